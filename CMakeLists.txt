@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.25)
+project(envctl VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -pipe)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Dependencies)
+include(Embed)
+include(Layer)
+
+file(GLOB layer_lists CONFIGURE_DEPENDS src/*/CMakeLists.txt runtime/CMakeLists.txt)
+
+# Each layer may use only those before it; docs/architecture.md gives their jobs.
+foreach(layer base model elf launch host solve fetch store check env build cluster ops cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
+    add_subdirectory(src/${layer})
+  endif()
+endforeach()
+if(EXISTS ${PROJECT_SOURCE_DIR}/runtime/CMakeLists.txt)
+  add_subdirectory(runtime)
+endif()
+
+option(ENVCTL_TESTS "Define the test programs" ON)
+if(ENVCTL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,53 @@
+#include "base/error.hpp"
+
+#include <new>
+#include <system_error>
+
+namespace envctl {
+namespace {
+
+std::string_view hint_for(int code) {
+  switch (code) {
+    case ENOSPC:
+      return "free some room (`envctl gc` trims the store), or put ENVCTL_CACHE on a larger disk";
+    case EDQUOT:
+      return "your quota of bytes or of files (EDQUOT) is used up: run `envctl gc`, or move the "
+             "project and ENVCTL_CACHE to a file system with room";
+    case EACCES:
+    case EPERM:
+    case EROFS:
+      return "check its owner and permissions, or choose a folder of your own";
+    case EMFILE:
+      return "raise the limit on open files with `ulimit -n`";
+    case EAGAIN:
+    case ENOMEM:
+      return "this node limits processes or memory: set ENVCTL_JOBS=1, or use a compute node";
+    default:
+      return "";
+  }
+}
+
+}  // namespace
+
+Error os_error(std::string_view action, const Path& path, int code) {
+  Error error("cannot {} `{}`: {}", action, path, std::generic_category().message(code));
+  error.code_ = code;
+  error.hint_ = hint_for(code);
+  return error;
+}
+
+Error current_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const fs::filesystem_error& error) {
+    return os_error("use", error.path1(), error.code().value());
+  } catch (const std::bad_alloc&) {
+    return Error("out of memory").hint("{}", hint_for(ENOMEM));
+  } catch (const std::exception& error) {
+    return Error("{}", error.what());
+  }
+}
+
+}  // namespace envctl

@@ -1,0 +1,184 @@
+#include "base/files.hpp"
+
+#include <dirent.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+#include <random>
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "base/text.hpp"
+#include "base/variables.hpp"
+
+namespace envctl {
+namespace {
+
+std::string read_open_file(const Fd& fd, const Path& path, uint64_t limit) {
+  // The size is only a first guess: files in /proc and pipes report none.
+  std::string bytes(std::min(file_size(fd, path), limit) + 1, '\0');
+  size_t filled = 0;
+  while (true) {
+    filled += read_full(fd, std::span(bytes).subspan(filled), path);
+    if (filled > limit) {
+      throw Error("`{}` is larger than the limit of {}", path, human_bytes(limit))
+          .hint("check that it is the file you meant");
+    }
+    if (filled < bytes.size()) break;
+    bytes.resize(std::max<size_t>(4096, 2 * bytes.size()));
+  }
+  bytes.resize(filled);
+  return bytes;
+}
+
+std::vector<std::string> names_in(Fd folder, const Path& path) {
+  const auto close = [](DIR* stream) { ::closedir(stream); };
+  const std::unique_ptr<DIR, decltype(close)> stream(::fdopendir(folder.get()));
+  if (!stream) throw os_error("list", path);
+  folder.release();
+  std::vector<std::string> names;
+  while (const dirent* entry = ::readdir(stream.get())) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  return names;
+}
+
+// Works from open folders, so a link swapped in on the way cannot redirect it.
+void remove_at(int parent, const char* name, const Path& shown) {
+  if (::unlinkat(parent, name, 0) == 0 || errno == ENOENT) return;
+  const int cause = errno;
+  const Fd folder(::openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!folder && errno == ENOENT) return;
+  if (!folder) throw os_error("remove", shown, errno == ENOTDIR ? cause : errno);
+  if (::faccessat(folder.get(), ".", W_OK, 0) != 0) ::fchmod(folder.get(), 0700);
+  for (const std::string& child : names_in(Fd(::fcntl(folder.get(), F_DUPFD_CLOEXEC, 0)), shown)) {
+    remove_at(folder.get(), child.c_str(), shown / child);
+  }
+  if (::unlinkat(parent, name, AT_REMOVEDIR) != 0 && errno != ENOENT) {
+    throw os_error("remove", shown);
+  }
+}
+
+mode_t type_of(const Path& path) {
+  struct stat status{};
+  return ::stat(path.c_str(), &status) == 0 ? status.st_mode & S_IFMT : 0;
+}
+
+}  // namespace
+
+std::string read_file(const Path& path, uint64_t limit) {
+  return read_open_file(open_file(path), path, limit);
+}
+
+std::optional<std::string> read_file_if_exists(const Path& path, uint64_t limit) {
+  const Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (fd) return read_open_file(fd, path, limit);
+  if (errno == ENOENT || errno == ENOTDIR) return std::nullopt;
+  throw os_error("open", path);
+}
+
+std::string read_text(const Path& path) {
+  return decode_text(read_file(path));
+}
+
+void write_file(const Path& path, std::string_view bytes, mode_t mode) {
+  if (::unlink(path.c_str()) != 0 && errno == ENOENT) make_folders(path.parent_path());
+  Fd fd = open_file(path, O_WRONLY | O_CREAT | O_EXCL, mode);
+  write_all(fd, bytes, path);
+  fd.close(path);
+}
+
+void replace_file(const Path& path, std::string_view bytes, mode_t mode) {
+  const Path draft = path.parent_path() / (".tmp-" + random_name());
+  Fd fd(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (!fd) throw os_error("write", path);
+  try {
+    write_all(fd, bytes, path);
+    if (::fsync(fd.get()) != 0 && errno != EINVAL) throw os_error("write", path);
+    fd.close(path);
+    rename_path(draft, path);
+  } catch (...) {
+    ::unlink(draft.c_str());
+    throw;
+  }
+}
+
+void make_folders(const Path& path) {
+  if (path.empty() || ::mkdir(path.c_str(), 0777) == 0) return;
+  if (errno == ENOENT) {
+    make_folders(path.parent_path());
+    if (::mkdir(path.c_str(), 0777) == 0) return;
+  }
+  const int cause = errno;
+  if (!is_folder(path)) throw os_error("create the folder", path, cause);
+}
+
+void rename_path(const Path& from, const Path& to) {
+  if (::rename(from.c_str(), to.c_str()) != 0) throw os_error("put in place", to);
+}
+
+void remove_tree(const Path& path) {
+  remove_at(AT_FDCWD, path.c_str(), path);
+}
+
+std::vector<std::string> list_folder(const Path& path) {
+  Fd folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder && (errno == ENOENT || errno == ENOTDIR)) return {};
+  if (!folder) throw os_error("list", path);
+  std::vector<std::string> names = names_in(std::move(folder), path);
+  std::ranges::sort(names);
+  return names;
+}
+
+bool is_file(const Path& path) {
+  return type_of(path) == S_IFREG;
+}
+
+bool is_folder(const Path& path) {
+  return type_of(path) == S_IFDIR;
+}
+
+Path absolute_path(const Path& path) {
+  std::string text = fs::absolute(path).lexically_normal().native();
+  if (text.ends_with("/.")) text.pop_back();
+  if (text.size() > 1 && text.ends_with('/')) text.pop_back();
+  return text;
+}
+
+bool is_contained(std::string_view name) {
+  if (name.find('\0') != std::string_view::npos) return false;
+  return std::ranges::none_of(split(name, '/'), [](std::string_view part) {
+    return part.empty() || part == "." || part == "..";
+  });
+}
+
+std::string random_name() {
+  std::random_device random("/dev/urandom");
+  return fmt::format("{:08x}{:08x}", random(), random());
+}
+
+TempFolder::TempFolder() {
+  const Path parent = absolute_path(variable("TMPDIR").value_or("/tmp"));
+  const Path path = parent / ("envctl-" + random_name());
+  if (::mkdir(path.c_str(), 0700) != 0) throw os_error("create a temporary folder in", parent);
+  path_ = path;
+}
+
+TempFolder::TempFolder(const Path& parent, std::string_view stem) {
+  make_folders(parent);
+  const Path path = parent / fmt::format("{}{}", stem, random_name());
+  if (::mkdir(path.c_str(), 0777) != 0) throw os_error("create a folder in", parent);
+  path_ = path;
+}
+
+TempFolder::~TempFolder() {
+  try {
+    if (!path_.empty()) remove_tree(path_);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): `gc` removes what is left
+  }
+}
+
+}  // namespace envctl

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/path.hpp"
+
+namespace envctl {
+
+/// Far above any real project file, lock or metadata file.
+inline constexpr uint64_t kMaxTextBytes = 64 << 20;
+
+std::string read_file(const Path& path, uint64_t limit = kMaxTextBytes);
+std::optional<std::string> read_file_if_exists(const Path& path, uint64_t limit = kMaxTextBytes);
+/// Reads a file that people write; see `decode_text`.
+std::string read_text(const Path& path);
+
+/// Makes a new file, and its folder. An old one is unlinked first, since it may be a hard link.
+void write_file(const Path& path, std::string_view bytes, mode_t mode = 0666);
+/// Replaces a file by rename, so that readers and crashes see the old text or the new, whole.
+void replace_file(const Path& path, std::string_view bytes, mode_t mode = 0666);
+
+void make_folders(const Path& path);
+void rename_path(const Path& from, const Path& to);
+/// Removes a file or a tree, read-only folders too. Links are not followed; absence is no error.
+void remove_tree(const Path& path);
+/// The names in a folder, sorted; none if it does not exist.
+std::vector<std::string> list_folder(const Path& path);
+
+// These follow links, and answer false for what cannot be examined.
+bool is_file(const Path& path);
+bool is_folder(const Path& path);
+
+/// The absolute form without `.`, `..` or a final slash. Links are not resolved.
+Path absolute_path(const Path& path);
+/// True for a relative name that stays below its root: no empty, `.` or `..` part.
+bool is_contained(std::string_view name);
+/// Sixteen hex digits that no other process on any node will choose.
+std::string random_name();
+
+/// A new folder that is removed with its contents unless it is kept.
+class TempFolder {
+ public:
+  /// A private folder under $TMPDIR.
+  TempFolder();
+  /// `parent/STEM<random>`, with the umask's permissions, so that it can be published by rename.
+  explicit TempFolder(const Path& parent, std::string_view stem = ".tmp-");
+  TempFolder(TempFolder&& other) noexcept : path_(other.keep()) {}
+  TempFolder& operator=(TempFolder&& other) noexcept {
+    path_.swap(other.path_);
+    return *this;
+  }
+  ~TempFolder();
+
+  const Path& path() const { return path_; }
+  Path keep() { return std::exchange(path_, {}); }
+
+ private:
+  Path path_;
+};
+
+}  // namespace envctl

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace envctl {
+
+using Strings = std::vector<std::string>;
+
+std::string_view trim(std::string_view text);
+std::string lower(std::string_view text);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+
+/// Every part, empty ones too. The views point into `text`.
+std::vector<std::string_view> split(std::string_view text, char separator);
+/// The lines without their LF or CRLF; a final line break starts no further line.
+std::vector<std::string_view> split_lines(std::string_view text);
+std::vector<std::string_view> split_words(std::string_view text);
+/// The text before and after the first `separator`; all of it and nothing, if there is none.
+std::pair<std::string_view, std::string_view> split_once(std::string_view text,
+                                                         std::string_view separator);
+
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+template <typename Item, typename Value>
+bool contains(const std::vector<Item>& items, const Value& value) {
+  return std::find(items.begin(), items.end(), value) != items.end();
+}
+
+/// The whole text as a decimal number.
+std::optional<uint64_t> parse_number(std::string_view text);
+
+/// `?` is one character and `*` any run within a path part; `**` also crosses slashes.
+bool glob_match(std::string_view pattern, std::string_view text);
+bool glob_match_any(std::span<const std::string> patterns, std::string_view text);
+
+/// UTF-8 with LF line ends, from a file as Windows may have saved it: BOM, CRLF or UTF-16.
+std::string decode_text(std::string_view bytes);
+
+/// The candidate that `word` is most likely a misspelling of.
+std::optional<std::string> closest(std::string_view word, std::span<const std::string> candidates);
+
+/// "1.4 GB", in powers of 1000.
+std::string human_bytes(uint64_t bytes);
+/// "1 file", "26,410 files".
+std::string counted(uint64_t count, std::string_view noun);
+/// The text as one word of a POSIX shell.
+std::string shell_quote(std::string_view text);
+
+}  // namespace envctl
