@@ -1,0 +1,66 @@
+// GPUs, the code that runs on them, and the table of CUDA releases (manifests/cuda.toml).
+#pragma once
+
+#include <compare>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "model/version.hpp"
+
+namespace envctl {
+
+/// A compute capability.
+struct Gpu {
+  int sm = 0;
+
+  /// Takes `sm_89`, `89`, `8.9`, or a model such as `A100` or `NVIDIA A100-SXM4-80GB`.
+  static Gpu parse(std::string_view text);
+
+  int major_version() const { return sm / 10; }
+  int minor_version() const { return sm % 10; }
+  /// "sm_89".
+  std::string str() const;
+  auto operator<=>(const Gpu&) const = default;
+};
+
+/// One target of compiled GPU code: `sm_80`, `sm_90a`, `sm_100f`, or PTX as `compute_90`.
+struct GpuCode {
+  enum class Scope { plain, exact, family };
+
+  bool ptx = false;
+  Gpu gpu;
+  Scope scope = Scope::plain;
+
+  static GpuCode parse(std::string_view text);
+
+  /// For PTX, whether the driver could compile it for `target`, if it is new enough to read it.
+  bool runs_on(Gpu target) const;
+  std::string str() const;
+  auto operator<=>(const GpuCode&) const = default;
+};
+
+struct CudaRelease {
+  Version version;
+  Version driver;        ///< Shipped with it; the first that reads its PTX.
+  Version least_driver;  ///< The oldest that runs its cubins.
+  Version ptx;
+  int newest_gcc = 0;
+  Gpu oldest;
+  Gpu newest;
+
+  /// Whether code that it compiles can run on `gpu` without JIT.
+  bool supports(Gpu gpu) const;
+};
+
+/// Oldest first.
+std::span<const CudaRelease> cuda_releases();
+/// The release with this major and minor number, or null.
+const CudaRelease* find_cuda_release(const Version& version);
+/// The driver that first knew this GPU; none for one that the table does not reach.
+std::optional<Version> first_driver_for(Gpu gpu);
+/// Whether a model's name is that of a data-centre GPU; unset for an unknown name.
+std::optional<bool> is_data_centre_gpu(std::string_view model);
+
+}  // namespace envctl

@@ -1,0 +1,56 @@
+#include "model/lock.hpp"
+
+#include "base/files.hpp"
+
+namespace envctl {
+namespace {
+
+constexpr uint64_t kLockFormat = 1;
+
+}  // namespace
+
+const Record* Lock::provider_of(std::string_view name) const {
+  const auto found = std::ranges::find_if(
+      packages, [&](const Record& record) { return record.version_as(name) != nullptr; });
+  return found != packages.end() ? &*found : nullptr;
+}
+
+std::optional<Version> Lock::version_of(std::string_view name) const {
+  const Record* record = provider_of(name);
+  return record != nullptr ? std::optional(*record->version_as(name)) : std::nullopt;
+}
+
+Lock parse_lock(std::string_view text, const Path& origin) {
+  const Toml file = Toml::parse(text, origin.native());
+  file.require_format(kLockFormat);
+  file.allow_only(
+      {"format", "request", "least-driver", "least-glibc", "base", "target", "package"});
+  Lock lock{.request = file.strings("request"),
+            .target = read_target(file.at("target")),
+            .least_driver = file.optional<Version>("least-driver"),
+            .least_glibc = file.optional<Version>("least-glibc"),
+            .base = file.text("base")};
+  for (const Toml& package : file.at("package").items())
+    lock.packages.push_back(read_record(package));
+  return lock;
+}
+
+Lock read_lock(const Path& path) {
+  return parse_lock(read_text(path), path);
+}
+
+std::string format_lock(const Lock& lock) {
+  TomlWriter out;
+  out.comment(
+         "Written by envctl. Commit it; to change it, edit envctl.toml or run `envctl update`.")
+      .number("format", kLockFormat)
+      .strings("request", lock.request)
+      .text("least-driver", lock.least_driver ? lock.least_driver->str() : "")
+      .text("least-glibc", lock.least_glibc ? lock.least_glibc->str() : "")
+      .text("base", lock.base.native());
+  write_target(out.table("target"), lock.target);
+  for (const Record& record : lock.packages) write_record(out, record);
+  return out.str();
+}
+
+}  // namespace envctl

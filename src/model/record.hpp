@@ -1,0 +1,106 @@
+// A record is one exact file, or one recipe, with all that the solver and the installer need to
+// know of it. Manifests and locks hold the same records, so a lock stands on its own.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/cuda.hpp"
+#include "model/layout.hpp"
+#include "model/recipe.hpp"
+#include "model/requirement.hpp"
+
+namespace envctl {
+
+enum class Source {
+  pypi,         ///< A wheel, or an sdist with a recipe.
+  conda_forge,  ///< A `.conda` or `.tar.bz2` package.
+  git,          ///< A repository at `location`, with a recipe.
+  path,         ///< A wheel, an sdist or a source folder at `location`.
+  base,         ///< Already on the host (`--base`); nothing is installed.
+  group,        ///< No file: only dependencies and a layout.
+};
+
+/// "pypi", "conda-forge" and so on: the name in locks, in JSON and in a mirror's folders.
+std::string_view source_name(Source source);
+
+/// How far a recipe or a profile has been proved.
+enum class Evidence { solved, built, ran_on_gpu };
+
+std::string_view evidence_name(Evidence evidence);
+std::optional<Evidence> read_evidence(const Toml& table);
+
+/// A name that a record answers to, written `NAME VERSION`. An environment has one provider of
+/// each.
+struct Capability {
+  std::string name;
+  Version version;
+
+  static Capability parse(std::string_view text);
+  std::string str() const;
+};
+
+struct Dependency {
+  Requirement requirement;
+  /// Quoted in conflicts; empty where the package's own metadata is the reason.
+  std::string reason;
+};
+
+/// The dependencies under `key`: each a spec, or `{ spec, reason }`.
+std::vector<Dependency> read_dependencies(const Toml& table, std::string_view key);
+
+struct Record {
+  std::string name;  ///< Normalized for Python distributions; as it is for conda packages.
+  Version version;
+  std::string build;  ///< Conda's build string.
+  Source source = Source::pypi;
+
+  std::string file;    ///< A bare file name; a mirror holds it as `SOURCE/FILE`.
+  std::string sha256;  ///< Of the file, or of the tree for a repository or a folder.
+  uint64_t size = 0;
+  uint64_t installed_size = 0;  ///< Like `size` and `file_count`, 0 where not measured.
+  uint64_t file_count = 0;
+
+  std::string location;  ///< A repository's URL, or a path as the project file has it.
+  std::string revision;  ///< The tag, branch or commit asked for.
+  std::string commit;    ///< What `revision` meant when it was locked.
+  StringMap submodules;  ///< Commits by path.
+  bool editable = false;
+  /// Present while other packages build, and left out of the environment.
+  bool build_only = false;
+
+  std::vector<Dependency> depends;
+  /// Ranges that hold for a package if something else brings it in.
+  std::vector<Dependency> constrains;
+  std::vector<Capability> provides;
+  /// Packages that this one stands in for, whichever version is asked of them.
+  Strings replaces;
+
+  // Measured from the binaries.
+  Strings sonames;
+  std::optional<Version> glibc;
+  std::vector<GpuCode> gpu_code;
+
+  Layout layout;
+  std::optional<Recipe> recipe;
+  std::optional<Evidence> evidence;
+  /// Told to the user whenever the record enters an environment.
+  std::string notice;
+
+  /// The name that requirements use for it: `torch`, or `conda::pytorch`.
+  std::string key() const;
+  /// "torch 2.7.0", for messages.
+  std::string label() const;
+  /// The version that it has under this name, its own or a capability's; else null.
+  const Version* version_as(std::string_view capability) const;
+  bool satisfies(const Requirement& requirement) const;
+  bool is_wheel() const { return file.ends_with(".whl"); }
+};
+
+Record read_record(const Toml& table);
+/// Writes one `[[package]]`.
+void write_record(TomlWriter& out, const Record& record);
+
+}  // namespace envctl

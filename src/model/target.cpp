@@ -1,0 +1,89 @@
+#include "model/target.hpp"
+
+#include "base/files.hpp"
+
+namespace envctl {
+namespace {
+
+constexpr uint64_t kTargetFormat = 1;
+
+template <typename Value>
+void insert_sorted(std::vector<Value>& values, const Value& value) {
+  const auto place = std::ranges::lower_bound(values, value);
+  if (place == values.end() || *place != value) values.insert(place, value);
+}
+
+void keep_older(std::optional<Version>& ours, const std::optional<Version>& theirs) {
+  if (theirs && (!ours || *theirs < *ours)) ours = theirs;
+}
+
+}  // namespace
+
+void Target::add_gpus(std::string_view list) {
+  for (const std::string_view name : split(list, ',')) {
+    insert_sorted(gpus, Gpu::parse(name));
+    if (is_data_centre_gpu(name).has_value()) insert_sorted(gpu_models, std::string(trim(name)));
+  }
+}
+
+void Target::override_with(const Target& stated) {
+  if (!stated.gpus.empty()) {
+    gpus = stated.gpus;
+    gpu_models = stated.gpu_models;
+  }
+  if (stated.driver) driver = stated.driver;
+  if (stated.glibc) glibc = stated.glibc;
+  if (!stated.cpu.empty()) cpu = stated.cpu;
+}
+
+void Target::merge(const Target& other) {
+  for (const Gpu gpu : other.gpus) insert_sorted(gpus, gpu);
+  for (const std::string& model : other.gpu_models) insert_sorted(gpu_models, model);
+  keep_older(driver, other.driver);
+  keep_older(glibc, other.glibc);
+  if (!other.cpu.empty() && (cpu.empty() || other.cpu < cpu)) cpu = other.cpu;
+}
+
+Target read_target(const Toml& table) {
+  table.allow_only({"format", "gpus", "gpu-models", "driver", "glibc", "cpu"});
+  table.require_format(kTargetFormat);
+  Target target{.driver = table.optional<Version>("driver"),
+                .glibc = table.optional<Version>("glibc"),
+                .cpu = lower(table.text("cpu"))};
+  for (const Toml& gpu : table.items("gpus")) {
+    const std::string& names = gpu.text();
+    with_context(gpu.place(), [&] { target.add_gpus(names); });
+  }
+  for (const std::string& model : table.strings("gpu-models"))
+    insert_sorted(target.gpu_models, model);
+  if (!contains(Strings{"", "x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"}, target.cpu)) {
+    throw table.at("cpu")
+        .error(fmt::format("`{}` is not a CPU level", target.cpu))
+        .hint("write x86-64, x86-64-v2, x86-64-v3 or x86-64-v4");
+  }
+  return target;
+}
+
+void write_target(TomlWriter& out, const Target& target) {
+  out.strings("gpus", to_strings(target.gpus)).strings("gpu-models", target.gpu_models);
+  if (target.driver) out.text("driver", target.driver->str());
+  if (target.glibc) out.text("glibc", target.glibc->str());
+  out.text("cpu", target.cpu);
+}
+
+Target read_target_file(const Path& path) {
+  const Toml file = Toml::read(path);
+  if (file.find("node") == nullptr) return read_target(file);
+  file.allow_only({"node"});
+  Target target;
+  for (const Toml& node : file.items("node")) target.merge(read_target(node));
+  return target;
+}
+
+std::string format_target_file(const Target& target) {
+  TomlWriter out;
+  write_target(out.array_table("node").number("format", kTargetFormat), target);
+  return out.str();
+}
+
+}  // namespace envctl

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/cuda.hpp"
+#include "model/toml.hpp"
+
+namespace envctl {
+
+/// The nodes that an environment is for. What is unset is unknown, and is not a constraint.
+struct Target {
+  std::vector<Gpu> gpus;  ///< Sorted, each once.
+  Strings gpu_models;     ///< Where known, such as "NVIDIA A100-SXM4-80GB".
+  std::optional<Version> driver;
+  std::optional<Version> glibc;
+  /// The x86-64 level of the CPU, such as "x86-64-v3", for builds that would use -march=native.
+  std::string cpu;
+
+  /// Adds GPUs from a list with commas, in any form that `Gpu::parse` takes.
+  void add_gpus(std::string_view list);
+  /// Takes what `stated` says over what this one says.
+  void override_with(const Target& stated);
+  /// Widens this to cover `other` too: the GPUs of both, and the older driver, glibc and CPU.
+  void merge(const Target& other);
+
+  bool operator==(const Target&) const = default;
+};
+
+/// The keys of a target within a table of another file.
+Target read_target(const Toml& table);
+void write_target(TomlWriter& out, const Target& target);
+
+/// A target file. Several may be joined end to end, as `srun envctl probe` leaves them; they merge.
+Target read_target_file(const Path& path);
+std::string format_target_file(const Target& target);
+
+}  // namespace envctl
