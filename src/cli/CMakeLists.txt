@@ -1,0 +1,25 @@
+set(uses CLI11::CLI11)
+foreach(layer base model elf launch host solve fetch store check env build cluster ops)
+  if(TARGET envctl::${layer})
+    list(APPEND uses envctl::${layer})
+  endif()
+endforeach()
+envctl_layer(cli USES ${uses} EXCLUDE main.cpp)
+
+# commands/NAME.cpp defines NAME_command(); this lists them for all_commands().
+file(GLOB commands CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/commands commands/*.cpp)
+list(TRANSFORM commands REPLACE "(.*)\\.cpp" "ENVCTL_COMMAND(\\1)\n")
+string(JOIN "" commands ${commands})
+file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/command_list.inc CONTENT "${commands}")
+target_include_directories(envctl-cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+set_source_files_properties(parse.cpp PROPERTIES
+  COMPILE_DEFINITIONS ENVCTL_VERSION="${PROJECT_VERSION}")
+
+# bin/envctl (runtime/) is a small static program that handles `run` and starts this one.
+add_executable(envctl-core main.cpp)
+target_link_libraries(envctl-core PRIVATE envctl::cli)
+# DT_RPATH rather than DT_RUNPATH, so that LD_LIBRARY_PATH cannot replace our libraries.
+target_link_options(envctl-core PRIVATE
+  -static-libstdc++ -static-libgcc -Wl,--as-needed,--disable-new-dtags)
+set_target_properties(envctl-core PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/envctl)

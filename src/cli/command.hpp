@@ -1,0 +1,73 @@
+// A command is described as data, from which the parser, the help and the shell completions are
+// all made. Only parse.cpp sees CLI11, which is slow to compile.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cli/console.hpp"
+
+namespace envctl::cli {
+
+inline constexpr int kDone = 0;
+inline constexpr int kFailed = 1;
+inline constexpr int kUsage = 2;
+
+struct Option {
+  std::string name;   ///< "--prefix", or "-r,--requirements".
+  std::string value;  ///< "DIR"; empty for a switch.
+  std::string help;
+  bool repeatable = false;
+};
+
+struct Operands {
+  static constexpr size_t kAny = SIZE_MAX;
+
+  std::string name;  ///< "SPEC".
+  std::string help;
+  size_t least = 0;
+  size_t most = 0;
+  /// Options end at the first operand, as for `run CMD…`.
+  bool end_options = false;
+};
+
+/// What the user typed. Options go by their long name.
+struct Arguments {
+  std::map<std::string, Strings> options;
+  Strings operands;
+
+  bool has(const std::string& name) const { return options.contains(name); }
+  Strings values(const std::string& name) const { return has(name) ? options.at(name) : Strings(); }
+  std::optional<std::string> value(const std::string& name) const {
+    return has(name) ? std::optional(options.at(name).back()) : std::nullopt;
+  }
+};
+
+/// The headings of `envctl --help`, in order.
+enum class Group { daily, diagnose, cluster, catalogue };
+
+struct CommandSpec {
+  std::string name;
+  Group group = Group::daily;
+  std::string summary;
+  Operands operands;
+  std::vector<Option> options;
+  Strings examples;
+  /// Returns the exit status. Unset for a command that only holds subcommands.
+  std::function<int(const Arguments&, Console&)> action;
+  std::vector<CommandSpec> subcommands;
+};
+
+/// One for each file of commands/, ordered by group and name.
+std::vector<CommandSpec> all_commands();
+
+/// Parses the command line and runs the command. Throws an Error for bad usage.
+int dispatch(const Strings& words, Console& console);
+
+}  // namespace envctl::cli

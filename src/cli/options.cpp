@@ -1,0 +1,40 @@
+#include "cli/options.hpp"
+
+namespace envctl::cli {
+
+Option json_option() {
+  return {"--json", "", "Print the result as JSON"};
+}
+
+Option prefix_option() {
+  return {"--prefix", "DIR", "The environment (default: .envctl beside the nearest envctl.toml)"};
+}
+
+std::vector<Option> target_options() {
+  return {{"--target", "FILE", "The nodes to run on, as `envctl probe` prints them", true},
+          {"--gpu", "GPUS", "Their GPUs: sm_89, 8.9 or A100, with commas between several", true},
+          {"--driver", "VERSION", "Their NVIDIA driver, such as 535.104.05"},
+          {"--glibc", "VERSION", "Their glibc, such as 2.28"}};
+}
+
+Target stated_target(const Arguments& arguments) {
+  Target target;
+  for (const std::string& file : arguments.values("--target")) target.merge(read_target_file(file));
+  Target flags;
+  try {
+    for (const std::string& list : arguments.values("--gpu")) flags.add_gpus(list);
+    if (const auto driver = arguments.value("--driver")) flags.driver = Version::parse(*driver);
+    if (const auto glibc = arguments.value("--glibc")) flags.glibc = Version::parse(*glibc);
+  } catch (Error& error) {
+    throw std::move(error).usage();
+  }
+  target.override_with(flags);
+  return target;
+}
+
+std::vector<Option> operator+(std::vector<Option> first, const std::vector<Option>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+}  // namespace envctl::cli

@@ -1,0 +1,21 @@
+// Options that several commands share.
+#pragma once
+
+#include <vector>
+
+#include "cli/command.hpp"
+#include "model/target.hpp"
+
+namespace envctl::cli {
+
+Option json_option();
+Option prefix_option();
+
+/// `--target`, `--gpu`, `--driver` and `--glibc`.
+std::vector<Option> target_options();
+/// What those options state; nothing is probed. Several target files merge, and the rest override.
+Target stated_target(const Arguments& arguments);
+
+std::vector<Option> operator+(std::vector<Option> first, const std::vector<Option>& second);
+
+}  // namespace envctl::cli
