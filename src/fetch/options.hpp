@@ -1,8 +1,11 @@
 #pragma once
 
+#include <chrono>
+#include <optional>
 #include <string>
 
 #include "base/path.hpp"
+#include "base/variables.hpp"
 
 namespace envctl::fetch {
 
@@ -13,6 +16,16 @@ struct Options {
   bool offline = false;
   /// What the `location` of a local file is relative to.
   Path project;
+
+  /// pip runs an sdist's `setup.py` to download it, and that may import torch. This Python's pip
+  /// fetches sdists, under these variables. Unset: the site's pip, and this process's variables.
+  Path sdist_python;
+  std::optional<Variables> sdist_variables;
+
+  /// A transfer that brings nothing for this long is started again.
+  std::chrono::milliseconds stall = std::chrono::seconds(30);
+  /// The pause before the first retry; each further one is twice as long.
+  std::chrono::milliseconds backoff = std::chrono::milliseconds(250);
 };
 
 }  // namespace envctl::fetch

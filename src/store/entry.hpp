@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/path.hpp"
@@ -27,6 +28,8 @@ struct Member {
   uint64_t hash = 0;
   /// A symlink's target, a library's DT_SONAME or a script's first line.
   std::string detail;
+  /// A file's modification time in nanoseconds, by which the store notices an edit.
+  int64_t modified = 0;
 };
 
 /// An unpacked archive or a build's result. Its files are read-only. Symlinks and empty folders
@@ -37,7 +40,19 @@ struct Entry {
   /// Ordered by path. Conda's `info/` is among them; its prefix placeholders are already replaced
   /// by `kPlaceholderPrefix`.
   std::vector<Member> members;
+
+  /// The member with this path, or null.
+  const Member* find(std::string_view path) const;
+  /// The sum of its files' sizes.
+  uint64_t size() const;
 };
+
+/// XXH3, 64 bits: it detects damage and tells files apart, and is no defence against forgery.
+uint64_t hash_content(std::string_view bytes);
+uint64_t hash_file_content(const Path& path);
+
+/// The name of a wheel's one `.dist-info` folder. Throws if there is none, or several.
+std::string dist_info_of(const Entry& wheel);
 
 /// Stands where a conda package had its build prefix. It must never exist.
 inline constexpr std::string_view kPlaceholderPrefix = "/nonexistent/envctl";

@@ -1,0 +1,3 @@
+envctl_layer(fetch USES envctl::model ${CMAKE_DL_LIBS})
+# Only the headers: libcurl and the dozen libraries behind it are loaded when first needed.
+target_include_directories(envctl-fetch SYSTEM PRIVATE ${curl_INCLUDE_DIR})
