@@ -1,0 +1,1 @@
+envctl_layer(elf USES envctl::model)
