@@ -8,6 +8,7 @@
 namespace envctl::elf {
 namespace {
 
+constexpr uint64_t kPieFlag = 0x08000000;  // DF_1_PIE, which old headers lack.
 // A version's index has 15 bits, so a longer table must be a loop.
 constexpr size_t kMaxVersions = 0x7fff;
 // Real names reach a few kilobytes. The bound keeps a table with no terminator from taking
@@ -74,7 +75,7 @@ Object::Object(std::string_view bytes) : bytes_(bytes) {
   if (header.e_type != ET_DYN && header.e_type != ET_EXEC) return;
   read_segments(header);
   // Linkers before 2017 did not flag a position-independent executable.
-  const bool program = header.e_type == ET_EXEC || (flags_ & DF_1_PIE) != 0 ||
+  const bool program = header.e_type == ET_EXEC || (flags_ & kPieFlag) != 0 ||
                        (!interpreter_.empty() && soname_.empty());
   kind_ = program ? Kind::program : Kind::library;
 }
