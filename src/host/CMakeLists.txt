@@ -1,0 +1,1 @@
+envctl_layer(host USES envctl::model)

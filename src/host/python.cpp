@@ -1,0 +1,73 @@
+#include "host/python.hpp"
+
+#include "base/error.hpp"
+#include "base/process.hpp"
+
+namespace envctl::host {
+namespace {
+
+// Run with -S, so that `site` can be disarmed before it sets the path up. Its own imports come
+// from the standard library even if PYTHONPATH or the current folder has modules of those names.
+// The answer is a row of NUL-terminated `key=value` fields, after whatever a wrapper printed.
+constexpr const char* kPythonProbe = R"(
+import sys
+if sys.version_info < (3, 6): sys.exit("Python 3.6 or newer is needed")
+path = sys.path[1:] if sys.path[:1] == [""] else sys.path[:]
+sys.path[:] = reversed(path)
+import _imp, os, site
+sys.path[:] = path
+site.exec = site.execsitecustomize = site.execusercustomize = lambda *_: None
+site.main()
+path = sys.path[:]
+sys.path[:] = [os.path.dirname(os.__file__)] + path
+import sysconfig
+sites = [os.path.abspath(folder) for folder in site.getsitepackages()]
+fields = [
+    ("version", "%d.%d.%d" % sys.version_info[:3]),
+    ("executable", sys.executable),
+    ("prefix", sys.prefix),
+    ("base-executable", getattr(sys, "_base_executable", sys.executable)),
+    ("base-prefix", sys.base_prefix),
+    ("user-site", site.USER_SITE if site.ENABLE_USER_SITE and site.USER_SITE in path else ""),
+    ("suffix", _imp.extension_suffixes()[0]),
+    ("include", sysconfig.get_path("include")),
+]
+fields += [("site" if folder in sites else "path", folder) for folder in path]
+sys.stdout.buffer.write(os.fsencode("\0" + "".join("%s=%s\0" % field for field in fields)))
+)";
+
+Python parse_probe_answer(std::string_view answer) {
+  Python python;
+  for (const std::string_view field : split(split_once(answer, {"\0", 1}).second, '\0')) {
+    const auto [key, text] = split_once(field, "=");
+    const std::string value(text);
+    if (key == "version") python.version = Version::parse(value);
+    if (key == "executable") python.executable = value;
+    if (key == "prefix") python.prefix = value;
+    if (key == "base-executable") python.base_executable = value;
+    if (key == "base-prefix") python.base_prefix = value;
+    if (key == "user-site") python.user_site = value;
+    if (key == "suffix") python.extension_suffix = value;
+    if (key == "include") python.include = value;
+    if (key == "site") python.sites.emplace_back(value);
+    if (key == "site" || key == "path") python.path.emplace_back(value);
+  }
+  return python;
+}
+
+}  // namespace
+
+Python probe_python(const Path& interpreter, Variables variables) {
+  // A preload cannot change the answer, and a wrong one could keep Python from giving it.
+  for (const char* name : {"LD_PRELOAD", "LD_AUDIT", "PYTHONINSPECT"}) variables.erase(name);
+  const Outcome outcome = run({.argv = {interpreter.string(), "-S", "-B", "-c", kPythonProbe},
+                               .variables = std::move(variables)});
+  Python python = outcome.ok() ? parse_probe_answer(outcome.out) : Python();
+  if (python.executable.empty()) {
+    throw Error("`{}` does not run as a Python interpreter{}", interpreter, quote_tail(outcome.err))
+        .hint("name the `python` program of a venv, a conda environment or the system");
+  }
+  return python;
+}
+
+}  // namespace envctl::host
