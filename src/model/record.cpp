@@ -122,7 +122,7 @@ Record read_record(const Toml& table) {
                     "revision", "commit",     "submodules",     "editable",   "build-only",
                     "depends",  "constrains", "provides",       "replaces",   "sonames",
                     "glibc",    "gpu-code",   "layout",         "recipe",     "evidence",
-                    "notice"});
+                    "notice",   "on-request", "outside"});
   Record record{.name = table.at("name").text(),
                 .version = table.at("version").as<Version>(),
                 .build = table.text("build"),
@@ -138,6 +138,8 @@ Record read_record(const Toml& table) {
                 .submodules = table.string_map("submodules"),
                 .editable = table.boolean("editable"),
                 .build_only = table.boolean("build-only"),
+                .on_request = table.boolean("on-request"),
+                .outside = table.boolean("outside"),
                 .depends = read_dependencies(table, "depends"),
                 .constrains = read_dependencies(table, "constrains"),
                 .provides = table.list<Capability>("provides"),
@@ -171,6 +173,8 @@ void write_record(TomlWriter& out, const Record& record) {
       .string_map("submodules", record.submodules)
       .flag("editable", record.editable)
       .flag("build-only", record.build_only)
+      .flag("on-request", record.on_request)
+      .flag("outside", record.outside)
       .list("depends", dependency_items(record.depends))
       .list("constrains", dependency_items(record.constrains))
       .strings("provides", to_strings(record.provides))

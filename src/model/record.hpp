@@ -70,6 +70,10 @@ struct Record {
   bool editable = false;
   /// Present while other packages build, and left out of the environment.
   bool build_only = false;
+  /// Never chosen to satisfy another package: the user or the profile must name it.
+  bool on_request = false;
+  /// Found by pip or named by its place, rather than taken from a manifest.
+  bool outside = false;
 
   std::vector<Dependency> depends;
   /// Ranges that hold for a package if something else brings it in.

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/record.hpp"
+
+namespace envctl {
+
+/// What a curator knows of some records that neither their metadata nor their binaries show.
+class Rule {
+ public:
+  static Rule read(const Toml& table);
+
+  /// Adds the rule's facts to a record that it matches.
+  void apply(Record& record) const;
+
+ private:
+  const Version* matched_version(const Record& record) const;
+
+  Strings names_;  // Globs on the record's key, or on a capability that it provides.
+  Specifier versions_;
+  std::string build_;
+  Strings sources_;
+
+  std::string reason_;
+  // These three may hold {version}, {major} and {minor}.
+  Strings depends_;
+  Strings constrains_;
+  Strings provides_;
+  Strings drop_;
+  Strings ignore_;
+  std::string notice_;
+  bool on_request_ = false;
+  std::optional<Layout> layout_;
+  std::string place_;
+};
+
+}  // namespace envctl

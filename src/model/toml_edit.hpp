@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "model/toml.hpp"
+
+namespace envctl {
+
+/// Changes single values of a TOML text, keeping its comments, order and spacing.
+/// A `table` is a top-level table's name, or empty for the top level itself.
+class TomlEditor {
+ public:
+  TomlEditor(std::string text, std::string origin);
+
+  /// `value` is TOML, such as a `toml_string`.
+  void set(std::string_view table, std::string_view key, std::string_view value);
+  /// Removes a key that has a line of its own.
+  void erase(std::string_view table, std::string_view key);
+
+  /// Puts `item` in a top-level list of strings: in the place of those that it `replaces`, else
+  /// last.
+  void put_item(std::string_view key, std::string_view item,
+                const std::function<bool(const std::string&)>& replaces);
+  /// Returns how many items were removed.
+  size_t remove_items(std::string_view key,
+                      const std::function<bool(const std::string&)>& unwanted);
+
+  const std::string& text() const { return text_; }
+
+ private:
+  struct Range {
+    size_t begin, end;
+  };
+
+  Range range_of(const Toml& value) const;
+  size_t line_start(size_t at) const;
+  size_t next_line(size_t at) const;
+  void splice(Range range, std::string_view replacement);
+  void add_key(const Toml& table, std::string_view table_name, const std::string& assignment);
+  void append_item(const Toml& list, const std::string& item);
+  void remove_value(Range range);
+
+  std::string text_;
+  std::string origin_;
+  Toml root_;
+};
+
+}  // namespace envctl
