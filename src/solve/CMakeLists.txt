@@ -1,0 +1,1 @@
+envctl_layer(solve USES envctl::model dep::solv)

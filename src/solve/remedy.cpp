@@ -1,0 +1,82 @@
+#include "solve/remedy.hpp"
+
+#include "solve/attempt.hpp"
+#include "solve/platform.hpp"
+
+namespace envctl::solve {
+namespace {
+
+std::optional<std::string> other_version(const Manifest& manifest, Request request,
+                                         const Requirement& wanted) {
+  if (wanted.versions.empty()) return std::nullopt;
+  for (Requirement& each : request.packages) {
+    if (each.str() == wanted.str()) each.versions = {};
+  }
+  const auto solution = attempt(manifest, request);
+  const auto version = solution ? solution->lock.version_of(wanted.name) : std::nullopt;
+  if (!version) return std::nullopt;
+  return fmt::format("`{}=={}`", wanted.name, version->str());
+}
+
+std::optional<std::string> going_without(const Manifest& manifest, Request request,
+                                         const Requirement& wanted) {
+  const auto same = [&](const Requirement& each) { return each.str() == wanted.str(); };
+  if (std::erase_if(request.packages, same) == 0 || !attempt(manifest, request))
+    return std::nullopt;
+  return fmt::format("leaving out `{}`", wanted.str());
+}
+
+std::optional<std::string> newer_driver(const Manifest& manifest, Request request) {
+  for (const CudaRelease& release : cuda_releases()) {
+    if (release.least_driver <= *request.target.driver) continue;
+    request.target.driver = release.least_driver;
+    if (attempt(manifest, request))
+      return fmt::format("driver {} or newer", release.least_driver.str());
+  }
+  return std::nullopt;
+}
+
+Strings remedies(const Manifest& manifest, const Request& request, const Conflict& conflict) {
+  Strings found;
+  for (const Requirement& wanted : conflict.requested) {
+    auto remedy = other_version(manifest, request, wanted);
+    if (!remedy) remedy = going_without(manifest, request, wanted);
+    if (remedy) found.push_back(*remedy);
+  }
+  if (conflict.names.contains(kDriver) && request.target.driver) {
+    if (const auto remedy = newer_driver(manifest, request)) found.push_back(*remedy);
+  }
+  if (!request.use_conda) {
+    Request with_conda = request;
+    with_conda.use_conda = true;
+    std::erase_if(with_conda.extra, [](const Record& each) { return each.source == Source::base; });
+    if (attempt(manifest, with_conda)) {
+      found.emplace_back(
+          "packages from conda-forge (put micromamba on PATH or set ENVCTL_MIRROR, "
+          "and use no `base`)");
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+Error conflict_error(const Manifest& manifest, const Request& request, const Conflict& conflict) {
+  if (request.target.gpus.empty() && conflict.unavailable.contains(kGpu)) {
+    return Error("this stack is built for a GPU, but this node has none and no target is stated")
+        .hint(
+            "name the GPU nodes with `--gpu sm_89 --driver 535.104.05`, or with `--target FILE` "
+            "from `srun envctl probe > FILE`; for a CPU build, use `--profile cpu`");
+  }
+  Error error("no set of packages meets the request:\n  {}", fmt::join(conflict.lines, "\n  "));
+  const Strings found = remedies(manifest, request, conflict);
+  const bool absent = std::ranges::any_of(conflict.requested, [&](const Requirement& wanted) {
+    return conflict.unavailable.contains(wanted.name);
+  });
+  const std::string_view curate = "`envctl manifest add` teaches envctl further packages";
+  if (found.empty()) return std::move(error).hint("choose another profile or target; {}", curate);
+  return std::move(error).hint("it would work with {}{}{}", fmt::join(found, ", or with "),
+                               absent ? "; " : "", absent ? curate : "");
+}
+
+}  // namespace envctl::solve

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "solve/explain.hpp"
+
+namespace envctl::solve {
+
+/// The error for a conflict. Its hint holds changes to the request that were tried and do solve.
+Error conflict_error(const Manifest& manifest, const Request& request, const Conflict& conflict);
+
+}  // namespace envctl::solve
