@@ -1,0 +1,26 @@
+import os
+
+import pytest
+from kit import Project, Site
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def real_project(tmp_path_factory):
+    """Makes projects that use the real registries, and share one store across all workers."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    cache = os.environ.get("ENVCTL_CACHE", shared / "real-cache")
+    return lambda name: Project(tmp_path_factory.mktemp(name), ENVCTL_CACHE=cache)
+
+
+@pytest.fixture(scope="session")
+def cpu(real_project):
+    """A project with the real `cpu` profile. Tests must leave it as it is."""
+    project = real_project("cpu")
+    project.envctl("create", "--profile", "cpu")
+    return project
