@@ -1,0 +1,108 @@
+#include "enter.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+
+#include "launch/binary.hpp"
+#include "launch/system.hpp"
+
+namespace envctl::runtime {
+namespace {
+
+using namespace launch;
+
+constexpr uint64_t kPage = 4096;
+
+uint64_t page_below(uint64_t address) {
+  return address & ~(kPage - 1);
+}
+
+uint64_t page_above(uint64_t address) {
+  return page_below(address + kPage - 1);
+}
+
+bool map_segment(const Elf64_Phdr& segment, uint64_t base, long fd) {
+  const int access = ((segment.p_flags & PF_R) != 0 ? PROT_READ : 0) |
+                     ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
+                     ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
+  const uint64_t start = base + page_below(segment.p_vaddr);
+  const uint64_t file_end = base + segment.p_vaddr + segment.p_filesz;
+  const uint64_t end = page_above(base + segment.p_vaddr + segment.p_memsz);
+  if (sys::call(SYS_mmap, start, page_above(file_end) - start, access, MAP_PRIVATE | MAP_FIXED, fd,
+                page_below(segment.p_offset)) < 0) {
+    return false;
+  }
+  if (segment.p_memsz <= segment.p_filesz) return true;
+  // The rest starts as zeros, and the reserved pages after the file's last one are zeros already.
+  std::memset(reinterpret_cast<void*>(file_end), 0, page_above(file_end) - file_end);
+  return sys::call(SYS_mprotect, page_above(file_end), end - page_above(file_end), access) == 0;
+}
+
+struct Image {
+  uint64_t base;
+  Elf64_Ehdr header;
+};
+
+std::optional<Image> map_image(const std::string& path) {
+  const Binary binary(path);
+  if (!binary || binary.header().e_type != ET_DYN) return std::nullopt;
+  uint64_t size = 0;
+  for (const Elf64_Phdr& segment : binary.segments()) {
+    if (segment.p_type == PT_LOAD) size = std::max(size, segment.p_vaddr + segment.p_memsz);
+  }
+  const long base = sys::call(SYS_mmap, 0, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (base < 0) return std::nullopt;
+  for (const Elf64_Phdr& segment : binary.segments()) {
+    if (segment.p_type != PT_LOAD) continue;
+    if (!map_segment(segment, base, binary.file().fd())) return std::nullopt;
+  }
+  return Image{static_cast<uint64_t>(base), binary.header()};
+}
+
+// The kernel's vector, but describing the loader as the program. That is how the loader knows that
+// it was run as a command.
+uint64_t auxiliary_value(const Elf64_auxv_t& entry, const Image& image) {
+  switch (entry.a_type) {
+    case AT_PHDR:
+      return image.base + image.header.e_phoff;
+    case AT_PHNUM:
+      return image.header.e_phnum;
+    case AT_ENTRY:
+      return image.base + image.header.e_entry;
+    default:
+      return entry.a_un.a_val;
+  }
+}
+
+}  // namespace
+
+void enter_loader(const std::string& loader, const Words& arguments, const Environment& variables,
+                  const Elf64_auxv_t* auxiliary) {
+  const std::optional<Image> image = map_image(loader);
+  if (!image) return;
+
+  std::vector<uint64_t> frame{arguments.size()};
+  for (const Words* list : {&arguments, &variables.entries()}) {
+    for (const char* each : pointers_to(*list)) frame.push_back(reinterpret_cast<uint64_t>(each));
+  }
+  do {
+    frame.push_back(auxiliary->a_type);
+    frame.push_back(auxiliary_value(*auxiliary, *image));
+  } while (auxiliary++->a_type != AT_NULL);
+
+  // The frame goes on the real stack, below ours, which is never returned to: the strings that it
+  // points to stay where they are.
+  const size_t size = frame.size() * sizeof(uint64_t);
+  void* stack = __builtin_alloca_with_align(size, 128);
+  std::memcpy(stack, frame.data(), size);
+  asm volatile("mov %0, %%rsp; xor %%edx, %%edx; jmp *%1"
+               :
+               : "r"(stack), "r"(image->base + image->header.e_entry)
+               : "rdx", "memory");
+  __builtin_unreachable();
+}
+
+}  // namespace envctl::runtime

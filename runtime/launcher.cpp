@@ -1,0 +1,210 @@
+// The launcher. One file is hard-linked under the name of every program, and what it starts
+// follows from where it lies:
+//
+//   GENERATION/…/NAME       what the generation's loader config lists under that path
+//   GENERATION/envctl/run   any command, with the generation's variables
+//   PREFIX/bin/NAME         bin/NAME of the live generation
+//   VENV/bin/python         the Python that the venv was made from (`venv --copies`)
+//
+// The search path and the preloads reach the dynamic loader as arguments rather than variables, so
+// `ssh`, `git` and `srun` inherit nothing.
+
+#include <algorithm>
+#include <cerrno>
+
+#include "enter.hpp"
+#include "launch/node.hpp"
+#include "launch/plan.hpp"
+#include "launch/system.hpp"
+#include "process.hpp"
+
+namespace envctl::runtime {
+namespace {
+
+using namespace launch;
+
+constexpr std::string_view kRepair = "run `envctl verify --repair`";
+// As a shell reports them.
+constexpr int kCannotExecute = 126;
+constexpr int kNotFound = 127;
+
+[[noreturn]] void hand_over(const std::string& path, const Words& arguments,
+                            const Environment& variables) {
+  const int cause = execute(path, arguments, variables);
+  fail({"cannot start `", path, "` (errno ", decimal(cause), ")"}, kRepair,
+       cause == ENOENT ? kNotFound : kCannotExecute);
+}
+
+// The path that the user started, before any launcher handed over to another.
+std::string path_as_given(const Process& process) {
+  return has(process.arguments[0], "/") ? process.arguments[0] : process.invoked_path();
+}
+
+std::string venv_config_for(std::string_view program) {
+  return concat({folder_of(program), "/../pyvenv.cfg"});
+}
+
+// Python takes its argv[0] as sys.executable, and looks beside that for a venv.
+std::string python_identity(const Process& process, const std::string& launcher) {
+  std::string given = path_as_given(process);
+  if (given == launcher || !has(given, "/") || !sys::exists(venv_config_for(given)))
+    return launcher;
+  return given;
+}
+
+// The loader splits its path at colons before it fills in $ORIGIN, so that form survives any
+// prefix.
+std::string library_path_argument(const Plan& plan, const std::string& root) {
+  Words entries;
+  for (const std::string& folder : plan.library_path) {
+    if (!is_under(folder, root)) {
+      entries.push_back(folder);
+    } else if (is_under(plan.program, root)) {
+      entries.push_back("$ORIGIN/" + relative_path(folder_of(plan.program), folder));
+    } else if (plan.alias.find_first_of(":;") == std::string::npos) {
+      entries.push_back(plan.alias + folder.substr(root.size()));
+    } else {
+      fail({"the dynamic loader cannot search `", root, "`"},
+           "set TMPDIR to a folder that you can write, or use a path with no `:` or `;`");
+    }
+  }
+  return join(entries, ":");
+}
+
+class Generation {
+ public:
+  Generation(const Process& process, const std::string& root)
+      : process_(process),
+        start_{.root = root,
+               .variables = process.variables,
+               .scratch = scratch_folder(process.variables)} {
+    ParsedConfig parsed = read_config(root);
+    if (!parsed.error.empty()) fail({parsed.error}, kRepair);
+    config_ = std::move(parsed.config);
+  }
+
+  [[noreturn]] void start_program(std::string_view name) const {
+    const Program* program = &find(name);
+    Words arguments = process_.arguments;
+    if (program->kind == Program::Kind::link) {
+      const std::string target = path_of(program->target);
+      arguments[0] = concat({folder_of(target), "/", name_of(name)});
+      hand_over(target, arguments, process_.variables);
+    }
+    if (program->kind == Program::Kind::script) {
+      arguments[0] = path_of(program->target);
+      if (!program->option.empty()) arguments.insert(arguments.begin(), program->option);
+      arguments.insert(arguments.begin(), path_of(program->interpreter));
+      if (program->interpreter.starts_with('/')) {
+        hand_over(program->interpreter, arguments, make_plan(start_, config_, nullptr).variables);
+      }
+      program = &find(program->interpreter);
+    } else if (program->kind == Program::Kind::python) {
+      arguments[0] = python_identity(process_, path_of(name));
+    } else {
+      arguments[0] = path_of(name);  // Compilers find their parts from it.
+    }
+    // PYTHONNOUSERSITE would also hide ~/.local from the host's Python programs.
+    if (program->kind == Program::Kind::python) arguments.insert(arguments.begin() + 1, "-s");
+    load(*program, arguments);
+  }
+
+  // As execvp does, but the generation's bin comes first even if PATH cannot hold it.
+  [[noreturn]] void start_command(const Words& command) const {
+    if (command.empty()) fail({"no command was given"}, "see `envctl run --help`", 2);
+    const Plan plan = make_plan(start_, config_, nullptr);
+    const std::string& name = command[0];
+    Words folders = fields(plan.variables.get("PATH"), ":");
+    if (has(plan.alias, ":")) folders.insert(folders.begin(), path_of("bin"));
+    if (has(name, "/")) folders = {""};
+    bool refused = false;
+    for (const std::string& folder : folders) {
+      const std::string path = folder.empty() ? name : concat({folder, "/", name});
+      const int cause = execute(path, command, plan.variables);
+      if (cause == ENOEXEC) {
+        Words script = command;
+        script[0] = path;
+        script.insert(script.begin(), "sh");
+        execute("/bin/sh", script, plan.variables);
+      }
+      refused |= cause != ENOENT && cause != ENOTDIR && sys::exists(path);
+    }
+    if (refused) {
+      fail({"cannot run `", name, "`"}, "make it executable, or name its interpreter first",
+           kCannotExecute);
+    }
+    fail({"cannot find `", name, has(name, "/") ? "`" : "` in the environment or on PATH"},
+         "check the name, or add its package with `envctl add`", kNotFound);
+  }
+
+ private:
+  std::string path_of(std::string_view name) const { return resolve(start_.root, name); }
+
+  const Program& find(std::string_view name) const {
+    const Program* program = config_.find_program(name);
+    if (program == nullptr) {
+      fail({"`", path_of(name), "` is no program of its environment"},
+           "link to a launcher with `ln -s` rather than copy or rename it");
+    }
+    return *program;
+  }
+
+  [[noreturn]] void load(const Program& program, const Words& arguments) const {
+    const Plan plan = make_plan(start_, config_, &program);
+    if (!plan.refusal.empty()) fail({plan.refusal}, plan.hint);
+    if (plan.loader.empty()) hand_over(plan.program, arguments, plan.variables);
+    Words line{plan.loader, "--argv0", arguments[0], "--library-path",
+               library_path_argument(plan, start_.root)};
+    if (!plan.preload.empty()) line.insert(line.end(), {"--preload", join(plan.preload, ":")});
+    // Spares a failed open in three sub-folders of every folder that is searched.
+    if (plan.mask_hwcaps) line.insert(line.end(), {"--glibc-hwcaps-mask", ""});
+    line.push_back(plan.program);
+    line.insert(line.end(), arguments.begin() + 1, arguments.end());
+    enter_loader(plan.loader, line, plan.variables, process_.auxiliary);
+    fail({"cannot map the dynamic loader `", plan.loader, "`"},
+         "check that it exists, on a file system that allows programs");
+  }
+
+  const Process& process_;
+  Start start_;
+  Config config_;
+};
+
+// The folder of the Python that a venv was made from; empty if `program` is not in a venv.
+std::string venv_home(const std::string& program) {
+  constexpr std::string_view kKey = "home = ";
+  for (const auto& line : fields(sys::read_file(venv_config_for(program)).value_or(""), "\n")) {
+    if (line.starts_with(kKey)) return line.substr(kKey.size());
+  }
+  return "";
+}
+
+}  // namespace
+
+void start(const Process& process) {
+  const std::string self = process.own_path();
+  Words arguments = process.arguments;
+  arguments[0] = path_as_given(process);
+  const std::string above(folder_of(folder_of(self)));
+  for (std::string root = above;; root.resize(folder_of(root).size())) {
+    if (sys::exists(concat({root, "/", kConfigFile}))) {
+      const Generation generation(process, root);
+      const std::string name = self.substr(root.size() + 1);
+      if (name != kRunLauncher) generation.start_program(name);
+      generation.start_command(Words(arguments.begin() + 1, arguments.end()));
+    }
+    if (root == above && name_of(folder_of(self)) == "bin") {
+      if (const std::string live = current_generation(root); !live.empty()) {
+        hand_over(concat({root, "/", live, "/bin/", name_of(self)}), arguments, process.variables);
+      }
+      if (const std::string home = venv_home(self); !home.empty() && home != folder_of(self)) {
+        hand_over(home + "/python", arguments, process.variables);
+      }
+    }
+    if (root.empty()) break;
+  }
+  fail({"`", self, "` is not in an environment"},
+       "move or copy the environment as a whole, or run `envctl create` again");
+}
+
+}  // namespace envctl::runtime

@@ -1,0 +1,19 @@
+#include "cli/become.hpp"
+
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "launch/names.hpp"
+
+namespace envctl::cli {
+
+void become(const Path& generation, const Strings& command) {
+  const Path launcher = generation / std::string(launch::kRunLauncher);
+  std::vector<const char*> words{launcher.c_str()};
+  for (const std::string& word : command) words.push_back(word.c_str());
+  words.push_back(nullptr);
+  ::execv(launcher.c_str(), const_cast<char* const*>(words.data()));
+  throw os_error("start", launcher).hint("run `envctl verify --repair`");
+}
+
+}  // namespace envctl::cli

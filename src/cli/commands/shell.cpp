@@ -1,0 +1,23 @@
+#include "base/variables.hpp"
+#include "cli/become.hpp"
+#include "cli/locate.hpp"
+#include "cli/options.hpp"
+
+namespace envctl::cli {
+
+CommandSpec shell_command() {
+  return {
+      .name = "shell",
+      .summary = "Start a shell in the environment",
+      .options = {prefix_option(),
+                  {"--generation", "NAME", "Use this generation rather than the live one"}},
+      .examples = {"envctl shell"},
+      .action = [](const Arguments& arguments, Console& console) -> int {
+        const Path generation = locate_generation(arguments);
+        console.note(fmt::format(
+            "This shell stays on `{}`, whatever changes later; leave it with `exit`", generation));
+        become(generation, {variable("SHELL").value_or("/bin/sh")});
+      }};
+}
+
+}  // namespace envctl::cli

@@ -1,0 +1,21 @@
+// Finds the project and the environment that a command is about.
+#pragma once
+
+#include <optional>
+
+#include "base/path.hpp"
+#include "cli/command.hpp"
+
+namespace envctl::cli {
+
+/// The nearest folder, from the current one upwards, that holds envctl.toml.
+std::optional<Path> find_project();
+
+/// `--prefix`, else `.envctl` in the nearest project, as an absolute path. It need not exist.
+/// Throws if there is neither.
+Path locate_prefix(const Arguments& arguments);
+
+/// The folder of that prefix's live generation, or of the one that `--generation` names.
+Path locate_generation(const Arguments& arguments);
+
+}  // namespace envctl::cli

@@ -1,0 +1,1 @@
+envctl_layer(env USES envctl::model envctl::launch)

@@ -1,0 +1,37 @@
+// Turns a lock and its unpacked packages into a generation: a complete prefix that has no symlink
+// and holds no mention of its own place.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "base/reporter.hpp"
+#include "model/lock.hpp"
+#include "store/entry.hpp"
+
+namespace envctl::env {
+
+/// One package to install. What it points to must outlive the call that it is given to.
+struct Package {
+  const Record* record = nullptr;
+  /// The tree of a conda package or a wheel; a source build arrives as a wheel's. Null for groups
+  /// and `base` records, which have only a layout.
+  const store::Entry* files = nullptr;
+  /// `DIR/__pycache__/X.TAG.pyc` for each `DIR/X.py` of `files`; may be null.
+  const store::Entry* bytecode = nullptr;
+};
+
+struct Totals {
+  uint64_t files = 0;
+  uint64_t bytes = 0;
+  /// Bytes that had to be copied, because the store's files could not be shared.
+  uint64_t copied_bytes = 0;
+};
+
+/// Fills `folder`, which is empty or absent, with `packages` (all of the lock's, or some), the
+/// launchers, the loader config, the lock and the receipt. The result runs in any place. If this
+/// throws, the caller removes the folder; a `Prefix::draft` does that by itself.
+Totals materialize(const Lock& lock, std::span<const Package> packages, const Path& folder,
+                   Reporter& reporter);
+
+}  // namespace envctl::env

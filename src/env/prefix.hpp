@@ -1,0 +1,80 @@
+// An environment on disk:
+//
+//   format        the version of this layout
+//   current       the live generation's name, replaced by rename
+//   bin/          stable launchers, which start the live generation's programs
+//   g1/, g2/ …    generations; each is complete from the moment that it has such a name
+//   retired/NAME  dated when NAME stopped being live, or was last asked for by name
+//   pinned/NAME   keeps NAME from being pruned
+//   .draft-…/     a generation being made, or what a killed envctl left of one
+//
+// Running takes no lock. Callers that change a prefix keep each other out with a lock of their own.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+
+namespace envctl::env {
+
+struct Generation {
+  std::string name;
+  Path root;
+
+  /// The lock that it was made from, and the copy of the project file beside that.
+  Path lock_file() const;
+  Path project_file() const;
+  Path python() const;
+};
+
+class Prefix {
+ public:
+  using Clock = std::chrono::system_clock;
+  /// No node sees another's jobs, so an old generation is kept for longer than clusters let a job
+  /// wait and run.
+  static constexpr std::chrono::days kKeepRetired{30};
+
+  /// It need not exist yet. Throws if it was made by a newer envctl.
+  explicit Prefix(const Path& root);
+
+  const Path& root() const { return root_; }
+  std::optional<Generation> current() const;
+  /// The current generation; throws if there is none.
+  Generation live() const;
+  /// Throws, naming those that there are, if there is no such generation.
+  Generation generation(const std::string& name) const;
+  /// Oldest first.
+  std::vector<Generation> generations() const;
+
+  /// An empty folder for the next generation, which nothing else looks at. This also clears away
+  /// drafts that their makers left behind, and refuses a root that holds other people's files.
+  TempFolder draft() const;
+  /// Gives a finished draft its name. It is not live yet.
+  Generation publish(TempFolder draft) const;
+  /// Makes a generation live, by one rename, and brings bin/ into line.
+  void switch_to(const Generation& generation) const;
+  /// Restores whatever bin/ lacks for the live generation, and drops the rest.
+  void refresh_launchers() const;
+
+  void pin(const Generation& generation, bool pinned = true) const;
+  bool is_pinned(const Generation& generation) const;
+  /// When it was last live or asked for; unset for the live one.
+  std::optional<Clock::time_point> retired_at(const Generation& generation) const;
+  /// The generations that are not pinned, were retired more than `keep` ago and run no process on
+  /// this node. The newest is never among them, so that no name is used twice.
+  std::vector<Generation> expired(Clock::duration keep = kKeepRetired) const;
+  /// Removes one that is not live; a kill half way leaves no part of it under its name.
+  void remove(const Generation& generation) const;
+
+ private:
+  void initialize() const;
+  void clear_abandoned_drafts() const;
+  void add_launchers(const Generation& generation) const;
+
+  Path root_;
+};
+
+}  // namespace envctl::env

@@ -1,0 +1,32 @@
+// The receipt lists every file of a generation with its hash and its package.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "env/materialize.hpp"
+
+namespace envctl::env {
+
+struct Fault {
+  enum class Kind { missing, altered };
+
+  Kind kind;
+  std::string path;   ///< Relative to the generation.
+  std::string owner;  ///< The package's key, or empty for one of envctl's own files.
+};
+
+/// Whether every file is still there. It takes one call a folder, and reads no file: a folder is
+/// listed only if its time has changed, as after a deletion or `cp -r`.
+bool is_complete(const Path& generation);
+
+/// Compares every file with the receipt, by content. A lost receipt is a fault too.
+std::vector<Fault> verify(const Path& generation, Reporter& reporter);
+
+/// Replaces the faulty files, each by rename, so that running jobs are not disturbed. `lock` and
+/// `packages` are what the generation was made from; their store entries must be sound.
+void repair(const Lock& lock, std::span<const Package> packages, const Path& generation,
+            std::span<const Fault> faults, Reporter& reporter);
+
+}  // namespace envctl::env

@@ -1,0 +1,42 @@
+// Names that envctl and the launcher agree on. They are part of the stored format.
+#pragma once
+
+#include <string_view>
+
+namespace envctl::launch {
+
+// In a project.
+inline constexpr std::string_view kProjectFile = "envctl.toml";
+inline constexpr std::string_view kLockFile = "envctl.lock";
+inline constexpr std::string_view kDefaultPrefix = ".envctl";
+
+// In a prefix.
+inline constexpr std::string_view kCurrentFile = "current";
+/// Holds a file for each generation that is no longer live, dated when it was last wanted.
+inline constexpr std::string_view kRetiredFolder = "retired";
+
+// In a generation.
+/// envctl's own files, among them copies of the project file and the lock.
+inline constexpr std::string_view kOwnFolder = "envctl";
+inline constexpr std::string_view kConfigFile = "envctl/loader.conf";
+/// The launcher that starts any command: `GENERATION/envctl/run CMD…`.
+inline constexpr std::string_view kRunLauncher = "envctl/run";
+/// Every soname in the generation, one a line; read only when LD_PRELOAD is set.
+inline constexpr std::string_view kSonamesFile = "envctl/sonames";
+/// Holds an empty libcuda.so.1, which stops the loader's search before it reaches a stub.
+inline constexpr std::string_view kNoDriverFolder = "envctl/no-driver-on-this-node";
+inline constexpr std::string_view kPythonLauncher = "bin/python";
+
+// Variables.
+inline constexpr std::string_view kGenerationVariable = "ENVCTL_GENERATION";
+/// Lets Python start on a node whose driver is too old for the lock.
+inline constexpr std::string_view kIgnoreDriverVariable = "ENVCTL_IGNORE_DRIVER";
+/// bin/envctl puts this before each LD_* name, and the main program takes it off again.
+inline constexpr std::string_view kHiddenPrefix = "ENVCTL_HIDDEN_";
+
+/// Whether this can name a generation: one path part that is not hidden.
+constexpr bool is_generation_name(std::string_view name) {
+  return !name.empty() && name.front() != '.' && name.find('/') == std::string_view::npos;
+}
+
+}  // namespace envctl::launch

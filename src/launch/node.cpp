@@ -1,0 +1,117 @@
+#include "launch/node.hpp"
+
+#include <cpuid.h>
+
+#include <algorithm>
+#include <array>
+
+#include "launch/binary.hpp"
+#include "launch/system.hpp"
+
+namespace envctl::launch {
+namespace {
+
+using Registers = std::array<uint32_t, 4>;
+
+Registers cpuid(uint32_t leaf) {
+  Registers out{};
+  __cpuid_count(leaf, 0, out[0], out[1], out[2], out[3]);
+  return out;
+}
+
+// In a folder that all may write, only the sticky bit stops others from swapping ours.
+bool keeps_owners_apart(const std::string& folder) {
+  const auto facts = sys::status(folder);
+  return facts && ((facts->st_mode & (S_IWGRP | S_IWOTH)) == 0 || (facts->st_mode & S_ISVTX) != 0);
+}
+
+bool claim_folder(const std::string& path, uid_t user) {
+  auto facts = sys::status(path, false);
+  if (!facts) {
+    sys::call(SYS_mkdir, path.c_str(), 0700);
+    facts = sys::status(path, false);
+  }
+  return facts && S_ISDIR(facts->st_mode) && facts->st_uid == user && (facts->st_mode & 077) == 0;
+}
+
+bool is_plain(std::string_view path) {
+  return path.find_first_of(" \t\n:;'\"\\$&|<>()*?[]{}#`,=") == std::string_view::npos;
+}
+
+bool is_driver_part(std::string_view name) {
+  return name.starts_with("libnvidia-") || name.starts_with("libcudadebugger") ||
+         name.starts_with("libnvcuvid") || name.starts_with("libnvoptix");
+}
+
+}  // namespace
+
+LoaderFacts examine_loader(const std::string& path) {
+  const Binary loader(path);
+  LoaderFacts facts{.present = static_cast<bool>(loader)};
+  constexpr std::string_view kRelease = "release version ";
+  // The texts are in the last read-only segment, and reading no more than that is quicker.
+  const auto& segments = loader.segments();
+  const auto texts = std::find_if(segments.rbegin(), segments.rend(), [](const Elf64_Phdr& each) {
+    return each.p_type == PT_LOAD && (each.p_flags & PF_W) == 0;
+  });
+  if (texts == segments.rend()) return facts;
+  const std::string bytes =
+      loader.file().read(texts->p_offset, std::min(texts->p_filesz, loader.file().size()));
+  facts.has_options = has(bytes, "--argv0");
+  facts.has_hwcaps_mask = has(bytes, "--glibc-hwcaps-mask");
+  if (const size_t at = bytes.find(kRelease); at != std::string::npos) {
+    facts.version = leading_version(std::string_view(bytes).substr(at + kRelease.size()));
+  } else if (const std::string real = loader.file().real_path(); name_of(real).starts_with("ld-")) {
+    facts.version = leading_version(name_of(real).substr(3));  // ld-2.17.so
+  }
+  return facts;
+}
+
+std::string cpu_digest() {
+  const Registers basic = cpuid(1);
+  const Registers extended = cpuid(7);
+  // The model and the feature bits, but not the core's own number.
+  const std::array facts{basic[0], basic[2], basic[3], extended[1], extended[2]};
+  return digest({reinterpret_cast<const char*>(facts.data()), sizeof facts}).substr(0, 8);
+}
+
+bool cpu_has_avx2() {
+  return (cpuid(7)[1] & bit_AVX2) != 0;
+}
+
+std::string scratch_folder(const Environment& variables) {
+  const auto user = static_cast<uid_t>(sys::call(SYS_geteuid));
+  const Words parents{variables.get("SLURM_TMPDIR"), variables.get("TMPDIR"), "/tmp", "/var/tmp",
+                      "/dev/shm"};
+  for (const std::string& parent : parents) {
+    if (!parent.starts_with('/') || !is_plain(parent) || !keeps_owners_apart(parent)) continue;
+    std::string path = concat({parent, parent.ends_with('/') ? "" : "/", "envctl-", decimal(user)});
+    if (claim_folder(path, user)) return path;
+  }
+  return "";
+}
+
+std::string plain_alias(const std::string& root, const std::string& scratch) {
+  if (is_plain(root) || scratch.empty()) return root;
+  const std::string alias = concat({scratch, "/generation-", digest(root)});
+  return sys::make_link(root, alias) ? alias : root;
+}
+
+std::string driver_links(const Driver& driver, const std::string& scratch) {
+  if (scratch.empty()) return "";
+  std::string links = concat({scratch, "/driver-", digest(driver.library + driver.version)});
+  const std::string last = links + "/libcuda.so.1";
+  if (sys::exists(last)) return links;
+  // Ranks that race here make the same links, and the one that marks the end comes last.
+  sys::call(SYS_mkdir, links.c_str(), 0700);
+  const std::string folder = driver.folder();
+  for (const std::string& name : sys::list_folder(folder)) {
+    if (is_driver_part(name))
+      sys::make_link(concat({folder, "/", name}), concat({links, "/", name}));
+  }
+  const bool made =
+      sys::make_link(driver.library, links + "/libcuda.so") && sys::make_link(driver.library, last);
+  return made ? links : "";
+}
+
+}  // namespace envctl::launch

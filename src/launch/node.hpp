@@ -1,0 +1,37 @@
+// Facts of the node that a program starts on, and the user's own folder there.
+#pragma once
+
+#include <string>
+
+#include "launch/driver.hpp"
+#include "launch/environment.hpp"
+
+namespace envctl::launch {
+
+/// What a glibc dynamic loader can do. Options are probed, since RHEL 8's 2.28 has those of 2.33.
+struct LoaderFacts {
+  bool present = false;
+  bool has_options = false;  ///< `--argv0` and `--preload`.
+  bool has_hwcaps_mask = false;
+  std::string version;  ///< Empty if it does not say.
+};
+
+LoaderFacts examine_loader(const std::string& path);
+
+/// Tells CPUs apart as far as `-march=native` does.
+std::string cpu_digest();
+/// Whether the CPU has x86-64-v3, which the private glibc is built for.
+bool cpu_has_avx2();
+
+/// A folder on this node that only this user can write, made if need be; empty if there can be
+/// none. It holds the JIT caches, and the links that a generation itself must not have.
+std::string scratch_folder(const Environment& variables);
+
+/// A link to `root` with nothing in its path that PATH or a shell would split; else `root`.
+std::string plain_alias(const std::string& root, const std::string& scratch);
+
+/// A folder of links to the driver's libraries alone; empty if it cannot be made. The driver's own
+/// folder may be /usr/lib64, which must not come before the user's LD_LIBRARY_PATH.
+std::string driver_links(const Driver& driver, const std::string& scratch);
+
+}  // namespace envctl::launch
