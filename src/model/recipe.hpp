@@ -1,17 +1,72 @@
+// How a source becomes something installable; docs/recipes.md describes the keys.
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "model/toml.hpp"
 
 namespace envctl {
 
-/// How a source becomes something installable. The default is one PEP 517 build at its top.
+/// Paths are relative to the top of the source. The default is one PEP 517 build there.
 struct Recipe {
-  StringMap variables;
+  /// An exact replacement. The build fails if no file that matches the glob holds `from`.
+  struct Patch {
+    std::string files;
+    std::string from;
+    std::string to;
 
+    bool operator==(const Patch&) const = default;
+  };
+
+  struct Step {
+    enum class Kind { wheel, make, cmake, command };
+
+    Kind kind = Kind::wheel;
+    std::string folder;
+    Strings arguments;
+    /// PEP 517 config settings.
+    StringMap settings;
+    StringMap variables;
+
+    bool operator==(const Step&) const = default;
+  };
+
+  /// Puts what matches the glob `from` in the folder `to` of the environment.
+  struct Install {
+    std::string from;
+    std::string to;
+
+    bool operator==(const Install&) const = default;
+  };
+
+  /// Globs for submodules that the build does not need.
+  Strings skip_submodules;
+  /// Packages of the lock, by name, whose exact files shape the result, beyond the toolchain and
+  /// the libraries that it depends on.
+  Strings inputs;
+  /// What one compiler job may need, in GB; 0 for the default.
+  uint64_t job_memory = 0;
+  StringMap variables;
+  std::vector<Patch> patches;
+  std::vector<Step> steps;
+  std::vector<Install> installs;
+  /// The build fails unless it yields these importable modules and these sonames.
+  Strings modules;
+  Strings libraries;
+
+  /// Every text that may hold placeholders.
+  Strings templates() const;
   bool operator==(const Recipe&) const = default;
 };
+
+/// Replaces each `{placeholder}` by what `value_of` gives for its name. Other braces, as in code or
+/// in `${VARIABLE}`, stay.
+std::string fill_placeholders(std::string_view text,
+                              const std::function<std::string(std::string_view)>& value_of);
 
 Recipe read_recipe(const Toml& table);
 /// Writes the table `name`.
