@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.hpp"
 #include "base/process.hpp"
 #include "fetch/options.hpp"
 #include "model/record.hpp"
@@ -24,6 +25,11 @@ struct Fetched {
   Path file;
   Path unpacked;  ///< Empty if the client did not unpack it.
 };
+
+/// Throws, naming them all, unless a client can be asked for each of these.
+void require_clients(std::span<const Record> records, const Options& options);
+/// Says that a client failed, quoting its last words.
+Error client_failure(std::string_view client, const Batch& batch, const Outcome& outcome);
 
 Variables with_pip_settings(Variables variables);
 

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "fetch/client_calls.hpp"
+#include "fetch/fetch.hpp"
 
 namespace envctl::fetch {
 namespace {
@@ -30,6 +31,22 @@ std::optional<Path> conda_program() {
 }
 
 }  // namespace
+
+Error client_failure(std::string_view client, const Batch& batch, const Outcome& outcome) {
+  const std::string& said = trim(outcome.err).empty() ? outcome.out : outcome.err;
+  const std::string others =
+      batch.size() > 1 ? " and " + counted(batch.size() - 1, "other file") : "";
+  Error error("{} did not fetch `{}`{}{}", client, batch[0]->file, others,
+              quote_tail(redact(said)));
+  if (contains(said, "No space left") || contains(said, "quota exceeded")) {
+    return std::move(error).hint(
+        "{}", os_error("", "", contains(said, "No space left") ? ENOSPC : EDQUOT).next_step());
+  }
+  return std::move(error).hint(
+      "check that {} can reach its index from this node, or set "
+      "ENVCTL_MIRROR to a mirror made with `envctl mirror`",
+      client);
+}
 
 Variables with_pip_settings(Variables variables) {
   // NVIDIA's containers pin their own torch this way. An empty value would leave pip.conf's in

@@ -23,7 +23,7 @@ struct Options {
   std::optional<Variables> sdist_variables;
 
   /// A transfer that brings nothing for this long is started again.
-  std::chrono::milliseconds stall = std::chrono::seconds(30);
+  std::chrono::milliseconds stall = std::chrono::seconds(20);
   /// The pause before the first retry; each further one is twice as long.
   std::chrono::milliseconds backoff = std::chrono::milliseconds(250);
 };

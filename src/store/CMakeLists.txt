@@ -1,1 +1,1 @@
-envctl_layer(store USES envctl::fetch dep::bzip2 dep::isal dep::xxhash dep::zstd)
+envctl_layer(store USES envctl::elf envctl::fetch dep::bzip2 dep::isal dep::xxhash dep::zlib dep::zstd)

@@ -1,0 +1,160 @@
+#include "fetch/deliver.hpp"
+
+#include <condition_variable>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/parallel.hpp"
+#include "fetch/fetch.hpp"
+#include "fetch/verified.hpp"
+
+namespace envctl::fetch {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Enough to hide a distant server's latency, and few enough to be polite to it.
+constexpr unsigned kLeastConnections = 8;
+constexpr unsigned kMostLanes = 16;
+constexpr unsigned kMostClients = 6;
+constexpr uint64_t kClientMemory = 400 << 20;
+
+class Courier {
+ public:
+  Courier(Batch records, const Options& options, const Receiver& receiver, Step& step)
+      : records_(std::move(records)),
+        total_(total_size(records_)),
+        options_(options),
+        receiver_(receiver),
+        step_(step),
+        mirror_(options) {
+    std::ranges::stable_sort(records_, std::greater(), &Record::size);
+  }
+
+  void run() {
+    const unsigned lanes = std::max(usable_cpus(), mirror_.is_remote() ? kLeastConnections : 1);
+    each(records_.size(), std::min(lanes, kMostLanes), [&](size_t) { read_next(); });
+    if (!left_.empty()) ask_clients();
+  }
+
+ private:
+  // Like parallel_for, but a failure also interrupts the items under way.
+  void each(size_t count, unsigned threads, const std::function<void(size_t)>& work) {
+    const auto guarded = [&](size_t index) {
+      try {
+        if (!cancelled_) work(index);
+      } catch (...) {
+        const std::lock_guard lock(mutex_);
+        if (!cancelled_.exchange(true)) failure_ = std::current_exception();
+        mirror_.http().cancel();
+      }
+    };
+    parallel_for(count, guarded, threads);
+    const std::lock_guard lock(mutex_);
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+  // More files than cores are read at once only while some wait for the network. Otherwise they
+  // would take the core from the largest, which decides when everything ends.
+  void read_next() {
+    std::unique_lock lock(mutex_);
+    while (!cancelled_ && reading_ >= usable_cpus() + mirror_.http().waiting()) {
+      lane_free_.wait_for(lock, 50ms);
+    }
+    if (cancelled_) return;
+    const Record& record = *records_[next_++];
+    ++reading_;
+    lock.unlock();
+    const bool settled = !receiver_.claim(record) || read_directly(record);
+    lock.lock();
+    if (!settled) left_.push_back(&record);
+    --reading_;
+    lane_free_.notify_one();
+  }
+
+  bool read_directly(const Record& record) {
+    const Path local = local_file(record, options_);
+    Opened source =
+        local.empty() ? mirror_.open(mirror_name(record), record.size) : Opened::from(local);
+    if (!source.bytes) return false;
+    hand_over(record, source, {});
+    return true;
+  }
+
+  void ask_clients() {
+    std::ranges::stable_sort(left_, std::greater(), &Record::size);
+    std::vector<Record> absent;
+    Batch conda;
+    Batch pypi;
+    for (const Record* record : left_) {
+      absent.push_back(*record);
+      (record->source == Source::conda_forge ? conda : pypi).push_back(record);
+    }
+    require_clients(absent, options_);
+
+    std::vector<Batch> batches = pip_batches(pypi);
+    if (!conda.empty()) batches.insert(batches.begin(), conda);
+    // One more than the cores, since a client spends much of its time waiting.
+    const unsigned clients = std::min(usable_jobs(kClientMemory) + 1, kMostClients);
+    each(batches.size(), clients, [&](size_t index) { ask_client(batches[index]); });
+  }
+
+  void ask_client(const Batch& batch) {
+    const TempFolder folder(receiver_.scratch, "client-");
+    const bool conda = batch[0]->source == Source::conda_forge;
+    const std::vector<Fetched> files =
+        conda ? fetch_with_conda(batch, folder.path(), receiver_.index_cache)
+              : fetch_with_pip(batch, folder.path(), options_);
+    each(batch.size(), std::min(usable_cpus(), kMostLanes), [&](size_t index) {
+      Opened source = Opened::from(files[index].file);
+      source.origin = mirror_name(*batch[index]);
+      hand_over(*batch[index], source, files[index].unpacked);
+    });
+  }
+
+  void hand_over(const Record& record, Opened& source, const Path& unpacked) {
+    VerifiedStream bytes(source, record.sha256, record.size, [&](size_t count) {
+      if (cancelled_) throw Error("cancelled");
+      if (record.size != 0) step_.advance(count);
+    });
+    const uint64_t share = total_ == 0 ? 1 : (usable_cpus() * record.size + total_ - 1) / total_;
+    try {
+      receiver_.receive({record, bytes, source.file, unpacked, std::max<unsigned>(share, 1)});
+    } catch (Error& error) {
+      if (bytes.failed()) throw;
+      // The wrong file is the better explanation of a malformed archive.
+      if (error.code() == 0) bytes.drain();
+      error.add_context(record.file);
+      throw;
+    }
+  }
+
+  Batch records_;
+  uint64_t total_;
+  const Options& options_;
+  const Receiver& receiver_;
+  Step& step_;
+  Mirror mirror_;
+
+  std::mutex mutex_;
+  std::condition_variable lane_free_;
+  size_t next_ = 0;
+  unsigned reading_ = 0;
+  Batch left_;  ///< Claimed, and for the clients to fetch.
+  std::atomic<bool> cancelled_ = false;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+void deliver(Batch records, const Options& options, const Receiver& receiver, Step& step) {
+  Courier(std::move(records), options, receiver, step).run();
+}
+
+uint64_t total_size(const Batch& records) {
+  uint64_t total = 0;
+  for (const Record* record : records) total += record->size;
+  return total;
+}
+
+}  // namespace envctl::fetch

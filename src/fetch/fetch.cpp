@@ -1,0 +1,102 @@
+#include "fetch/fetch.hpp"
+
+#include <set>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "fetch/clients.hpp"
+#include "fetch/deliver.hpp"
+#include "fetch/verified.hpp"
+
+namespace envctl::fetch {
+namespace {
+
+// "3 files" and, after `between`, their names, one a line.
+std::string list_files(std::span<const Record> records, std::string_view between,
+                       std::optional<Source> source = {}) {
+  std::set<std::string> names;
+  for (const Record& record : records) {
+    if (!source || record.source == *source) names.insert(mirror_name(record));
+  }
+  return fmt::format("{} {}:\n  {}", counted(names.size(), "file"), between,
+                     fmt::join(names, "\n  "));
+}
+
+}  // namespace
+
+void require_clients(std::span<const Record> records, const Options& options) {
+  if (records.empty()) return;
+  const std::string_view looked =
+      options.mirror.empty() ? "that the store lacks" : "that the store and the mirror lack";
+  if (options.offline) {
+    throw Error("offline, envctl cannot fetch {}", list_files(records, looked))
+        .hint(
+            "on a node with network, run `envctl mirror DIR`; then set ENVCTL_MIRROR to that "
+            "folder");
+  }
+  bool wants_pip = false;
+  bool wants_conda = false;
+  for (const Record& record : records) {
+    if (record.source == Source::conda_forge) {
+      wants_conda = true;
+    } else if (record.source == Source::pypi) {
+      wants_pip = wants_pip || record.is_wheel() || options.sdist_python.empty();
+    } else {
+      throw Error("cannot find `{}`, the file of {}", redact(record.location), record.label())
+          .hint("put it back, or correct its path in envctl.toml");
+    }
+  }
+  if (wants_conda && !find_conda()) {
+    throw Error("there is no micromamba, mamba or conda on PATH to fetch {}",
+                list_files(records, looked, Source::conda_forge))
+        .hint("{}", kNoCondaHint);
+  }
+  if (wants_pip && !find_pip()) {
+    throw Error("there is no pip on PATH to fetch {}", list_files(records, looked, Source::pypi))
+        .hint("{}", kNoPipHint);
+  }
+}
+
+void require_reachable(std::span<const Record> records, const Options& options) {
+  if (records.empty()) return;
+  const Mirror mirror(options);
+  std::vector<Record> absent;
+  for (const Record& record : records) {
+    if (record.file.empty() || !local_file(record, options).empty()) continue;
+    if (!mirror.may_hold(mirror_name(record))) absent.push_back(record);
+  }
+  require_clients(absent, options);
+}
+
+void download(std::span<const Record> records, const Path& folder, const Options& options,
+              Reporter& reporter) {
+  std::set<std::string> names;
+  Batch wanted;
+  for (const Record& record : records) {
+    if (!record.file.empty() && names.insert(mirror_name(record)).second) wanted.push_back(&record);
+  }
+  const TempFolder scratch(absolute_path(folder));
+  Step step(reporter, "Fetching", total_size(wanted), Reporter::Unit::bytes);
+  const auto claim = [&](const Record& record) {
+    const Path path = folder / mirror_name(record);
+    const bool present = is_file(path) && sha256_file(path) == record.sha256;
+    if (present) step.advance(record.size);
+    return !present;
+  };
+  const auto receive = [&](const Delivery& delivery) {
+    save(delivery.bytes, folder / mirror_name(delivery.record));
+  };
+  deliver(wanted, options, {claim, receive, scratch.path(), scratch.path() / "index"}, step);
+}
+
+bool copy_from_mirror(const std::string& name, const Path& destination, const Options& options,
+                      std::string_view sha256) {
+  Mirror mirror(options);
+  Opened source = mirror.open(name, 0);
+  if (!source.bytes) return false;
+  VerifiedStream verified(source, std::string(sha256), 0);
+  save(sha256.empty() ? *source.bytes : verified, destination);
+  return true;
+}
+
+}  // namespace envctl::fetch

@@ -1,0 +1,48 @@
+#include "fetch/mirror.hpp"
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+
+namespace envctl::fetch {
+
+std::string mirror_name(const Record& record) {
+  return fmt::format("{}/{}", source_name(record.source), record.file);
+}
+
+Opened Opened::from(const Path& file) {
+  return {.bytes = std::make_unique<FileStream>(file), .file = file, .origin = file.native()};
+}
+
+Mirror::Mirror(const Options& options) : http_(options) {
+  const std::string& place = options.mirror;
+  if (contains(place, "://") && !place.starts_with("file://")) {
+    if (!options.offline) url_ = Url::parse(place);
+  } else if (!place.empty()) {
+    folder_ = absolute_path(place.starts_with("file://") ? place.substr(7) : place);
+    if (!is_folder(folder_)) {
+      throw Error("the mirror `{}` is not a folder", folder_)
+          .hint("correct ENVCTL_MIRROR, or fill the folder with `envctl mirror`");
+    }
+  }
+}
+
+bool Mirror::may_hold(const std::string& name) const {
+  return url_ || (!folder_.empty() && is_file(folder_ / name));
+}
+
+Opened Mirror::open(const std::string& name, uint64_t size) {
+  if (!may_hold(name)) return {};
+  if (!url_) return Opened::from(folder_ / name);
+  const Url url = *url_ / name;
+  return {.bytes = http_.open(url, size), .origin = url.shown()};
+}
+
+Path local_file(const Record& record, const Options& options) {
+  if (record.source != Source::path) return {};
+  const Path location = record.location;
+  const Path path = location.is_absolute() ? location : options.project / location;
+  if (is_file(path)) return path;
+  return is_file(path / record.file) ? path / record.file : Path();
+}
+
+}  // namespace envctl::fetch

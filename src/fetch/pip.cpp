@@ -1,0 +1,153 @@
+// pip chooses files by its own rules, so each call describes a Python and platform that every wheel
+// of the batch suits, and the hashes single out the locked ones.
+#include <set>
+
+#include "base/files.hpp"
+#include "fetch/client_calls.hpp"
+#include "fetch/clients.hpp"
+#include "model/wheel.hpp"
+
+namespace envctl::fetch {
+namespace {
+
+// pip takes a second to start and then fetches one file at a time. Batches of this size spread
+// that cost, and still let several calls run and one's files be unpacked beside the next.
+constexpr uint64_t kBatchBytes = 400 << 20;
+constexpr size_t kBatchFiles = 24;
+
+// The minor versions of Python 3 that a wheel's tags admit.
+struct PythonRange {
+  uint64_t least = 0;
+  uint64_t most = UINT64_MAX;
+
+  static PythonRange of(const WheelName& wheel) {
+    const std::string& tag = contains(wheel.pythons, "py3") ? "py3" : wheel.pythons.back();
+    const auto minor = parse_number(split_once(tag, "3").second);
+    if (!minor) return {};
+    const bool exact = tag.starts_with("cp") && !contains(wheel.abis, "abi3");
+    return {*minor, exact ? *minor : UINT64_MAX};
+  }
+
+  PythonRange operator&(const PythonRange& other) const {
+    return {std::max(least, other.least), std::min(most, other.most)};
+  }
+  bool empty() const { return least > most; }
+};
+
+struct WheelCall {
+  Batch batch;
+  PythonRange pythons;
+  std::set<std::string> names;
+  uint64_t bytes = 0;
+
+  bool try_add(const Record& record) {
+    const WheelName wheel = WheelName::parse(record.file);
+    const PythonRange common = pythons & PythonRange::of(wheel);
+    const bool full = bytes + record.size > kBatchBytes || batch.size() == kBatchFiles;
+    if (!batch.empty() && (full || common.empty() || names.contains(wheel.name))) return false;
+    batch.push_back(&record);
+    pythons = common;
+    names.insert(wheel.name);
+    bytes += record.size;
+    return true;
+  }
+};
+
+Strings wheel_arguments(const Batch& batch) {
+  PythonRange pythons;
+  std::set<std::string> tags;
+  for (const Record* record : batch) {
+    const WheelName wheel = WheelName::parse(record->file);
+    pythons = pythons & PythonRange::of(wheel);
+    for (const std::string& abi : wheel.abis) tags.insert("--abi=" + abi);
+    for (const std::string& platform : wheel.platforms) tags.insert("--platform=" + platform);
+  }
+  Strings arguments{"--only-binary=:all:", "--implementation=cp",
+                    fmt::format("--python-version=3.{}", pythons.least)};
+  arguments.insert(arguments.end(), tags.begin(), tags.end());
+  return arguments;
+}
+
+std::string pinned_line(const Record& record) {
+  std::string name = record.name;
+  std::string version = record.version.str();
+  if (record.is_wheel()) {
+    const WheelName wheel = WheelName::parse(record.file);
+    name = wheel.name;
+    version = wheel.version.str();
+  }
+  return fmt::format("{}=={} --hash=sha256:{}\n", name, version, record.sha256);
+}
+
+Outcome pip_download(Command pip, const Batch& batch, const Path& folder, const Strings& further) {
+  std::string requirements;
+  for (const Record* record : batch) requirements += pinned_line(*record);
+  write_file(folder / "requirements.txt", requirements);
+  // A node's /tmp is often too small for these files, and pip's cache would keep a second copy.
+  make_folders(folder / "tmp");
+  (*pip.variables)["TMPDIR"] = (folder / "tmp").native();
+  pip.argv.insert(pip.argv.end(),
+                  {"download", "--quiet", "--no-deps", "--no-cache-dir", "--require-hashes",
+                   "--ignore-requires-python", "--dest", (folder / "files").native(),
+                   "--requirement", (folder / "requirements.txt").native()});
+  pip.argv.insert(pip.argv.end(), further.begin(), further.end());
+  return run(pip);
+}
+
+Outcome download_sdist(const Batch& batch, const Path& folder, const Options& options) {
+  const Command pip = options.sdist_python.empty()
+                          ? require_pip()
+                          : Command{.argv = {options.sdist_python.native(), "-m", "pip"},
+                                    .variables = with_pip_settings(
+                                        options.sdist_variables.value_or(current_variables()))};
+  // Without isolation `setup.py` can import torch; with it, pip brings a backend that is missing.
+  const std::string source_only = "--no-binary=" + batch[0]->name;
+  Outcome plain = pip_download(pip, batch, folder, {source_only, "--no-build-isolation"});
+  if (plain.ok()) return plain;
+  Outcome isolated = pip_download(pip, batch, folder, {source_only});
+  return isolated.ok() || contains(plain.err, "BackendUnavailable") ? isolated : plain;
+}
+
+// Indexes differ in the case and the separators of a file's name.
+Path find_download(const Path& folder, const Record& record) {
+  for (const std::string& name : list_folder(folder)) {
+    if (normalize_name(name) == normalize_name(record.file)) return folder / name;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<Batch> pip_batches(const Batch& records) {
+  std::vector<WheelCall> calls;
+  std::vector<Batch> sdists;
+  for (const Record* record : records) {
+    if (!record->is_wheel()) {
+      sdists.push_back({record});
+    } else if (std::ranges::none_of(calls,
+                                    [&](WheelCall& call) { return call.try_add(*record); })) {
+      calls.emplace_back().try_add(*record);
+    }
+  }
+  std::vector<Batch> batches;
+  batches.reserve(calls.size() + sdists.size());
+  for (WheelCall& call : calls) batches.push_back(std::move(call.batch));
+  batches.insert(batches.end(), sdists.begin(), sdists.end());
+  return batches;
+}
+
+std::vector<Fetched> fetch_with_pip(const Batch& batch, const Path& folder,
+                                    const Options& options) {
+  const Outcome outcome = batch[0]->is_wheel()
+                              ? pip_download(require_pip(), batch, folder, wheel_arguments(batch))
+                              : download_sdist(batch, folder, options);
+  if (!outcome.ok()) throw client_failure("pip", batch, outcome);
+  std::vector<Fetched> files;
+  for (const Record* record : batch) {
+    files.push_back({.file = find_download(folder / "files", *record)});
+    if (files.back().file.empty()) throw client_failure("pip", {record}, outcome);
+  }
+  return files;
+}
+
+}  // namespace envctl::fetch

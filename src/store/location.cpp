@@ -1,0 +1,121 @@
+#include "store/location.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/variables.hpp"
+
+namespace envctl::store {
+namespace {
+
+constexpr int kMaxSymlinks = 40;
+
+std::optional<struct stat> status_of(const Path& path) {
+  struct stat status{};
+  if (::lstat(path.c_str(), &status) != 0) return std::nullopt;
+  return status;
+}
+
+// In a user namespace root has another number, but still owns `/`.
+bool is_trusted_owner(uid_t owner) {
+  return owner == ::geteuid() || owner == 0 || owner == status_of("/")->st_uid;
+}
+
+bool is_open_to_all(const struct stat& folder) {
+  return S_ISDIR(folder.st_mode) && (folder.st_mode & S_IWOTH) != 0;
+}
+
+std::optional<std::string> exposure_along(const Path& path, int symlinks) {
+  Path reached = "/";
+  bool hidden = false;  // Below a folder that others cannot enter, modes do not matter.
+  for (const Path& part : path.relative_path()) {
+    const auto parent = status_of(reached);
+    if (!parent) return std::nullopt;
+    hidden = hidden || (is_trusted_owner(parent->st_uid) && (parent->st_mode & 0011) == 0);
+    const bool open = !hidden && is_open_to_all(*parent);
+    if (open && (parent->st_mode & S_ISVTX) == 0) {
+      return fmt::format("any user can replace what is in `{}`", reached);
+    }
+    const Path next = absolute_path(reached / part);
+    const auto child = status_of(next);
+    if (!child) return std::nullopt;
+    if (open && !is_trusted_owner(child->st_uid)) {
+      return fmt::format("another user made `{}`, in a folder where anyone can", next);
+    }
+    if (S_ISLNK(child->st_mode)) {
+      if (symlinks == kMaxSymlinks) return fmt::format("`{}` is a loop of links", next);
+      const Path target = fs::absolute(fs::read_symlink(next), reached);
+      if (auto exposure = exposure_along(target, symlinks + 1)) return exposure;
+      reached = fs::weakly_canonical(next);
+    } else {
+      reached = next;
+    }
+  }
+  const auto last = status_of(reached);
+  if (symlinks == 0 && !hidden && last && is_open_to_all(*last)) {
+    return fmt::format("any user can write to `{}`", reached);
+  }
+  return std::nullopt;
+}
+
+// Whether the store is this user's to write, or could be made so.
+bool is_ours(const Path& root) {
+  Path path = root / kStoreVersion;
+  struct stat status{};
+  if (::stat(path.c_str(), &status) == 0 && status.st_uid != ::geteuid()) return false;
+  while (::stat(path.c_str(), &status) != 0 && errno == ENOENT) path = path.parent_path();
+  return ::access(path.c_str(), W_OK | X_OK) == 0;
+}
+
+std::vector<Path> default_roots() {
+  std::vector<Path> roots;
+  const std::string cache = variable("XDG_CACHE_HOME").value_or("");
+  if (cache.starts_with('/')) roots.push_back(absolute_path(cache) / "envctl");
+  if (const auto home = variable("HOME")) roots.push_back(absolute_path(*home) / ".cache/envctl");
+  // Compute nodes often mount the home folder read-only.
+  roots.push_back(absolute_path(variable("TMPDIR").value_or("/tmp")) /
+                  fmt::format("envctl-store-{}", ::geteuid()));
+  return roots;
+}
+
+}  // namespace
+
+std::optional<std::string> exposure_of(const Path& path) {
+  return exposure_along(path, 0);
+}
+
+Location locate_store(Reporter& reporter) {
+  std::vector<Path> roots = default_roots();
+  const std::optional<std::string> named = variable("ENVCTL_CACHE");
+  if (named) roots.insert(roots.begin(), absolute_path(*named));
+  Location location;
+  for (const Path& root : roots) {
+    const bool chosen = named && &root == roots.data();
+    if (const auto exposure = exposure_of(root / kStoreVersion)) {
+      reporter.warn(
+          fmt::format("not using the store `{}`, because {}; set ENVCTL_CACHE to a folder "
+                      "that only its owner can change",
+                      root, *exposure));
+    } else if (is_ours(root) || (chosen && !is_folder(root))) {
+      // A named store that cannot be made is an error, when the time comes, and not passed over.
+      location.own = root;
+      return location;
+    } else if (location.shared.empty() && is_folder(root / kStoreVersion)) {
+      location.shared = root;
+    }
+  }
+  throw Error("there is no folder that is safe and writable for the store")
+      .hint("set ENVCTL_CACHE to a folder of your own");
+}
+
+void make_guarded_folders(const Path& path) {
+  if (is_folder(path)) return;
+  make_guarded_folders(path.parent_path());
+  if (::mkdir(path.c_str(), 0755) == 0) return;
+  const int cause = errno;
+  if (!is_folder(path)) throw os_error("create the store's folder", path, cause);
+}
+
+}  // namespace envctl::store

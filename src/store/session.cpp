@@ -1,0 +1,99 @@
+#include "store/session.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "store/location.hpp"
+
+namespace envctl::store {
+namespace {
+
+void remove_if_possible(const Path& path) {
+  try {
+    remove_tree(path);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): `gc` removes what is left
+  }
+}
+
+// Checked after it is made, since another user may have come first.
+void make_store(const Path& folder) {
+  make_guarded_folders(folder);
+  std::optional<std::string> exposure = exposure_of(folder);
+  struct stat status{};
+  if (::stat(folder.c_str(), &status) == 0 && status.st_uid != ::geteuid() && !exposure &&
+      ::access(folder.c_str(), W_OK) != 0) {
+    exposure = "it is another user's";
+  }
+  if (exposure) {
+    throw Error("cannot use the store `{}`, because {}", folder, *exposure)
+        .hint("set ENVCTL_CACHE to a folder that only you can change");
+  }
+  for (const char* name : {kEntriesFolder, kLocksFolder, kScratchFolder, kUsersFolder}) {
+    make_guarded_folders(folder / name);
+  }
+}
+
+}  // namespace
+
+const std::string& checked_key(const std::string& key) {
+  constexpr std::string_view kAllowed =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.+";
+  if (key.empty() || key.size() > 200 || key[0] == '.' ||
+      key.find_first_not_of(kAllowed) != std::string::npos) {
+    throw Error("`{}` cannot be a key of the store", key);
+  }
+  return key;
+}
+
+Path retire_entry(const Path& entry) {
+  Path retired = entry.parent_path() / (".old-" + random_name());
+  if (::rename(entry.c_str(), retired.c_str()) == 0) return retired;
+  if (errno == ENOENT) return {};
+  if (errno != ENOSPC && errno != EDQUOT) throw os_error("remove", entry);
+  // Even a new name can need a block.
+  remove_tree(entry / "index");
+  remove_tree(entry);
+  return {};
+}
+
+Store::Session::Workspace::Workspace(Path folder) : path(std::move(folder)), heartbeat(path) {
+  if (::mkdir(path.c_str(), 0700) != 0) throw os_error("write to the store", path.parent_path());
+}
+
+Store::Session::Workspace::~Workspace() {
+  remove_if_possible(path);
+}
+
+const Path& Store::Session::begin() {
+  const std::lock_guard lock(mutex_);
+  if (!workspace_) {
+    make_store(own);
+    // What a killed create left may be the very room that its retry needs.
+    const Path scratch = own / kScratchFolder;
+    for (const std::string& name : list_folder(scratch)) {
+      if (is_abandoned(scratch / name, kSessionSilence)) remove_if_possible(scratch / name);
+    }
+    workspace_.emplace(scratch / owner_name());
+  }
+  return workspace_->path;
+}
+
+void Store::Session::hold(const Strings& keys) {
+  const Path holds = begin() / kHoldsFile;
+  const std::lock_guard lock(mutex_);
+  std::string lines;
+  for (const std::string& key : keys) {
+    if (!held_.contains(checked_key(key))) lines += key + "\n";
+  }
+  if (lines.empty()) return;
+  // Closing it is what shows it to other nodes.
+  Fd fd = open_file(holds, O_WRONLY | O_CREAT | O_APPEND);
+  write_all(fd, lines, holds);
+  fd.close(holds);
+  if (is_folder(own / kCollectorLock)) FileLock::acquire(own / kCollectorLock);
+  held_.insert(keys.begin(), keys.end());
+}
+
+}  // namespace envctl::store

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "store/tree.hpp"
+
+namespace envctl::store {
+
+/// Reads ustar, GNU and pax archives. Of a member's attributes only its exec bit is kept.
+void unpack_tar(Stream& bytes, Tree& tree);
+
+}  // namespace envctl::store

@@ -1,0 +1,88 @@
+#include "store/unpack.hpp"
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "store/codecs.hpp"
+#include "store/placeholder.hpp"
+#include "store/tar.hpp"
+#include "store/zip.hpp"
+
+namespace envctl::store {
+namespace {
+
+// Below this, starting threads and reading the file twice cost more than they save.
+constexpr uint64_t kWorthThreads = 4 << 20;
+
+void discard(Stream& content, Tree& tree) {
+  for (auto chunk = content.next(); !chunk.empty(); chunk = content.next())
+    tree.spend(chunk.size());
+}
+
+// As pip does, this makes a regular file of a zip's symlink.
+void unpack_zip(const Archive& archive, Tree& tree) {
+  const auto visit = [&](const ZipMember& member, Stream& content) {
+    if (member.name.ends_with('/')) {
+      tree.add_folder(member.name);
+      discard(content, tree);
+    } else {
+      tree.add_file(member.name, member.executable, content);
+    }
+  };
+  if (archive.threads > 1 && !archive.file.empty() && archive.bytes.size() >= kWorthThreads) {
+    read_zip(archive.file, archive.threads, visit, [&] { archive.bytes.drain(); });
+    return;
+  }
+  for (const ZipMember& member : read_zip(archive.bytes, visit)) {
+    if (member.executable) tree.make_executable(member.name);
+  }
+}
+
+// A zip around two zstd tars: `info-NAME.tar.zst` and `pkg-NAME.tar.zst`.
+void unpack_conda(Stream& bytes, Tree& tree) {
+  int tars = 0;
+  read_zip(bytes, [&](const ZipMember& member, Stream& content) {
+    if (member.name.ends_with(".tar.zst")) {
+      unpack_tar(*decompress(Codec::zstd, content), tree);
+      ++tars;
+    }
+    discard(content, tree);
+  });
+  if (tars != 2) throw malformed("a `.conda` file must hold an info and a pkg archive");
+}
+
+void adopt_unpacked(const Archive& archive, Tree& tree) {
+  archive.bytes.drain();
+  // The client's own note, with the address that it fetched from.
+  remove_tree(archive.unpacked / "info/repodata_record.json");
+  rename_path(archive.unpacked, tree.root());
+  tree.adopt();
+}
+
+}  // namespace
+
+void unpack(const Archive& archive, Tree& tree) {
+  const std::string name = lower(archive.name);
+  tree.limit_expansion(archive.bytes.size());
+  if (!archive.unpacked.empty()) {
+    adopt_unpacked(archive, tree);
+  } else if (name.ends_with(".whl") || name.ends_with(".zip")) {
+    unpack_zip(archive, tree);
+  } else if (name.ends_with(".conda")) {
+    unpack_conda(archive.bytes, tree);
+  } else if (name.ends_with(".tar.bz2")) {
+    unpack_tar(*decompress(Codec::bzip2, archive.bytes), tree);
+  } else if (name.ends_with(".tar.gz") || name.ends_with(".tgz")) {
+    unpack_tar(*decompress(Codec::gzip, archive.bytes), tree);
+  } else if (name.ends_with(".tar.zst")) {
+    unpack_tar(*decompress(Codec::zstd, archive.bytes), tree);
+  } else if (name.ends_with(".tar")) {
+    unpack_tar(archive.bytes, tree);
+  } else {
+    throw Error("envctl does not know this kind of archive")
+        .hint("use a wheel, a conda package, a zip, or a tar that is plain, gz, bz2 or zst");
+  }
+  archive.bytes.drain();
+  if (name.ends_with(".conda") || name.ends_with(".tar.bz2")) replace_placeholders(tree);
+}
+
+}  // namespace envctl::store
