@@ -28,13 +28,15 @@ ApiHistory read_api_history(const Toml& table) {
 
 LibraryFacts read_library_facts(const Toml& file) {
   file.allow_only({"format", "string-abi", "cuda-runtime", "stack", "selective-gpu-code",
-                   "optional-modules", "first", "host", "dlopen", "jit-cache", "api"});
+                   "optional-modules", "optional-libraries", "first", "host", "dlopen", "jit-cache",
+                   "api"});
   const Toml& first = file.at("first");
   LibraryFacts facts{.string_abi = file.text("string-abi"),
                      .cuda_runtime = file.strings("cuda-runtime"),
                      .stack = file.strings("stack"),
                      .selective_gpu_code = file.strings("selective-gpu-code"),
                      .optional_modules = file.strings("optional-modules"),
+                     .optional_libraries = file.strings("optional-libraries"),
                      .first = {first.text("package"), first.strings("global"),
                                first.strings("modules"), first.strings("libraries")}};
   for (const Toml& row : file.items("host"))

@@ -59,6 +59,7 @@ struct LibraryFacts {
   Strings stack;
   Strings selective_gpu_code;
   Strings optional_modules;
+  Strings optional_libraries;
   FirstImport first;
   std::vector<HostFamily> host_families;
   std::vector<DlopenEdge> dlopen_edges;

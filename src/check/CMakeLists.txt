@@ -1,0 +1,1 @@
+envctl_layer(check USES envctl::elf envctl::host envctl::launch)

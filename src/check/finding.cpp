@@ -1,0 +1,72 @@
+#include "check/finding.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/path.hpp"
+
+namespace envctl::check {
+
+std::string_view kind_name(Kind kind) {
+  static constexpr std::array kNames = {"missing-library",
+                                        "undefined-symbol",
+                                        "symbol-version",
+                                        "cxx-abi",
+                                        "underlinked",
+                                        "shadowed-library",
+                                        "shadowed-package",
+                                        "missing-file",
+                                        "gpu-arch",
+                                        "driver",
+                                        "glibc",
+                                        "exec-stack",
+                                        "bad-elf"};
+  static_assert(kNames.size() == static_cast<size_t>(Kind::bad_elf) + 1);
+  return kNames.at(static_cast<size_t>(kind));
+}
+
+std::string_view severity_name(Severity severity) {
+  return severity == Severity::error ? "error" : "warning";
+}
+
+std::string Finding::message() const {
+  return fmt::format("{}", fmt::join(lines, "; "));
+}
+
+size_t Report::count(Severity severity) const {
+  return std::ranges::count(findings, severity, &Finding::severity);
+}
+
+void Findings::add(std::string_view cause, Finding finding) {
+  const auto [place, fresh] =
+      places_.try_emplace({finding.kind, std::string(cause)}, groups_.size());
+  if (fresh) groups_.emplace_back();
+  Group& group = groups_[place->second];
+  group.objects.insert(finding.object);
+  if (fresh || finding.severity < group.finding.severity) group.finding = std::move(finding);
+}
+
+std::vector<Finding> Findings::sorted() const {
+  std::vector<Finding> findings;
+  for (const Group& group : groups_) {
+    Finding& finding = findings.emplace_back(group.finding);
+    Strings others;
+    for (const std::string& object : group.objects) {
+      if (object != finding.object) others.push_back(Path(object).filename().string());
+    }
+    if (!others.empty()) finding.lines.push_back("the same goes for " + quote_some(others));
+  }
+  std::ranges::stable_sort(findings, {}, &Finding::severity);
+  return findings;
+}
+
+std::string quote_some(const Strings& items, size_t shown) {
+  std::string text;
+  for (size_t index = 0; index < std::min(shown, items.size()); ++index) {
+    const char* separator = index == 0 ? "" : index + 1 == items.size() ? " and " : ", ";
+    text += fmt::format("{}`{}`", separator, items[index]);
+  }
+  return items.size() > shown ? fmt::format("{} and {} more", text, items.size() - shown) : text;
+}
+
+}  // namespace envctl::check

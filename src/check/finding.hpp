@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.hpp"
+
+namespace envctl::check {
+
+enum class Kind : uint8_t {
+  missing_library,
+  undefined_symbol,
+  symbol_version,
+  cxx_abi,
+  underlinked,
+  shadowed_library,
+  shadowed_package,
+  missing_file,
+  gpu_arch,
+  driver,
+  glibc,
+  exec_stack,
+  bad_elf,
+};
+
+/// An error is something that will break.
+enum class Severity { error, warning };
+
+/// The names that scripts see: "missing-library", "error".
+std::string_view kind_name(Kind kind);
+std::string_view severity_name(Severity severity);
+
+struct Finding {
+  Kind kind = Kind::undefined_symbol;
+  Severity severity = Severity::error;
+  std::string object;   ///< The file's whole path.
+  std::string package;  ///< "torch 2.7.0"; empty if no package owns the file.
+  /// What is wrong, then the evidence, a clause a line. Worded like an Error.
+  Strings lines;
+  std::string fix;
+
+  std::string message() const;
+};
+
+struct Report {
+  /// Errors first.
+  std::vector<Finding> findings;
+  size_t libraries = 0;
+  size_t packages = 0;
+
+  size_t count(Severity severity) const;
+  bool ok() const { return count(Severity::error) == 0; }
+};
+
+/// Gathers findings so that one cause gives one, however many files it breaks.
+class Findings {
+ public:
+  /// Of the findings with the same kind and `cause`, the first of the worst speaks for them all.
+  void add(std::string_view cause, Finding finding);
+  bool has(Kind kind, const std::string& cause) const { return places_.contains({kind, cause}); }
+  std::vector<Finding> sorted() const;
+
+ private:
+  struct Group {
+    Finding finding;
+    std::set<std::string> objects;
+  };
+
+  std::map<std::pair<Kind, std::string>, size_t> places_;
+  std::vector<Group> groups_;
+};
+
+/// "`a`, `b`, `c` and 4 more".
+std::string quote_some(const Strings& items, size_t shown = 3);
+
+}  // namespace envctl::check

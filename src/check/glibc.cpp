@@ -1,0 +1,77 @@
+// Only installed files are judged: the host's own libraries will be others on the target.
+#include <algorithm>
+
+#include "check/examination.hpp"
+#include "check/names.hpp"
+
+namespace envctl::check {
+namespace {
+
+void examine_versions(const Examination& exam, const Use& use, const Version& target) {
+  const Loaded& object = *use.object;
+  std::string_view newest;
+  Version least = target;
+  for (const elf::VersionNeed& need : object.object().version_needs()) {
+    const auto release = glibc_release_of(need.version);
+    if (!release || need.weak || *release <= least) continue;
+    newest = need.version;
+    least = *release;
+  }
+  if (newest.empty()) return;
+  Strings symbols;
+  for (const elf::Symbol& symbol : object.object().imports()) {
+    if (symbol.version == newest) symbols.emplace_back(symbol.name);
+  }
+  if (symbols.empty()) symbols.emplace_back(newest);
+  const std::string group = exam.owners.group_of(object);
+  exam.findings.add(
+      group, exam.owners.finding(
+                 Kind::glibc, severity_of(use.need), object,
+                 {fmt::format("{} needs glibc {}, for {}", exam.owners.describe(object),
+                              least.str(), quote_some(symbols)),
+                  fmt::format("the target has glibc {}", target.str())},
+                 fmt::format("install a build of `{}` for glibc {}, or build it on such a node",
+                             group, target.str())));
+}
+
+/// Since 2.41, dlopen refuses to make the stack executable; at start-up it still can be.
+bool forbids_exec_stack(const Examination& exam, const Version& target) {
+  if (target < Version::parse("2.41")) return false;
+  if (contains(exam.subject.variable("GLIBC_TUNABLES"), "glibc.rtld.execstack=2")) return false;
+  return std::ranges::none_of(exam.survey.uses, [&](const Use& use) {
+    return use.object->root == exam.survey.program && use.object->object().wants_exec_stack();
+  });
+}
+
+void report_exec_stack(const Examination& exam, const Use& use, const Version& target) {
+  const Loaded& object = *use.object;
+  exam.findings.add(
+      exam.owners.group_of(object),
+      exam.owners.finding(
+          Kind::exec_stack, severity_of(use.need), object,
+          {fmt::format("{} asks for an executable stack", exam.owners.describe(object)),
+           fmt::format("the target's glibc {} refuses to load such a library", target.str())},
+          "install a newer build, clear the flag with `patchelf --clear-execstack`, or set "
+          "GLIBC_TUNABLES=glibc.rtld.execstack=2"));
+}
+
+}  // namespace
+
+std::optional<Version> glibc_release_of(std::string_view version) {
+  if (version == "GLIBC_ABI_DT_RELR") return Version::parse("2.36");
+  return version.starts_with("GLIBC_2") ? Version::try_parse(version.substr(6)) : std::nullopt;
+}
+
+void examine_glibc(const Examination& exam) {
+  if (!exam.subject.target.glibc) return;
+  const Version& target = *exam.subject.target.glibc;
+  const bool no_exec_stack = forbids_exec_stack(exam, target);
+  for (const Use& use : exam.survey.uses) {
+    if (!exam.is_installed(*use.object)) continue;
+    examine_versions(exam, use, target);
+    if (no_exec_stack && use.object->object().wants_exec_stack())
+      report_exec_stack(exam, use, target);
+  }
+}
+
+}  // namespace envctl::check

@@ -1,0 +1,164 @@
+#include "check/inventory.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+#include <unordered_set>
+
+#include "base/files.hpp"
+#include "check/walk.hpp"
+#include "model/libraries.hpp"
+
+namespace envctl::check {
+namespace {
+
+bool is_under(const Path& path, const Path& folder) {
+  return path.native().starts_with(folder.native() + "/");
+}
+
+bool holds_installed_packages(const Path& folder) {
+  if (folder.filename() == "site-packages" || folder.filename() == "dist-packages") return true;
+  return ::access(folder.c_str(), R_OK) == 0 &&
+         std::ranges::any_of(list_folder(folder),
+                             [](const std::string& name) { return name.ends_with(".dist-info"); });
+}
+
+/// Unset for a folder that holds nothing to check.
+std::optional<Site::Role> role_of(const Path& folder, const Subject& subject) {
+  using enum Site::Role;
+  const host::Python& python = subject.python;
+  if (::access(folder.c_str(), R_OK | X_OK) != 0 || !is_folder(folder)) return std::nullopt;
+  if (is_file(folder / "os.py")) return std::nullopt;
+  const bool has_base = subject.lock && !subject.lock->base.empty();
+  if (has_base && !is_under(folder, python.prefix))
+    return folder.filename() == "lib-dynload" || holds_installed_packages(folder) ? base : checkout;
+  if (folder.filename() == "lib-dynload") return standard_library;
+  if (contains(python.sites, folder)) return own;
+  if (folder == python.user_site) return user;
+  return holds_installed_packages(folder) ? foreign : checkout;
+}
+
+/// Namespace packages are left out, since they merge rather than hide each other.
+Strings importable_names(const Listing& listing) {
+  std::set<std::string> names;
+  for (const std::string& path : listing.files) {
+    const std::string_view below = split_once(path, "/").second;
+    const bool module = below.empty() && (path.ends_with(".py") || path.ends_with(".so"));
+    if (module || below == "__init__.py") names.emplace(top_name_of(path));
+  }
+  return {names.begin(), names.end()};
+}
+
+Strings absent_among(const Strings& files, const std::unordered_set<std::string_view>& present,
+                     const Path& site) {
+  Strings absent;
+  for (const std::string& file : files) {
+    if (present.contains(file) || file.ends_with(".pyc")) continue;
+    if (::access((site / file).c_str(), F_OK) != 0 && errno != EACCES) absent.push_back(file);
+  }
+  return absent;
+}
+
+}  // namespace
+
+bool is_shared_object_name(std::string_view name) {
+  const size_t suffix = name.rfind(".so");
+  if (suffix == std::string_view::npos) return false;
+  const std::string_view rest = name.substr(suffix + 3);
+  return rest.empty() || (rest[0] == '.' && rest.find_first_not_of(".0123456789") == rest.npos);
+}
+
+std::string_view top_name_of(std::string_view relative) {
+  return relative.substr(0, relative.find_first_of("/."));
+}
+
+Inventory::Inventory(const Subject& subject, Shelf& shelf) : shelf_(shelf) {
+  const Path& prefix = subject.python.prefix;
+  const bool has_libraries = subject.lock || is_folder(prefix / "conda-meta");
+  private_ = has_libraries || prefix != subject.python.base_prefix;
+  for (const Path& folder : subject.python.path) {
+    if (const auto role = role_of(folder, subject)) add_site(folder, *role);
+  }
+  if (!has_libraries) return;
+  // Only the top of `lib` is for run time. Below it are stubs, sysroots and link-only names.
+  for (const std::string& name : list_folder(prefix / "lib")) {
+    const std::string path = (prefix / "lib" / name).string();
+    if (contains(name, ".so")) add_binary({path, path});
+  }
+}
+
+void Inventory::add_site(const Path& folder, Site::Role role) {
+  const Listing listing = list_site(folder, /*packages_only=*/role == Site::Role::checkout);
+  const Site& site = sites_.emplace_back(Site{folder, role, importable_names(listing)});
+  const std::unordered_set<std::string_view> present(listing.files.begin(), listing.files.end());
+
+  std::map<std::string_view, const Package*> owners;
+  for (const Strings* names : {&listing.files, &listing.links}) {
+    for (const std::string& name : *names) {
+      if (is_shared_object_name(name)) owners.emplace(name, nullptr);
+    }
+  }
+  for (host::Distribution& distribution : host::read_distributions(folder)) {
+    Package& package = packages_.emplace_back(Package{std::move(distribution), &site});
+    package.files = package.distribution.read_files();
+    package.absent_files = absent_among(package.files, present, folder);
+    for (const std::string& file : package.files) {
+      if (!is_shared_object_name(file)) continue;
+      if (const auto owned = owners.find(file); owned != owners.end()) owned->second = &package;
+    }
+  }
+  for (const auto& [name, package] : owners) {
+    add_binary({(folder / std::string(name)).string(), std::string(name), &site, package,
+                is_hidden(name, site)});
+  }
+}
+
+void Inventory::add_binary(Binary binary) {
+  const Library* file = shelf_.open(binary.path);
+  if (file == nullptr) return;
+  const Binary& added = binaries_.emplace_back(std::move(binary));
+  by_file_.emplace(file, &added);
+  by_file_name_.emplace(added.file_name(), &added);
+}
+
+bool Inventory::is_hidden(std::string_view name, const Site& site) const {
+  // auditwheel keeps a package's libraries beside it, in NAME.libs.
+  const std::string_view top = top_name_of(name);
+  return std::ranges::any_of(sites_, [&](const Site& earlier) {
+    return &earlier != &site && std::ranges::binary_search(earlier.top_names, top);
+  });
+}
+
+const Package* Inventory::package(std::string_view name) const {
+  const auto found = std::ranges::find_if(
+      packages_, [&](const Package& each) { return each.distribution.name == name; });
+  return found != packages_.end() ? &*found : nullptr;
+}
+
+const Binary* Inventory::binary(const Library* file) const {
+  const auto found = by_file_.find(file);
+  return found != by_file_.end() ? found->second : nullptr;
+}
+
+std::vector<const Binary*> Inventory::copies_of(std::string_view name) const {
+  std::vector<const Binary*> copies;
+  for (auto [each, end] = by_file_name_.equal_range(name); each != end; ++each) {
+    if (file_of(*each->second)->is_loadable()) copies.push_back(each->second);
+  }
+  if (!copies.empty() && library_facts().host_family_of(name) != nullptr) copies.clear();
+  return copies;
+}
+
+const Binary* Inventory::provider_of(const elf::Symbol& symbol,
+                                     const std::function<bool(const Binary&)>& accept) const {
+  const elf::Query query(symbol.name, symbol.version);
+  for (const Binary& binary : binaries_) {
+    const Library* file = file_of(binary);
+    if (!binary.hidden && file->is_loadable() && file->defines(query) && accept(binary))
+      return &binary;
+  }
+  return nullptr;
+}
+
+}  // namespace envctl::check

@@ -1,0 +1,128 @@
+#include "check/roots.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/files.hpp"
+
+namespace envctl::check {
+namespace {
+
+/// What follows a module's name: ".so", ".abi3.so" or ".cpython-311-x86_64-linux-gnu.so".
+std::string_view suffix_of(const Binary& binary) {
+  return binary.file_name().substr(binary.file_name().find('.'));
+}
+
+bool is_module(const Binary& binary, const Library& file, const host::Python& python) {
+  const std::string_view suffix = suffix_of(binary);
+  if (suffix == python.extension_suffix) return true;
+  if (suffix == ".abi3.so") return !file.is_foreign();
+  if (suffix != ".so") return false;
+  if (!file.object) return !binary.file_name().starts_with("lib");
+  return file.defines(elf::Query(fmt::format("PyInit_{}", top_name_of(binary.file_name()))));
+}
+
+bool is_companion(const Library& file) {
+  return std::ranges::any_of(file.object->needed(), [](std::string_view name) {
+    return glob_match_any(library_facts().first.libraries, name);
+  });
+}
+
+/// Unset for a file that is not meant for this Python's process.
+std::optional<Need> need_of(const Binary& binary, const Library& file, const host::Python& python) {
+  const bool optional = glob_match_any(library_facts().optional_modules, binary.name) ||
+                        binary.site->role == Site::Role::checkout ||
+                        binary.site->role == Site::Role::base;
+  if (is_module(binary, file, python)) return optional ? Need::optional : Need::required;
+  const std::string_view name = binary.file_name();
+  if (contains(name, ".cpython-") && !name.ends_with(python.extension_suffix)) return std::nullopt;
+  if (!file.object) {
+    // Anything else that is not ELF is a linker script, or a link that an archive flattened.
+    if (!file.bytes().empty() && !elf::has_magic(file.bytes())) return std::nullopt;
+    return optional || binary.package == nullptr || file.bytes().empty() ? Need::optional
+                                                                         : Need::required;
+  }
+  if (!file.is_loadable() || library_facts().host_family_of(file.soname()) != nullptr)
+    return std::nullopt;
+  if (!is_companion(file) || top_name_of(binary.name) == library_facts().first.package)
+    return Need::stray;
+  return optional ? Need::optional : Need::companion;
+}
+
+/// "curand" for libcurand.so.10.
+std::string_view library_stem(const Binary& library) {
+  std::string_view stem = top_name_of(library.file_name());
+  if (stem.starts_with("lib")) stem.remove_prefix(3);
+  return stem;
+}
+
+}  // namespace
+
+FirstRoots first_roots(const Subject& subject, const Inventory& inventory) {
+  const auto find = [&](const Strings& names) {
+    return std::ranges::find_if(inventory.binaries(), [&](const Binary& binary) {
+      return !binary.hidden && contains(names, binary.name);
+    });
+  };
+  FirstRoots roots;
+  for (const std::string& name : library_facts().first.global) {
+    if (const auto found = find({name}); found != inventory.binaries().end())
+      roots.global.push_back(&*found);
+  }
+  for (const std::string& module : library_facts().first.modules) {
+    const std::string stem = replace_all(module, ".", "/");
+    const auto found =
+        find({stem + subject.python.extension_suffix, stem + ".abi3.so", stem + ".so"});
+    if (found != inventory.binaries().end()) roots.modules.push_back(&*found);
+  }
+  return roots;
+}
+
+std::vector<Root> all_roots(const Subject& subject, const Inventory& inventory) {
+  std::vector<Root> roots;
+  std::unordered_set<std::string_view> needed;
+  for (const Binary& binary : inventory.binaries()) {
+    if (binary.site == nullptr || binary.hidden) continue;
+    const Library& file = *inventory.file_of(binary);
+    if (const auto need = need_of(binary, file, subject.python)) roots.push_back({&binary, *need});
+    if (file.object) needed.insert(file.object->needed().begin(), file.object->needed().end());
+  }
+  // A library that another needs goes last: it may count on that one's RPATH.
+  std::ranges::stable_sort(roots, {}, [&](const Root& root) {
+    return std::pair(root.need, needed.contains(root.binary->file_name()));
+  });
+  return roots;
+}
+
+const Strings& HandLoading::loading_sources(const Package& package) {
+  const auto [place, fresh] = sources_.try_emplace(&package);
+  if (!fresh) return place->second;
+  for (const std::string& file : package.files) {
+    const Path path = package.site->folder / file;
+    if (!file.ends_with(".py") || !is_file(path) || ::access(path.c_str(), R_OK) != 0) continue;
+    const MappedFile source(path);
+    for (const char* call : {"CDLL(", "LoadLibrary(", "load_library(", "dlopen"}) {
+      if (!contains(source.bytes(), call)) continue;
+      place->second.emplace_back(source.bytes());
+      break;
+    }
+  }
+  return place->second;
+}
+
+bool HandLoading::loads(const Binary& user, const Binary& library, Visibility visibility) {
+  const auto shows = [&](const Package* package) {
+    return package != nullptr &&
+           std::ranges::any_of(loading_sources(*package), [&](const std::string& source) {
+             return contains(source, library_stem(library)) &&
+                    (visibility == Visibility::local || contains(source, "RTLD_GLOBAL"));
+           });
+  };
+  // What the first package loads for others is in the manifest, and needs no guess.
+  const bool declared = top_name_of(library.name) == library_facts().first.package;
+  return shows(user.package) || (!declared && shows(library.package));
+}
+
+}  // namespace envctl::check

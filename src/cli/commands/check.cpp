@@ -1,0 +1,52 @@
+#include "check/check.hpp"
+
+#include "cli/findings.hpp"
+#include "cli/locate.hpp"
+#include "cli/options.hpp"
+#include "host/probe.hpp"
+
+namespace envctl::cli {
+namespace {
+
+check::Report check_what_is_named(const Arguments& arguments) {
+  const Target stated = stated_target(arguments);
+  const auto python = arguments.value("--python");
+  if (!python)
+    return check::check_installed(locate_generation(arguments), stated, current_variables());
+  if (arguments.has("--prefix"))
+    throw Error("`--python` and `--prefix` each name what to check")
+        .hint("give one of them")
+        .usage();
+  Target target = host::probe_target();
+  target.override_with(stated);
+  return check::check_python(*python, target, current_variables());
+}
+
+int run_check(const Arguments& arguments, Console& console) {
+  const check::Report report = check_what_is_named(arguments);
+  if (arguments.has("--json")) {
+    console.print(format_findings_json(report));
+  } else {
+    console.print(format_findings(report));
+    console.note(summarize(report));
+  }
+  return report.ok() ? kDone : kFailed;
+}
+
+}  // namespace
+
+CommandSpec check_command() {
+  const std::vector<Option> what = {
+      prefix_option(),
+      {"--python", "PYTHON",
+       "Any other interpreter: a venv's, a conda environment's, a container's"}};
+  return {.name = "check",
+          .group = Group::diagnose,
+          .summary = "Prove that an environment links, or name the culprit, without importing it",
+          .options = what + target_options() + std::vector{json_option()},
+          .examples = {"envctl check", "envctl check --python ~/venv/bin/python",
+                       "envctl check --python python3 --gpu H100 --driver 535.104.05"},
+          .action = run_check};
+}
+
+}  // namespace envctl::cli
