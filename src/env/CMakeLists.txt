@@ -1,1 +1,7 @@
-envctl_layer(env USES envctl::model envctl::launch)
+envctl_layer(env USES envctl::elf envctl::host envctl::launch envctl::model envctl::store)
+
+envctl_embed(envctl-env launcher_files BASE ${PROJECT_BINARY_DIR}/runtime/embedded
+  FILES ${PROJECT_BINARY_DIR}/runtime/embedded/launcher DEPENDS envctl-launcher)
+file(GLOB python_support CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/python/*.py)
+envctl_embed(envctl-env python_support_files BASE ${PROJECT_SOURCE_DIR}/runtime/python
+  FILES ${python_support})

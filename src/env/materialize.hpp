@@ -30,7 +30,8 @@ struct Totals {
 
 /// Fills `folder`, which is empty or absent, with `packages` (all of the lock's, or some), the
 /// launchers, the loader config, the lock and the receipt. The result runs in any place. If this
-/// throws, the caller removes the folder; a `Prefix::draft` does that by itself.
+/// throws, the caller removes the folder; a `Prefix::draft` does that by itself. In a draft, files
+/// that cannot be linked from the store are shared with the live generation.
 Totals materialize(const Lock& lock, std::span<const Package> packages, const Path& folder,
                    Reporter& reporter);
 

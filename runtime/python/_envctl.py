@@ -1,0 +1,174 @@
+"""Start-up support for an environment that envctl made.
+
+No file of a generation holds its own path, so the few modules that conda would have patched at
+install time are mended as they are imported. This runs at every start: it imports next to
+nothing, and touches no file until one of those modules is asked for.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+PLACEHOLDER = "/nonexistent/envctl"
+ROOT = __file__.rpartition("/lib/python")[0]
+
+
+def _relocate_build_variables(module: Any) -> None:
+    # The launcher offers a path with no space in it, which flags need.
+    root = os.environ.get("ENVCTL_GENERATION", ROOT)
+    if root != ROOT and os.path.realpath(root) != ROOT:
+        root = ROOT
+    variables = module.build_time_vars
+    for name, value in variables.items():
+        if not isinstance(value, str) or PLACEHOLDER not in value:
+            continue
+        # What is built finds its libraries through the launcher, wherever it is moved to.
+        value = value.replace(f"-Wl,-rpath,{PLACEHOLDER}/lib", f"-L{PLACEHOLDER}/envctl/link")
+        is_one_path = value.startswith(PLACEHOLDER) and " " not in value and ":" not in value
+        variables[name] = value.replace(PLACEHOLDER, ROOT if is_one_path else root)
+
+
+def _relocate_certificates(ssl: Any) -> None:
+    # SSL_CERT_FILE would do, but the host's git and curl would inherit it.
+    file_variable, file, folder_variable, folder = ssl._ssl.get_default_verify_paths()
+    if not file.startswith(PLACEHOLDER):
+        return
+    file, folder = (path.replace(PLACEHOLDER, ROOT) for path in (file, folder))
+    ssl._ssl.get_default_verify_paths = lambda: (file_variable, file, folder_variable, folder)
+    original = ssl.SSLContext.set_default_verify_paths
+
+    def set_default_verify_paths(context: Any) -> None:
+        original(context)
+        if file_variable not in os.environ and os.path.exists(file):
+            context.load_verify_locations(file)
+
+    ssl.SSLContext.set_default_verify_paths = set_default_verify_paths
+
+
+def _library_folders() -> list[str]:
+    with open(f"{ROOT}/envctl/loader.conf", "rb") as config:
+        lines = [os.fsdecode(line).rstrip("\n").split("\t") for line in config]
+    folders = [os.path.join(ROOT, line[1]) for line in lines if line[0] == "libraries"]
+    return [*folders, os.environ.get("ENVCTL_DRIVER", "")]
+
+
+def _find_own_libraries_first(util: Any) -> None:
+    # The original asks ldconfig and gcc, which know nothing of the launcher's search path.
+    original = util.find_library
+
+    def find_library(name: str) -> Any:
+        stem = f"lib{name}.so"
+        for folder in filter(os.path.isdir, _library_folders()):
+            names = [each for each in os.listdir(folder) if f"{each}.".startswith(f"{stem}.")]
+            if names:
+                return min(names, key=lambda each: (each == stem, len(each), each))
+        return original(name)
+
+    util.find_library = find_library
+
+
+def _is_ours(path: str) -> bool:
+    return f"{os.path.realpath(path)}/".startswith(f"{os.path.realpath(ROOT)}/")
+
+
+def _would_write_here(options: Any) -> bool:
+    if getattr(options, "dry_run", False):
+        return False
+    target = getattr(options, "target_dir", None)
+    destination = target or getattr(options, "prefix_path", None) or sys.prefix
+    root = getattr(options, "root_path", None)
+    return _is_ours(f"{root}/{os.path.abspath(destination)}" if root else destination)
+
+
+def _guard_pip(class_name: str, verb: str) -> Callable[[Any], None]:
+    # EXTERNALLY-MANAGED alone gives way to --break-system-packages, and to a pyvenv.cfg.
+    def guard(module: Any) -> None:
+        command = getattr(module, class_name)
+        original = command.run
+
+        def run(self: Any, options: Any, arguments: list[str]) -> Any:
+            if not _would_write_here(options):
+                return original(self, options, arguments)
+            import shlex
+
+            from pip._internal.exceptions import CommandError
+
+            words = ["envctl", verb, *arguments]
+            for flag, key in (("-r", "requirements"), ("-e", "editables")):
+                for value in getattr(options, key, []):
+                    words += [flag, value]
+            raise CommandError(
+                "envctl manages this environment, and pip may not change it.\n"
+                f"Run this instead: {shlex.join(words)}"
+            )
+
+        command.run = run
+
+    return guard
+
+
+_MENDERS: dict[str, Callable[[Any], None]] = {
+    "ctypes.util": _find_own_libraries_first,
+    "pip._internal.commands.install": _guard_pip("InstallCommand", "add"),
+    "pip._internal.commands.uninstall": _guard_pip("UninstallCommand", "remove"),
+    "ssl": _relocate_certificates,
+}
+
+
+class _MendingLoader:
+    """Stands in for a module's loader until the module has run."""
+
+    def __init__(self, loader: Any, mend: Callable[[Any], None]) -> None:
+        self._loader = loader
+        self._mend = mend
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        self._mend(module)
+
+
+def _find_elsewhere(name: str, path: Any) -> Any:
+    for finder in sys.meta_path[sys.meta_path.index(_FINDER) + 1 :]:
+        spec = finder.find_spec(name, path) if hasattr(finder, "find_spec") else None
+        if spec is not None:
+            return spec
+    return None
+
+
+class _MendingFinder:
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        is_build_data = name.startswith("_sysconfigdata_")
+        mend = _relocate_build_variables if is_build_data else _MENDERS.get(name)
+        if mend is None:
+            return None
+        spec = _find_elsewhere(name, path)
+        # A user's own ssl.py is not ours to mend.
+        if spec is None or (name == "ssl" and not _is_ours(spec.origin or "/")):
+            return spec
+        if hasattr(spec.loader, "exec_module"):
+            spec.loader = _MendingLoader(spec.loader, mend)
+        return spec
+
+
+def run_next_sitecustomize() -> None:
+    """Runs the sitecustomize that ours hides, if there is one."""
+    here = os.path.dirname(__file__)
+    spec = _find_elsewhere("sitecustomize", [each for each in sys.path if each != here])
+    if spec is not None and spec.loader is not None:
+        import importlib.util
+
+        sys.modules["sitecustomize"] = module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+
+
+_FINDER = _MendingFinder()
+sys.meta_path.insert(0, _FINDER)

@@ -1,0 +1,69 @@
+// What the passes of `materialize` share, and the passes in the order that they run.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "env/materialize.hpp"
+#include "env/tree.hpp"
+#include "host/python.hpp"
+#include "launch/config.hpp"
+
+namespace envctl::env {
+
+/// `{toolkit}`. conda-forge's nvcc looks here for its headers and libraries.
+inline constexpr std::string_view kToolkitFolder = "targets/x86_64-linux";
+/// The real programs and scripts of bin/. As its sibling, it keeps `$ORIGIN/../lib` true.
+inline constexpr std::string_view kProgramsFolder = "programs";
+/// The `libNAME.so` of each library: for the linker, and for `dlopen`.
+inline constexpr std::string_view kLinkNamesFolder = "envctl/link";
+inline constexpr std::string_view kLoadNamesFolder = "envctl/load";
+
+struct Blueprint {
+  std::span<const Package> packages;
+  /// Such as "3.11"; empty if there is no Python.
+  std::string python;
+  /// The installation that `--base` named.
+  std::optional<host::Python> base;
+
+  Tree tree;
+  launch::Config config;
+
+  std::string standard_library() const { return "lib/python" + python; }
+  std::string site() const { return standard_library() + "/site-packages"; }
+  /// A layout's path or glob with `{site}`, `{toolkit}` and `{python}` filled in.
+  std::string expand(std::string_view path) const;
+};
+
+/// Adds a package's files, bytecode and entry points, as its format and layout say.
+void place_package(Blueprint& blueprint, const Package& package, Reporter& reporter);
+
+/// Adds start-up support, and makes the generation a venv over the base if there is one.
+void add_python_support(Blueprint& blueprint);
+
+/// Another name for a file: what remains of a symlink.
+struct Alias {
+  std::string path;
+  std::string target;
+  const Record* owner;
+};
+/// Takes every symlink out of the tree. One to a folder gives an alias for each file in it, and one
+/// that dangles or leaves the generation gives none.
+std::vector<Alias> take_symlinks(Tree& tree);
+
+/// Each of these two makes files for the aliases that are its kind, and removes them from the list.
+void name_libraries(Blueprint& blueprint, std::vector<Alias>& aliases);
+void add_launchers(Blueprint& blueprint, std::vector<Alias>& aliases);
+
+/// Puts the folders that layouts name on the search path, and assembles `{toolkit}`.
+void add_library_folders(Blueprint& blueprint);
+
+/// Adds the variables of layouts and activation scripts; the files must be in `folder` by now.
+void add_settings(Blueprint& blueprint, const Path& folder, Reporter& reporter);
+
+/// The bytecode of the start-up support, by path, as the Python in `folder` compiles it.
+StringMap compile_python_support(const Blueprint& blueprint, const Path& folder);
+
+}  // namespace envctl::env

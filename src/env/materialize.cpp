@@ -1,0 +1,145 @@
+#include "env/materialize.hpp"
+
+#include <set>
+
+#include "base/files.hpp"
+#include "base/hash.hpp"
+#include "env/blueprint.hpp"
+#include "env/prefix.hpp"
+#include "env/seal.hpp"
+#include "env/writer.hpp"
+#include "launch/names.hpp"
+#include "launch/words.hpp"
+
+namespace envctl::env {
+namespace {
+
+host::Python probe_base(const Path& interpreter) {
+  Variables variables = current_variables();
+  variables.erase("PYTHONHOME");
+  variables.erase("PYTHONPATH");
+  variables["PYTHONNOUSERSITE"] = "1";
+  return host::probe_python(interpreter, std::move(variables));
+}
+
+void choose_python(Blueprint& blueprint, const Lock& lock) {
+  if (!lock.base.empty()) {
+    blueprint.base = probe_base(lock.base);
+    blueprint.python = blueprint.base->version.leading(2);
+  } else if (const auto version = lock.version_of("python")) {
+    blueprint.python = version->leading(2);
+  }
+}
+
+void describe_needs(Blueprint& blueprint, const Lock& lock) {
+  launch::Config& config = blueprint.config;
+  config.program_folders = {"bin"};
+  config.library_folders = {"lib"};
+  config.uses_gpu = lock.least_driver || !lock.target.gpus.empty();
+  if (lock.least_driver) config.least_driver = lock.least_driver->str();
+  if (lock.least_glibc) config.least_glibc = lock.least_glibc->str();
+  for (const Package& package : blueprint.packages) {
+    const Layout& layout = package.record->layout;
+    for (const std::string& name : layout.preload) {
+      if (!contains(config.preload, name)) config.preload.push_back(name);
+    }
+    if (!layout.glibc.empty()) {
+      config.glibc_folder = layout.glibc;
+      config.glibc_version = package.record->version.str();
+    }
+    if (!layout.driver.empty()) {
+      config.compat_folder = layout.driver;
+      config.compat_branches = layout.driver_branches;
+    }
+  }
+}
+
+// A package's own file at the same path wins.
+void add_layout_links(Blueprint& blueprint) {
+  for (const Package& package : blueprint.packages) {
+    for (const auto& [path, target] : package.record->layout.links) {
+      blueprint.tree.add_if_free(blueprint.expand(path),
+                                 Node::symlink(package.record, blueprint.expand(target)));
+    }
+  }
+}
+
+void flatten(Blueprint& blueprint) {
+  std::vector<Alias> aliases = take_symlinks(blueprint.tree);
+  name_libraries(blueprint, aliases);
+  add_launchers(blueprint, aliases);
+  for (Alias& alias : aliases) {
+    blueprint.tree.add(std::move(alias.path), *blueprint.tree.find(alias.target));
+  }
+}
+
+// The names that a foreign LD_PRELOAD entry must not take.
+std::string list_sonames(const Blueprint& blueprint) {
+  std::set<std::string_view> sonames;
+  for (const auto& [path, node] : blueprint.tree.nodes()) {
+    if (node.is_verbatim() || contains(path, "/stubs/")) continue;
+    const bool is_forwarder = node.kind == Node::Kind::written && node.bytes.starts_with("\177ELF");
+    if (is_forwarder) sonames.insert(launch::name_of(path));
+    if (!node.soname().empty()) sonames.insert(node.soname());
+  }
+  for (const Package& package : blueprint.packages) {
+    if (package.record->source != Source::base) continue;
+    sonames.insert(package.record->sonames.begin(), package.record->sonames.end());
+  }
+  return fmt::format("{}\n", fmt::join(sonames, "\n"));
+}
+
+void add_own_files(Blueprint& blueprint, const Lock& lock) {
+  const auto add = [&](std::string path, std::string text) {
+    blueprint.tree.add(std::move(path), Node::written(nullptr, std::move(text)));
+  };
+  const std::string lock_text = format_lock(lock);
+  blueprint.config.lock_digest = sha256(lock_text).substr(0, 16);
+  add(joined(launch::kOwnFolder, launch::kLockFile), lock_text);
+  add(std::string(launch::kSonamesFile), list_sonames(blueprint));
+  if (blueprint.config.uses_gpu) add(joined(launch::kNoDriverFolder, "libcuda.so.1"), "");
+}
+
+// These need the rest of the generation on disk.
+void write_late_files(Blueprint& blueprint, const Path& folder, Strings& folders,
+                      Reporter& reporter) {
+  const auto write = [&](const std::string& path, const std::string& bytes) {
+    write_file(folder / path, bytes, 0444);
+    blueprint.tree.replace(path, Node::written(nullptr, bytes));
+    if (!contains(folders, launch::folder_of(path))) folders.emplace_back(launch::folder_of(path));
+  };
+  add_settings(blueprint, folder, reporter);
+  write(std::string(launch::kConfigFile), launch::format_config(blueprint.config));
+  for (const auto& [path, bytes] : compile_python_support(blueprint, folder)) write(path, bytes);
+}
+
+}  // namespace
+
+std::string Blueprint::expand(std::string_view path) const {
+  return replace_all(replace_all(replace_all(path, "{site}", site()), "{toolkit}", kToolkitFolder),
+                     "{python}", python);
+}
+
+Totals materialize(const Lock& lock, std::span<const Package> packages, const Path& folder,
+                   Reporter& reporter) {
+  Blueprint blueprint{.packages = packages};
+  choose_python(blueprint, lock);
+  describe_needs(blueprint, lock);
+  for (const Package& package : packages) place_package(blueprint, package, reporter);
+  add_layout_links(blueprint);
+  add_python_support(blueprint);
+  flatten(blueprint);
+  add_library_folders(blueprint);
+  add_own_files(blueprint, lock);
+
+  const Path root = absolute_path(folder);
+  const auto live = Prefix(root.parent_path()).current();
+  Strings folders = folders_of(blueprint.tree);
+  const Totals totals =
+      write_tree(blueprint.tree, folders, root, live ? live->root : Path(), reporter);
+  write_late_files(blueprint, root, folders, reporter);
+  seal(blueprint.tree, folders, root);
+  return totals;
+}
+
+}  // namespace envctl::env

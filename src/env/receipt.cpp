@@ -1,0 +1,227 @@
+// Two files, each a header and then entries that end in NUL, since a path may hold anything else:
+//
+//   envctl/receipt   "HASH SIZE MODE OWNER PATH" for each file, then "end"
+//   envctl/folders   the time that the folders were given, each folder's path, then "end"
+
+#include "env/receipt.hpp"
+
+#include <fmt/compile.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <atomic>
+#include <ctime>
+#include <mutex>
+#include <set>
+#include <unordered_map>
+
+#include "base/fd.hpp"
+#include "base/files.hpp"
+#include "base/parallel.hpp"
+#include "env/prefix.hpp"
+#include "env/seal.hpp"
+#include "launch/words.hpp"
+
+namespace envctl::env {
+namespace {
+
+constexpr const char* kReceiptFile = "envctl/receipt";
+constexpr const char* kFoldersFile = "envctl/folders";
+constexpr std::string_view kListHeader = "envctl-receipt ";
+constexpr uint64_t kReceiptFormat = 1;
+constexpr uint64_t kMostReceiptBytes = 1 << 30;
+
+void write_list(const Path& path, std::string_view entries) {
+  write_file(path, fmt::format("{}{}{}{}end", kListHeader, kReceiptFormat, '\0', entries), 0444);
+}
+
+// A file's entries, each followed by a NUL in memory; none if the file is lost or cut off.
+class List {
+ public:
+  explicit List(const Path& path)
+      : text_(read_file_if_exists(path, kMostReceiptBytes).value_or("")) {
+    if (!text_.starts_with(kListHeader)) return;
+    std::vector<std::string_view> parts = split(text_, '\0');
+    if (parse_number(parts[0].substr(kListHeader.size())) > kReceiptFormat) {
+      throw Error("`{}` has a newer format than this envctl reads", path)
+          .hint("use a newer envctl");
+    }
+    if (parts.back() == "end") entries_.assign(parts.begin() + 1, parts.end() - 1);
+  }
+  List(const List&) = delete;
+  List& operator=(const List&) = delete;
+
+  const std::vector<std::string_view>& entries() const { return entries_; }
+
+ private:
+  std::string text_;
+  std::vector<std::string_view> entries_;
+};
+
+struct Row {
+  uint64_t hash = 0;
+  uint64_t size = 0;
+  bool executable = false;
+  std::string_view owner;
+  std::string_view path;
+};
+
+// None if any is damaged.
+std::vector<Row> rows_of(const List& receipt) {
+  std::vector<Row> rows;
+  rows.reserve(receipt.entries().size());
+  for (std::string_view entry : receipt.entries()) {
+    std::array<std::string_view, 4> fields;
+    for (std::string_view& field : fields) std::tie(field, entry) = split_once(entry, " ");
+    const auto hash = parse_number(fields[0]);
+    const auto size = parse_number(fields[1]);
+    if (!hash || !size || !is_contained(entry)) return {};
+    rows.push_back({*hash, *size, fields[2] == "x", fields[3], entry});
+  }
+  return rows;
+}
+
+const char* dot_if_empty(std::string_view folder) {
+  return folder.empty() ? "." : folder.data();
+}
+
+// It may fail, on a read-only mount or for another user; the folder is then listed each time.
+void set_folder_time(const Fd& root, std::string_view folder, time_t time) {
+  const std::array<timespec, 2> times{{{0, UTIME_OMIT}, {time, 0}}};
+  ::utimensat(root.get(), dot_if_empty(folder), times.data(), 0);
+}
+
+// In runs, since an item is a single quick system call.
+void for_each_in_runs(size_t count, const std::function<void(size_t)>& work) {
+  constexpr size_t kRun = 256;
+  parallel_for((count + kRun - 1) / kRun, [&](size_t run) {
+    for (size_t i = run * kRun; i < std::min(count, (run + 1) * kRun); ++i) work(i);
+  });
+}
+
+bool hold_their_files(const Path& generation, const std::set<std::string_view>& folders) {
+  const List receipt(generation / kReceiptFile);
+  const std::vector<Row> rows = rows_of(receipt);
+  std::unordered_map<std::string_view, Strings> listings;
+  return !rows.empty() && std::ranges::all_of(rows, [&](const Row& row) {
+    const std::string_view folder = launch::folder_of(row.path);
+    if (!folders.contains(folder)) return true;
+    const auto [listing, is_new] = listings.try_emplace(folder);
+    if (is_new) listing->second = list_folder(generation / std::string(folder));
+    return std::ranges::binary_search(listing->second, launch::name_of(row.path));
+  });
+}
+
+std::optional<Fault::Kind> fault_of(const Path& file, const Row& row) {
+  struct stat facts{};
+  if (::lstat(file.c_str(), &facts) != 0) return Fault::Kind::missing;
+  const bool sound = S_ISREG(facts.st_mode) && static_cast<uint64_t>(facts.st_size) == row.size &&
+                     (facts.st_mode & S_IRUSR) != 0 &&
+                     (!row.executable || (facts.st_mode & S_IXUSR) != 0) &&
+                     store::hash_file_content(file) == row.hash;
+  return sound ? std::nullopt : std::optional(Fault::Kind::altered);
+}
+
+void move_over(const Path& from, const Path& to) {
+  if (is_folder(to)) remove_tree(to);
+  make_folders(to.parent_path());
+  rename_path(from, to);
+}
+
+}  // namespace
+
+void seal(const Tree& tree, const Strings& folders, const Path& generation) {
+  fmt::memory_buffer rows;
+  std::unordered_map<const Record*, std::string> keys{{nullptr, ""}};
+  for (const auto& [path, node] : tree.nodes()) {
+    if (node.kind == Node::Kind::folder) continue;
+    const auto [key, is_new] = keys.try_emplace(node.owner);
+    if (is_new) key->second = node.owner->key();
+    fmt::format_to(fmt::appender(rows), FMT_COMPILE("{} {} {} {} {}{}"), node.hash(), node.size(),
+                   node.executable ? 'x' : '-', key->second, path, '\0');
+  }
+  write_list(generation / kReceiptFile, {rows.data(), rows.size()});
+  const time_t time = std::time(nullptr) - 2;
+  write_list(generation / kFoldersFile,
+             fmt::format("{1}{0}{2}{0}", '\0', time, fmt::join(folders, std::string_view("", 1))));
+  const Fd root = open_folder(generation);
+  for_each_in_runs(folders.size(),
+                   [&](size_t index) { set_folder_time(root, folders[index], time); });
+}
+
+bool is_complete(const Path& generation) {
+  const List list(generation / kFoldersFile);
+  const auto time = list.entries().empty() ? std::nullopt : parse_number(list.entries()[0]);
+  if (!time) return false;
+  const auto folders = std::span(list.entries()).subspan(1);
+  const Fd root = open_folder(generation);
+  std::mutex mutex;
+  std::set<std::string_view> changed;
+  std::atomic<bool> lost = false;
+  for_each_in_runs(folders.size(), [&](size_t index) {
+    struct stat facts{};
+    if (::fstatat(root.get(), dot_if_empty(folders[index]), &facts, 0) != 0) {
+      lost = true;
+    } else if (static_cast<uint64_t>(facts.st_mtime) != *time) {
+      const std::lock_guard lock(mutex);
+      changed.insert(folders[index]);
+    }
+  });
+  if (lost || changed.empty()) return !lost;
+  if (!hold_their_files(generation, changed)) return false;
+  for (const std::string_view folder : changed) {
+    set_folder_time(root, folder, static_cast<time_t>(*time));
+  }
+  return true;
+}
+
+std::vector<Fault> verify(const Path& generation, Reporter& reporter) {
+  const List receipt(generation / kReceiptFile);
+  const std::vector<Row> rows = rows_of(receipt);
+  std::vector<Fault> faults;
+  const auto add_own = [&](const char* path) {
+    const bool present = is_file(generation / path);
+    faults.push_back({present ? Fault::Kind::altered : Fault::Kind::missing, path});
+  };
+  if (rows.empty()) add_own(kReceiptFile);
+  if (List(generation / kFoldersFile).entries().empty()) add_own(kFoldersFile);
+
+  std::vector<std::optional<Fault::Kind>> kinds(rows.size());
+  Step step(reporter, "Verifying the environment", rows.size());
+  parallel_for(rows.size(), [&](size_t index) {
+    kinds[index] = fault_of(generation / std::string(rows[index].path), rows[index]);
+    step.advance();
+  });
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (kinds[i])
+      faults.push_back({*kinds[i], std::string(rows[i].path), std::string(rows[i].owner)});
+  }
+  return faults;
+}
+
+// Making the whole generation afresh takes a second, and gives generated files and store links
+// alike. What a later envctl makes differently is replaced too, so that the new receipt holds.
+void repair(const Lock& lock, std::span<const Package> packages, const Path& generation,
+            std::span<const Fault> faults, Reporter& reporter) {
+  const TempFolder fresh = Prefix(generation.parent_path()).draft();
+  materialize(lock, packages, fresh.path(), reporter);
+  const List old_receipt(generation / kReceiptFile);
+  const List new_receipt(fresh.path() / kReceiptFile);
+  std::unordered_map<std::string_view, uint64_t> sound;
+  for (const Row& row : rows_of(old_receipt)) sound[row.path] = row.hash;
+  for (const Fault& fault : faults) sound.erase(fault.path);
+  for (const Row& row : rows_of(new_receipt)) {
+    const auto old = sound.find(row.path);
+    if (old != sound.end() && old->second == row.hash) continue;
+    const std::string path(row.path);
+    move_over(fresh.path() / path, generation / path);
+  }
+  const List folders(fresh.path() / kFoldersFile);
+  for (const std::string_view folder : std::span(folders.entries()).subspan(1)) {
+    make_folders(generation / std::string(folder));
+  }
+  for (const char* path : {kFoldersFile, kReceiptFile})
+    move_over(fresh.path() / path, generation / path);
+}
+
+}  // namespace envctl::env

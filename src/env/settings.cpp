@@ -1,0 +1,132 @@
+// A generation's variables. Conda's activation scripts run once, here, and what they change is kept
+// in the loader config, so that starting a program needs no shell.
+
+#include <map>
+
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "base/process.hpp"
+#include "env/blueprint.hpp"
+#include "launch/words.hpp"
+
+namespace envctl::env {
+namespace {
+
+using Settings = std::map<std::string, launch::Setting>;
+
+// The scripts see the generation under this name, which has no awkward character and is easy to
+// find again in what they set.
+constexpr std::string_view kScriptPrefix = "/proc/self/cwd";
+constexpr std::string_view kScriptPath = "/usr/bin:/bin";
+
+// Prints the variables before and after, each list ending in an empty entry.
+constexpr std::string_view kSourceScripts = R"(
+show() { for _name in $(compgen -e); do printf '%s=%s\0' "$_name" "${!_name}"; done; printf '\0'; }
+show
+for _script in "$@"; do . "./$_script" >&2; done
+show
+)";
+
+std::string with_prefix_marked(std::string_view value) {
+  return replace_all(replace_all(value, kScriptPrefix, "{prefix}"), store::kPlaceholderPrefix,
+                     "{prefix}");
+}
+
+Strings activation_files(const Tree& tree, std::string_view folder, std::string_view ending) {
+  Strings paths;
+  for (const auto& [path, node] : tree.below(folder)) {
+    const bool skipped = node.owner != nullptr && node.owner->layout.skip_activation;
+    if (!skipped && path.ends_with(ending)) paths.push_back(path);
+  }
+  return paths;
+}
+
+// What the scripts change; unset if they did not run to their end.
+std::optional<Variables> run_activation_scripts(const Strings& scripts, const Path& folder) {
+  if (!find_program("bash")) return std::nullopt;
+  Command command{.argv = {"bash", "--norc", "-c", std::string(kSourceScripts), "activate"},
+                  .variables = Variables{{"CONDA_PREFIX", std::string(kScriptPrefix)},
+                                         {"PATH", std::string(kScriptPath)}},
+                  .folder = folder};
+  command.argv.insert(command.argv.end(), scripts.begin(), scripts.end());
+  const std::string output = run(command).out;
+  constexpr std::string_view kListEnd("\0\0", 2);
+  const auto [first, second] = split_once(output, kListEnd);
+  if (!second.ends_with(kListEnd)) return std::nullopt;
+  const auto before = split(first, '\0');
+  Variables changed;
+  for (const std::string_view entry : split(second, '\0')) {
+    if (!entry.empty() && !contains(before, entry)) changed.emplace(split_once(entry, "="));
+  }
+  return changed;
+}
+
+Variables activation_variables(const Blueprint& blueprint, const Path& folder, Reporter& reporter) {
+  Variables variables;
+  for (const std::string& path : activation_files(blueprint.tree, "etc/conda/env_vars.d", "")) {
+    const Json values = parse_json(read_file(folder / path), path);
+    for (const auto& [name, value] : values.items()) {
+      if (value.is_string()) variables[name] = value.get<std::string>();
+    }
+  }
+  const Strings scripts = activation_files(blueprint.tree, "etc/conda/activate.d", ".sh");
+  if (scripts.empty()) return variables;
+  if (const auto changed = run_activation_scripts(scripts, folder)) {
+    for (const auto& [name, value] : *changed) variables[name] = value;
+  } else {
+    reporter.warn(fmt::format("cannot run {} with `bash`; set their variables yourself if needed",
+                              fmt::join(scripts, ", ")));
+  }
+  return variables;
+}
+
+void add_own_folders(Strings& folders, std::string_view list) {
+  for (const std::string_view entry : split(list, ':')) {
+    constexpr std::string_view kMark = "{prefix}/";
+    if (!entry.starts_with(kMark) || contains(folders, entry.substr(kMark.size()))) continue;
+    folders.emplace_back(entry.substr(kMark.size()));
+  }
+}
+
+void add_activation(Blueprint& blueprint, const Variables& variables, Settings& settings) {
+  for (const auto& [name, raw] : variables) {
+    const std::string value = with_prefix_marked(raw);
+    // Scripts also keep old values for a deactivation that never comes.
+    const bool is_bookkeeping = name.starts_with('_') || name.starts_with("CONDA_") ||
+                                name.ends_with("_BACKUP") || name.ends_with("PWD");
+    if (name == "PATH") {
+      add_own_folders(blueprint.config.program_folders, value);
+    } else if (name == "LD_LIBRARY_PATH") {
+      add_own_folders(blueprint.config.library_folders, value);
+    } else if (!value.empty() && !is_bookkeeping && !name.starts_with("LD_")) {
+      // An inherited path would lead into another installation; anything else is the user's choice.
+      settings[name] = {name, value, contains(value, "{prefix}")};
+    }
+  }
+}
+
+void add_layout_variables(const Blueprint& blueprint, bool forced, Settings& settings) {
+  const bool has_toolkit = !blueprint.tree.below(kToolkitFolder).empty();
+  for (const Package& package : blueprint.packages) {
+    const Layout& layout = package.record->layout;
+    for (const auto& [name, value] : forced ? layout.variables : layout.defaults) {
+      if (contains(value, "{toolkit}") && !has_toolkit) continue;
+      if (contains(value, "{site}") && package.record->source == Source::base) continue;
+      const std::string rooted = replace_all(replace_all(value, "{site}", "{prefix}/{site}"),
+                                             "{toolkit}", "{prefix}/{toolkit}");
+      settings[name] = {name, blueprint.expand(rooted), forced};
+    }
+  }
+}
+
+}  // namespace
+
+void add_settings(Blueprint& blueprint, const Path& folder, Reporter& reporter) {
+  Settings settings;
+  add_activation(blueprint, activation_variables(blueprint, folder, reporter), settings);
+  add_layout_variables(blueprint, false, settings);
+  add_layout_variables(blueprint, true, settings);
+  for (auto& [name, setting] : settings) blueprint.config.settings.push_back(std::move(setting));
+}
+
+}  // namespace envctl::env
