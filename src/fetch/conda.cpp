@@ -120,9 +120,10 @@ std::vector<Fetched> fetch_with_conda(const Batch& batch, const Path& folder,
   share_index(cache, client.argv[0], index_cache);
   Variables& variables = *client.variables;
   variables["CONDA_PKGS_DIRS"] = cache.native();
-  variables["CONDA_REGISTER_ENVS"] = "false";
-  variables["CONDA_ADD_PIP_AS_PYTHON_DEPENDENCY"] = "false";
-  variables["MAMBA_ADD_PIP_AS_PYTHON_DEPENDENCY"] = "false";
+  for (const std::string family : {"CONDA", "MAMBA"}) {
+    variables[family + "_REGISTER_ENVS"] = "false";
+    variables[family + "_ADD_PIP_AS_PYTHON_DEPENDENCY"] = "false";
+  }
   conda_download(client, batch, folder / "prefix");
 
   FilesByName ours;

@@ -117,7 +117,8 @@ void add_tar_member(const TarHeader& header, Reader& reader, Tree& tree) {
 void unpack_tar(Stream& bytes, Tree& tree) {
   Reader reader(bytes);
   TarAttributes attributes;
-  while (!reader.peek().empty()) {
+  // Some writers leave out the zero blocks that mark the end.
+  while (reader.position() == 0 || !reader.peek().empty()) {
     const std::string_view block = reader.take(kBlock);
     if (block.find_first_not_of('\0') == std::string_view::npos) break;
     TarHeader header = TarHeader::parse(block);

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <initializer_list>
+
+namespace envctl::testing {
+
+/// Runs `work` in a child process, which exits with 1 if it throws or an expectation fails.
+pid_t in_child(const std::function<void()>& work);
+/// Waits for a child; true if it exited with 0.
+bool succeeds(pid_t child);
+
+/// Makes these system calls fail with `code` in this process from now on.
+void fail_system_calls(std::initializer_list<int> calls, int code);
+
+}  // namespace envctl::testing
