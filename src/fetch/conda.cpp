@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <map>
-#include <set>
 
 #include "base/files.hpp"
 #include "fetch/client_calls.hpp"
@@ -79,23 +78,34 @@ void conda_download(const Command& client, const Batch& batch, const Path& prefi
   command.argv.insert(command.argv.end(),
                       {"create", "--yes", "--quiet", "--download-only", "--no-deps", "--prefix",
                        prefix.native(), "--override-channels", "--channel", "conda-forge"});
-  std::set<std::string> names;
   for (const Record* record : batch) {
     const auto [name, pin] = name_and_pin(*record);
-    names.insert(name);
     command.argv.push_back(name + pin);
   }
-  if (names.size() == batch.size()) {
-    const Outcome outcome = run(command);
-    remove_tree(prefix);
-    if (outcome.ok()) return;
-    if (batch.size() == 1) {
-      throw client_failure(Path(client.argv[0]).filename().native(), batch, outcome);
-    }
+  const Outcome outcome = run(command);
+  remove_tree(prefix);
+  if (outcome.ok()) return;
+  if (batch.size() == 1) {
+    throw client_failure(Path(client.argv[0]).filename().native(), batch, outcome);
   }
   const auto middle = batch.begin() + std::ssize(batch) / 2;
   conda_download(client, {batch.begin(), middle}, prefix);
   conda_download(client, {middle, batch.end()}, prefix);
+}
+
+// One call can bring only one build of a name. Records that go by another name than their file's
+// are the ones set apart, since the rest were solved together.
+std::vector<Batch> conda_calls(Batch batch) {
+  std::ranges::stable_partition(
+      batch, [](const Record* record) { return record->name == name_and_pin(*record).first; });
+  std::map<std::string, size_t> seen;
+  std::vector<Batch> calls;
+  for (const Record* record : batch) {
+    const size_t call = seen[name_and_pin(*record).first]++;
+    if (call == calls.size()) calls.emplace_back();
+    calls[call].push_back(record);
+  }
+  return calls;
 }
 
 // The client does not download what one of the site's further caches already holds.
@@ -124,7 +134,7 @@ std::vector<Fetched> fetch_with_conda(const Batch& batch, const Path& folder,
     variables[family + "_REGISTER_ENVS"] = "false";
     variables[family + "_ADD_PIP_AS_PYTHON_DEPENDENCY"] = "false";
   }
-  conda_download(client, batch, folder / "prefix");
+  for (const Batch& call : conda_calls(batch)) conda_download(client, call, folder / "prefix");
 
   FilesByName ours;
   collect_packages(cache, ours);

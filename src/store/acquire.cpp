@@ -1,8 +1,8 @@
 #include "store/acquire.hpp"
 
 #include <map>
-#include <set>
 
+#include "base/hash.hpp"
 #include "base/lock.hpp"
 #include "fetch/deliver.hpp"
 #include "fetch/fetch.hpp"
@@ -11,21 +11,57 @@
 namespace envctl::store {
 namespace {
 
+// One file, and the records that have it.
+struct Need {
+  std::vector<size_t> takers;
+  /// Globs for the part of it that is unpacked; none for all of it.
+  Strings only;
+  std::string key;
+};
+
+// A conda package of which a layout installs only a little, such as glibc out of a whole sysroot,
+// is unpacked only so far. Globs that speak of a generation's places cannot be judged here.
+Strings part_to_unpack(const Record& record) {
+  Strings globs = record.layout.only;
+  const bool placed =
+      std::ranges::any_of(globs, [](const std::string& glob) { return contains(glob, "{"); });
+  if (record.source != Source::conda_forge || globs.empty() || placed) return {};
+  globs.insert(globs.end(), {"info/**", "site-packages/**", "python-scripts/**"});
+  return globs;
+}
+
+// By the file's hash.
+std::map<std::string, Need> needs_of(std::span<const Record> records) {
+  std::map<std::string, Need> needs;
+  for (size_t index = 0; index < records.size(); ++index) {
+    const Record& record = records[index];
+    if (record.file.empty()) continue;
+    if (record.sha256.empty()) {
+      throw Error("{} is locked with no hash", record.label())
+          .hint("lock it again with `envctl update`");
+    }
+    Need& need = needs[record.sha256];
+    const Strings only = part_to_unpack(record);
+    need.only = need.takers.empty() || need.only == only ? only : Strings();
+    need.takers.push_back(index);
+    need.key = record.sha256;
+    if (!need.only.empty())
+      need.key += "-" + sha256(fmt::format("{}", fmt::join(only, "\n"))).substr(0, 16);
+  }
+  return needs;
+}
+
 // Fetches what the store lacks, in rounds. A round passes over files that another process is
 // fetching, and only then waits for them, holding no lock: so racing creates share the work, and
 // cannot deadlock.
 class Acquisition {
  public:
   Acquisition(const Store& store, std::span<const Record> records, const OnReady& on_ready)
-      : store_(store), records_(records), on_ready_(on_ready), entries_(records.size()) {
-    for (size_t index = 0; index < records.size(); ++index) {
-      if (records[index].file.empty() || records[index].sha256.empty()) {
-        throw Error("{} has no file with a hash to fetch", records[index].label())
-            .hint("lock it again with `envctl update`");
-      }
-      takers_[records[index].sha256].push_back(index);
-    }
-  }
+      : store_(store),
+        records_(records),
+        on_ready_(on_ready),
+        needs_(needs_of(records)),
+        entries_(records.size()) {}
 
   std::vector<Entry> run(const fetch::Options& options, Reporter& reporter) {
     fetch::Batch wanted = take_from_store(options);
@@ -41,7 +77,7 @@ class Acquisition {
       fetch::deliver(std::move(wanted), options, receiver, step);
       wanted = std::exchange(busy_, {});
       if (wanted.empty()) return std::move(entries_);
-      FileLock::acquire(store_.lock_path(wanted[0]->sha256), [&] {
+      FileLock::acquire(store_.lock_path(needs_.at(wanted[0]->sha256).key), [&] {
         if (!std::exchange(told_of_waiting_, true))
           reporter.note("Waiting for another envctl that is fetching the same files");
       });
@@ -52,69 +88,71 @@ class Acquisition {
   // Returns what is left to fetch, having made sure that it can be had.
   fetch::Batch take_from_store(const fetch::Options& options) {
     Strings keys;
-    for (const auto& [key, indexes] : takers_) keys.push_back(key);
+    for (const auto& [hash, need] : needs_) keys.push_back(need.key);
     std::vector<std::optional<Entry>> found = store_.find_all(keys);
     fetch::Batch wanted;
     std::vector<Record> lacking;
-    for (size_t index = 0; index < keys.size(); ++index) {
-      if (found[index]) continue;
-      wanted.push_back(&records_[takers_.at(keys[index])[0]]);
+    for (size_t index = 0; const auto& [hash, need] : needs_) {
+      if (found[index++]) continue;
+      wanted.push_back(&records_[need.takers[0]]);
       lacking.push_back(*wanted.back());
     }
     fetch::require_reachable(lacking, options);
-    for (std::optional<Entry>& entry : found) {
-      if (entry) hand_out(std::move(*entry));
+    for (size_t index = 0; const auto& [hash, need] : needs_) {
+      if (auto& entry = found[index++]) hand_out(need, std::move(*entry));
     }
     return wanted;
   }
 
   bool claim(const Record& record, Step& step, Reporter& reporter) {
-    std::optional<FileLock> lock = FileLock::try_acquire(store_.lock_path(record.sha256));
-    if (std::optional<Entry> entry = lock ? store_.find(record.sha256) : std::nullopt) {
+    const Need& need = needs_.at(record.sha256);
+    std::optional<FileLock> lock = FileLock::try_acquire(store_.lock_path(need.key));
+    if (std::optional<Entry> entry = lock ? store_.find(need.key) : std::nullopt) {
       lock.reset();
       step.advance(record.size);
-      hand_out(std::move(*entry));
+      hand_out(need, std::move(*entry));
       return false;
+    }
+    if (lock && store_.has(need.key)) {
+      reporter.note(
+          fmt::format("The store's copy of {} is damaged; fetching it again", record.label()));
     }
     const std::lock_guard guard(mutex_);
     if (!lock) {
       busy_.push_back(&record);
       return false;
     }
-    if (store_.has(record.sha256)) {
-      reporter.note(
-          fmt::format("The store's copy of {} is damaged; fetching it again", record.label()));
-    }
-    locks_.emplace(record.sha256, std::move(*lock));
+    locks_.emplace(need.key, std::move(*lock));
     return true;
   }
 
   void receive(const fetch::Delivery& delivery) {
-    const Record& record = delivery.record;
-    Entry entry = store_.publish(record.sha256, [&](Tree& tree) {
-      unpack({record.file, delivery.bytes, delivery.file, delivery.threads, delivery.unpacked},
+    const Need& need = needs_.at(delivery.record.sha256);
+    Entry entry = store_.publish(need.key, [&](Tree& tree) {
+      tree.keep_only(need.only);
+      unpack({delivery.record.file, delivery.bytes, delivery.file, delivery.threads,
+              delivery.unpacked},
              tree);
     });
     {
       const std::lock_guard guard(mutex_);
-      locks_.erase(record.sha256);
+      locks_.erase(need.key);
     }
-    hand_out(std::move(entry));
+    hand_out(need, std::move(entry));
   }
 
-  void hand_out(Entry entry) {
-    const std::vector<size_t>& indexes = takers_.at(entry.key);
-    for (const size_t index : std::span(indexes).subspan(1)) entries_[index] = entry;
-    entries_[indexes[0]] = std::move(entry);
+  void hand_out(const Need& need, Entry entry) {
+    for (const size_t index : std::span(need.takers).subspan(1)) entries_[index] = entry;
+    entries_[need.takers[0]] = std::move(entry);
     if (!on_ready_) return;
-    for (const size_t index : indexes) on_ready_(index, entries_[index]);
+    for (const size_t index : need.takers) on_ready_(index, entries_[index]);
   }
 
   const Store& store_;
   std::span<const Record> records_;
   const OnReady& on_ready_;
+  std::map<std::string, Need> needs_;
   std::vector<Entry> entries_;
-  std::map<std::string, std::vector<size_t>> takers_;  ///< The records that have each file.
 
   std::mutex mutex_;
   std::map<std::string, FileLock> locks_;
@@ -131,11 +169,9 @@ std::vector<Entry> acquire(const Store& store, std::span<const Record> records,
 }
 
 std::vector<Record> missing(const Store& store, std::span<const Record> records) {
-  std::set<std::string_view> seen;
   std::vector<Record> lacking;
-  for (const Record& record : records) {
-    if (record.file.empty() || !seen.insert(record.sha256).second) continue;
-    if (record.sha256.empty() || !store.has(record.sha256)) lacking.push_back(record);
+  for (const auto& [hash, need] : needs_of(records)) {
+    if (!store.has(need.key)) lacking.push_back(records[need.takers[0]]);
   }
   return lacking;
 }

@@ -14,9 +14,10 @@ namespace envctl::store {
 /// until `acquire` returns. Fetching waits while it runs, so hand long work to another thread.
 using OnReady = std::function<void(size_t index, const Entry& entry)>;
 
-/// The entries of records that have a `file`, in their order, each under its SHA-256. What the
-/// store lacks, or holds damaged, is fetched, checked and unpacked. Offline, it first fails naming
-/// all that is out of reach.
+/// The records' entries, in their order; one with no `file` gets an empty entry. What the store
+/// lacks, or holds damaged, is fetched, checked and unpacked. Offline, it first fails naming all
+/// that is out of reach. A key is the file's SHA-256, with a suffix if `layout.only` leaves part
+/// out.
 std::vector<Entry> acquire(const Store& store, std::span<const Record> records,
                            const fetch::Options& options, Reporter& reporter,
                            const OnReady& on_ready = {});

@@ -132,7 +132,7 @@ void unpack_tar(Stream& bytes, Tree& tree) {
     reader.take((kBlock - reader.position() % kBlock) % kBlock);
   }
   // The compressor's checksum comes after the padding.
-  for (auto rest = bytes.next(); !rest.empty(); rest = bytes.next()) tree.spend(rest.size());
+  tree.discard(bytes);
 }
 
 }  // namespace envctl::store

@@ -112,6 +112,10 @@ void Tree::spend(uint64_t bytes) {
   spent_ += bytes;
 }
 
+void Tree::discard(Stream& content) {
+  for (auto chunk = content.next(); !chunk.empty(); chunk = content.next()) spend(chunk.size());
+}
+
 void Tree::note_parents(std::string_view path, bool on_disk) {
   const std::string parent(parent_of(path));
   if (parent.empty()) return;
@@ -148,6 +152,7 @@ void Tree::record(Member member) {
 void Tree::add_file(std::string_view name, bool executable, Stream& content) {
   std::string path = member_path(name);
   check_room(content.size());
+  if (!wants(path)) return discard(content);
   prepare(path, true);
   const Path shown = root_ / path;
   Fd fd(::openat(root_fd_.get(), path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
@@ -168,6 +173,7 @@ void Tree::add_file(std::string_view name, bool executable, Stream& content) {
 
 void Tree::add_hard_link(std::string_view name, std::string_view original) {
   const std::string path = member_path(name);
+  if (!wants(path)) return;
   std::optional<Member> member = file(original);
   if (!member) throw malformed(fmt::format("`{}` is a hard link to no file of it", path));
   if (member->path == path) return;
@@ -233,6 +239,8 @@ void Tree::adopt_folder(const std::string& folder, std::vector<std::string>& fil
       adopt_folder(path, files);
     } else if (type == fs::symlink_file) {
       add_symlink(path, fs::read_symlink(found.path()).native());
+      remove_tree(found.path());
+    } else if (!wants(path)) {
       remove_tree(found.path());
     } else if (type == fs::regular_file) {
       prepare(path, false);

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/fd.hpp"
+#include "base/text.hpp"
 #include "store/entry.hpp"
 #include "store/limits.hpp"
 #include "store/reader.hpp"
@@ -23,8 +24,11 @@ class Tree {
   const Path& root() const { return root_; }
   /// Lowers the limit on its size to what an archive of this size may expand to.
   void limit_expansion(uint64_t archive_size);
+  /// From now on, files that match none of these globs are passed over.
+  void keep_only(Strings globs) { only_ = std::move(globs); }
   /// Counts bytes that were unpacked but not kept, or throws if they pass the limit.
   void spend(uint64_t bytes);
+  void discard(Stream& content);
 
   void add_file(std::string_view name, bool executable, Stream& content);
   void add_hard_link(std::string_view name, std::string_view original);
@@ -40,6 +44,7 @@ class Tree {
   std::vector<Member> finish();
 
  private:
+  bool wants(const std::string& path) const { return only_.empty() || glob_match_any(only_, path); }
   void adopt_folder(const std::string& folder, std::vector<std::string>& files);
   void adopt_file(const std::string& path);
   void prepare(const std::string& path, bool on_disk);
@@ -50,6 +55,7 @@ class Tree {
 
   Path root_;
   Fd root_fd_;
+  Strings only_;
   uint64_t allowance_ = kMaxEntryBytes;
   std::atomic<uint64_t> spent_ = 0;
   std::mutex mutex_;

@@ -13,17 +13,12 @@ namespace {
 // Below this, starting threads and reading the file twice cost more than they save.
 constexpr uint64_t kWorthThreads = 4 << 20;
 
-void discard(Stream& content, Tree& tree) {
-  for (auto chunk = content.next(); !chunk.empty(); chunk = content.next())
-    tree.spend(chunk.size());
-}
-
 // As pip does, this makes a regular file of a zip's symlink.
 void unpack_zip(const Archive& archive, Tree& tree) {
   const auto visit = [&](const ZipMember& member, Stream& content) {
     if (member.name.ends_with('/')) {
       tree.add_folder(member.name);
-      discard(content, tree);
+      tree.discard(content);
     } else {
       tree.add_file(member.name, member.executable, content);
     }
@@ -45,7 +40,7 @@ void unpack_conda(Stream& bytes, Tree& tree) {
       unpack_tar(*decompress(Codec::zstd, content), tree);
       ++tars;
     }
-    discard(content, tree);
+    tree.discard(content);
   });
   if (tars != 2) throw malformed("a `.conda` file must hold an info and a pkg archive");
 }

@@ -116,6 +116,15 @@ TEST_F(Clients, ABatchThatDoesNotSolveIsAskedForInHalves) {
   EXPECT_EQ(calls().size(), 3U);
 }
 
+TEST_F(Clients, ASecondBuildOfANameGetsACallOfItsOwn) {
+  install("conda", kConda);
+  Record renamed = offer("a-2-0.conda", Source::conda_forge);
+  renamed.name = "other";
+  fetch({renamed, offer("a-1-0.conda", Source::conda_forge),
+         offer("b-1-0.conda", Source::conda_forge)});
+  EXPECT_THAT(calls(), ElementsAre(AllOf(HasSubstr("a==1"), HasSubstr("b==1")), HasSubstr("a==2")));
+}
+
 TEST_F(Clients, AFileInTheSitesOwnCacheIsFound) {
   install("conda", R"(echo "{\"pkgs_dirs\": [\"$PWD/index\"]}")");
   fetch({offer("a-1-0.conda", Source::conda_forge)});

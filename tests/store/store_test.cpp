@@ -103,6 +103,18 @@ TEST_F(Stores, AcquiresInOrderAndOnlyOnce) {
   expect_no_litter();
 }
 
+TEST_F(Stores, UnpacksOnlyWhatALayoutInstalls) {
+  const Record whole =
+      offer("a-1-0.conda", make_conda({{"lib/a.so", "a"}, {"lib/huge", "h"}, {"info/x", ""}}),
+            Source::conda_forge);
+  Record part = whole;
+  part.layout.only = {"lib/*.so"};
+  EXPECT_THAT(list_folder(get({part})[0].root / "lib"), ElementsAre("a.so"));
+  EXPECT_NE(get({part})[0].find("info/x"), nullptr);
+  EXPECT_EQ(missing(store(), {&whole, 1}).size(), 1U);
+  for (const Entry& entry : get({part, whole, part})) EXPECT_EQ(entry.members.size(), 3U);
+}
+
 TEST_F(Stores, OfflineNamesAllThatIsMissingBeforeAnyWork) {
   const std::vector records{wheel("a"), wheel("b"), wheel("c")};
   for (const int index : {1, 2}) remove_tree(root_ / "mirror/pypi" / records[index].file);
