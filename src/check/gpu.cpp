@@ -165,7 +165,8 @@ class GpuCase {
   void examine_code(const GpuLibrary& library, Gpu gpu) const {
     if (library.has_cubin_for(gpu) || is_variant(library, gpu)) return;
     const Loaded& object = *library.use->object;
-    const std::string group = owners_.group_of(object);
+    // A package's libraries come with it, so it is the one to replace.
+    const std::string group = owners_.group_of(*object.root);
     const std::string cause = fmt::format("{} {}", group, gpu.str());
     const std::string fix =
         fmt::format("install a build of `{}` for {}, or build it with TORCH_CUDA_ARCH_LIST={}.{}",
@@ -180,6 +181,7 @@ class GpuCase {
     const auto reader = std::ranges::find_if(
         releases, [&](const CudaRelease& each) { return each.ptx >= ptx->ptx_version(); });
     const Version& least = reader != releases.end() ? reader->driver : releases.back().driver;
+    if (exam_.findings.has(Kind::gpu_arch, cause)) return;
     if (driver_ && driver_->part(0) < least.part(0)) {
       lines.push_back(fmt::format("its PTX is version {}, which needs driver {}; the target has {}",
                                   ptx->ptx_version().str(), least.str(), driver_->str()));

@@ -33,6 +33,9 @@ Strings lost_files(const Examination& exam, const Package& package, const Owner&
 void examine_files(const Examination& exam, const Package& package) {
   if (package.absent_files.empty()) return;
   const Owner owner = exam.owners.of(package);
+  // A Linux distribution rearranges its packages and leaves their lists as they were.
+  const bool of_system = package.site->folder.native().starts_with("/usr/lib");
+  if (of_system && !contains(Strings{"pip", "uv"}, package.distribution.read_installer())) return;
   const Strings lost = lost_files(exam, package, owner);
   if (lost.empty()) return;
   const bool breaks = is_code(lost.front()) && package.site->role != Site::Role::base &&

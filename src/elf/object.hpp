@@ -74,7 +74,7 @@ class Object {
 
   const std::vector<VersionNeed>& version_needs() const { return version_needs_; }
   const std::vector<std::string_view>& version_definitions() const { return version_definitions_; }
-  bool has_symbol_versions() const { return symbol_versions_.size() != 0; }
+  bool has_symbol_versions() const { return !version_names_.empty(); }
 
   /// The undefined dynamic symbols.
   std::vector<Symbol> imports() const;
