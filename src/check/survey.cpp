@@ -81,9 +81,19 @@ class Surveyor {
     const Load load = last_try ? open_root(process, root, Visibility::local)
                                : loader_.open(process, root.binary->path);
     if (!last_try && !load.faults.empty()) return false;
-    record(process, load, root.need);
+    record(process, load, is_opened_by_hand(root, load) ? Need::optional : root.need);
     if (load.faults.empty() && root.need == Need::required) healthy_modules_.insert(load.root);
     return true;
+  }
+
+  /// Whether a stray library that lacks more than the host's families is one that ctypes opens.
+  bool is_opened_by_hand(Root root, const Load& load) {
+    const auto lacks_library = [](const Fault& fault) {
+      return fault.type == Fault::Type::missing_library &&
+             library_facts().host_family_of(fault.name) == nullptr;
+    };
+    return root.need == Need::stray && std::ranges::any_of(load.faults, lacks_library) &&
+           hand_loading_.loads(*root.binary, *root.binary, Visibility::local);
   }
 
   /// Opens a root, after any library that is loaded for it by other means than its own needs.
