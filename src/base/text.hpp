@@ -35,6 +35,12 @@ bool contains(const std::vector<Item>& items, const Value& value) {
   return std::find(items.begin(), items.end(), value) != items.end();
 }
 
+/// Whether some item's `field` is `value`.
+template <typename Item, typename Value, typename Field>
+bool contains(const std::vector<Item>& items, const Value& value, Field field) {
+  return std::ranges::find(items, value, field) != items.end();
+}
+
 /// The whole text as a decimal number.
 std::optional<uint64_t> parse_number(std::string_view text);
 

@@ -10,6 +10,15 @@ Option prefix_option() {
   return {"--prefix", "DIR", "The environment (default: .envctl beside the nearest envctl.toml)"};
 }
 
+Option manifest_option() {
+  return {"--manifest", "DIR", "A folder of further records, rules and profiles", true};
+}
+
+Manifest stated_manifest(const Arguments& arguments) {
+  const Strings folders = arguments.values("--manifest");
+  return Manifest::load(std::vector<Path>(folders.begin(), folders.end()));
+}
+
 std::vector<Option> target_options() {
   return {{"--target", "FILE", "The nodes to run on, as `envctl probe` prints them", true},
           {"--gpu", "GPUS", "Their GPUs: sm_89, 8.9 or A100, with commas between several", true},

@@ -4,12 +4,17 @@
 #include <vector>
 
 #include "cli/command.hpp"
+#include "model/manifest.hpp"
 #include "model/target.hpp"
 
 namespace envctl::cli {
 
 Option json_option();
 Option prefix_option();
+
+Option manifest_option();
+/// The built-in manifest and the folders of `--manifest`.
+Manifest stated_manifest(const Arguments& arguments);
 
 /// `--target`, `--gpu`, `--driver` and `--glibc`.
 std::vector<Option> target_options();

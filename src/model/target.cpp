@@ -44,6 +44,13 @@ void Target::merge(const Target& other) {
   if (!other.cpu.empty() && (cpu.empty() || other.cpu < cpu)) cpu = other.cpu;
 }
 
+std::string describe(const Target& target) {
+  Strings parts = to_strings(target.gpus);
+  if (target.driver) parts.push_back("driver " + target.driver->str());
+  if (target.glibc) parts.push_back("glibc " + target.glibc->str());
+  return parts.empty() ? "any node" : fmt::to_string(fmt::join(parts, ", "));
+}
+
 Target read_target(const Toml& table) {
   table.allow_only({"format", "gpus", "gpu-models", "driver", "glibc", "cpu"});
   table.require_format(kTargetFormat);

@@ -28,6 +28,9 @@ struct Target {
   bool operator==(const Target&) const = default;
 };
 
+/// "sm_89, driver 535.104.05", for messages.
+std::string describe(const Target& target);
+
 /// The keys of a target within a table of another file.
 Target read_target(const Toml& table);
 void write_target(TomlWriter& out, const Target& target);

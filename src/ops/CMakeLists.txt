@@ -1,0 +1,7 @@
+set(uses)
+foreach(layer host solve store check env build cluster)
+  if(TARGET envctl::${layer})
+    list(APPEND uses envctl::${layer})
+  endif()
+endforeach()
+envctl_layer(ops USES ${uses})

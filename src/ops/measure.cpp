@@ -1,0 +1,198 @@
+#include "ops/measure.hpp"
+
+#include <set>
+
+#include "base/fd.hpp"
+#include "base/files.hpp"
+#include "elf/fatbin.hpp"
+#include "elf/object.hpp"
+#include "model/libraries.hpp"
+#include "model/marker.hpp"
+
+namespace envctl::ops {
+namespace {
+
+struct ApiLevel {
+  Version version;
+  std::set<std::string> symbols;  // Those that are new in it.
+};
+
+struct Measurements {
+  std::set<std::string> sonames;
+  std::set<GpuCode> gpu_code;
+  std::optional<Version> glibc;
+  std::optional<int> abi_given;
+  std::optional<int> abi_needed;
+  std::map<std::string, ApiLevel> apis_given;
+  std::map<std::string, ApiLevel> apis_needed;
+};
+
+// Only a library that other packages can bind to has a soname worth guarding: not a module, a stub,
+// a compiler's own copy, or one that auditwheel renamed by its hash.
+bool is_public(const Record& record, std::string_view path, std::string_view soname) {
+  if (!soname.starts_with("lib") || contains(path, "/stubs/") || contains(path, ".libs/") ||
+      glob_match("*-????????.*so*", soname)) {
+    return false;
+  }
+  return record.source != Source::conda_forge || glob_match("lib/*", path) ||
+         glob_match("targets/*/lib/*", path);
+}
+
+// In mangled names, the new std::string is in namespace __cxx11 and the old is abbreviated `Ss`.
+std::optional<int> string_abi_of(const std::vector<elf::Symbol>& symbols) {
+  std::optional<int> abi;
+  for (const elf::Symbol& symbol : symbols) {
+    if (!symbol.name.starts_with("_ZN3c10")) continue;
+    if (contains(symbol.name, "__cxx11")) return 1;
+    if (contains(symbol.name, "RKSs")) abi = 0;
+  }
+  return abi;
+}
+
+void raise_level(std::map<std::string, ApiLevel>& levels, const ApiHistory& api,
+                 const std::vector<elf::Symbol>& symbols) {
+  for (const elf::Symbol& symbol : symbols) {
+    const auto since = api.since.find(symbol.name);
+    if (since == api.since.end() || symbol.weak) continue;
+    ApiLevel& level = levels[api.capability + "-api"];
+    if (since->second > level.version) level = {since->second, {}};
+    if (since->second == level.version) level.symbols.insert("`" + since->first + "`");
+  }
+}
+
+void measure_object(Measurements& found, const elf::Object& object) {
+  const LibraryFacts& facts = library_facts();
+  for (const elf::VersionNeed& need : object.version_needs()) {
+    const auto version = Version::try_parse(split_once(need.version, "GLIBC_").second);
+    if (version && !need.weak && (!found.glibc || *version > *found.glibc)) found.glibc = version;
+  }
+  if (object.soname() == facts.string_abi) found.abi_given = string_abi_of(object.exports());
+  if (contains(object.needed(), facts.string_abi) && !found.abi_needed) {
+    found.abi_needed = string_abi_of(object.imports());
+  }
+  for (const ApiHistory& api : facts.apis) {
+    if (object.soname() == api.soname) raise_level(found.apis_given, api, object.exports());
+    if (contains(object.needed(), api.soname))
+      raise_level(found.apis_needed, api, object.imports());
+  }
+}
+
+void record_measurements(Record& record, const Measurements& found) {
+  record.sonames.assign(found.sonames.begin(), found.sonames.end());
+  record.gpu_code.assign(found.gpu_code.begin(), found.gpu_code.end());
+  record.glibc = found.glibc;
+  if (found.abi_given) {
+    record.provides.push_back(Capability::parse(fmt::format("cxx-abi {}", *found.abi_given)));
+  } else if (found.abi_needed) {
+    record.depends.push_back({Requirement::parse(fmt::format("cxx-abi=={}", *found.abi_needed)),
+                              "it was compiled with that C++ string ABI"});
+  }
+  for (const auto& [name, level] : found.apis_given)
+    record.provides.push_back({name, level.version});
+  for (const auto& [name, level] : found.apis_needed) {
+    if (found.apis_given.contains(name)) continue;
+    record.depends.push_back({Requirement::parse(fmt::format("{}>={}", name, level.version.str())),
+                              fmt::format("it calls {}", fmt::join(level.symbols, ", "))});
+  }
+}
+
+std::optional<Version> stated_version(std::string_view text, std::string_view label) {
+  for (const std::string_view line : split_lines(text)) {
+    const size_t quote = line.find_first_of("'\"");
+    if (!line.starts_with(label) || quote == std::string_view::npos) continue;
+    return Version::try_parse(split_once(line.substr(quote + 1), line.substr(quote, 1)).first);
+  }
+  return std::nullopt;
+}
+
+// `cp311` binds a wheel to one Python, unless its ABI is the stable one.
+std::string pythons_of(const WheelName& wheel) {
+  const std::string& tag = wheel.pythons.front();
+  if (!tag.starts_with("cp3") || wheel.pythons.size() > 1) return "";
+  return fmt::format(fmt::runtime(contains(wheel.abis, "abi3") ? ">=3.{}" : "==3.{}.*"),
+                     tag.substr(3));
+}
+
+bool can_apply(const Requirement& requirement, const Strings& extras) {
+  for (int minor = 8; minor <= 20; ++minor) {
+    const Version python = Version::parse(fmt::format("3.{}", minor));
+    const auto holds = [&](const std::string& extra) {
+      return marker_holds(requirement.marker, python, extra);
+    };
+    if (holds("") || std::ranges::any_of(extras, holds)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void measure_binaries(Record& record, const Path& root, const Strings& files) {
+  Measurements found;
+  for (const std::string& name : files) {
+    const MappedFile file(root / name);
+    if (!elf::has_magic(file.bytes())) continue;
+    with_context(fmt::format("cannot measure `{}` of {}", name, record.label()), [&] {
+      const elf::Object object(file.bytes());
+      if (object.kind() == elf::Kind::foreign) return;
+      measure_object(found, object);
+      if (is_public(record, name, object.soname())) found.sonames.emplace(object.soname());
+      for (const auto& image : elf::gpu_images_of_file(root / name))
+        found.gpu_code.insert(image.code);
+    });
+  }
+  record_measurements(record, found);
+}
+
+void read_statements(Record& record, const Manifest& manifest, const Path& site) {
+  for (const Statement& statement : manifest.statements) {
+    if (record.version_as(statement.package) == nullptr) continue;
+    const std::string text = read_file_if_exists(site / statement.file).value_or("");
+    if (const auto version = stated_version(text, statement.label)) {
+      const std::string spec = replace_all(statement.depends, "{version}", version->str());
+      record.depends.push_back({Requirement::parse(spec), statement.reason});
+    }
+  }
+}
+
+void measure_entry(Record& record, const Manifest& manifest, const store::Entry& entry) {
+  using Content = store::Member::Content;
+  const bool conda = record.source == Source::conda_forge;
+  Strings binaries;
+  Path site = entry.root;
+  for (const store::Member& member : entry.members) {
+    if (conda && member.path.starts_with("info/")) continue;
+    if (member.type == store::Member::Type::file) ++record.file_count;
+    record.installed_size += member.size;
+    if (member.content == Content::library || member.content == Content::program) {
+      binaries.push_back(member.path);
+    }
+    if (conda && glob_match("lib/python*/site-packages/*/*", member.path)) {
+      site = entry.root / Path(member.path).parent_path().parent_path();
+    }
+  }
+  measure_binaries(record, entry.root, binaries);
+  read_statements(record, manifest, site);
+}
+
+std::vector<Dependency> wheel_dependencies(const std::string& file, const WheelMetadata& metadata) {
+  std::vector<Dependency> dependencies;
+  std::string pythons = file.ends_with(".whl") ? pythons_of(WheelName::parse(file)) : "";
+  if (!pythons.starts_with("==")) pythons += "," + metadata.requires_python;
+  dependencies.push_back(
+      {Requirement{.name = "python", .versions = Specifier::parse(pythons)}, ""});
+  for (const std::string& text : metadata.requires_dist) {
+    try {
+      Requirement requirement = Requirement::parse(text);
+      if (can_apply(requirement, metadata.extras))
+        dependencies.push_back({std::move(requirement), ""});
+    } catch (Error& error) {
+      // Old packages have malformed lines under extras that nobody asks for.
+      if (contains(text, "extra")) continue;
+      error.add_context(file);
+      throw;
+    }
+  }
+  return dependencies;
+}
+
+}  // namespace envctl::ops
