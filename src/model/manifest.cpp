@@ -135,6 +135,10 @@ Manifest Manifest::load(std::span<const Path> folders) {
   return manifest;
 }
 
+Strings Manifest::stack_names() {
+  return builtin_table("stack.toml").strings("stack");
+}
+
 void Manifest::apply_rules(Record& record) const {
   for (const Rule& rule : rules) rule.apply(record);
 }

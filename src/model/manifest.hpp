@@ -61,6 +61,9 @@ struct Manifest {
   /// The built-in manifest and then each folder; a later record or profile replaces its namesake.
   static Manifest load(std::span<const Path> folders = {});
 
+  /// The built-in `stack`, without the cost of loading the rest.
+  static Strings stack_names();
+
   /// Adds one file's tables. Rules take effect through `apply_rules`.
   void add(const Toml& file);
   void apply_rules(Record& record) const;

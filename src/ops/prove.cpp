@@ -12,7 +12,8 @@ Proof prove_one(const Manifest& manifest, std::string subject, const solve::Requ
     if (!solution.unresolved.empty()) {
       throw Error("the manifest lacks {}", fmt::join(to_strings(solution.unresolved), ", "));
     }
-    proof.stack = fmt::to_string(fmt::join(to_strings(stack_of(manifest, solution.lock)), ", "));
+    proof.stack =
+        fmt::to_string(fmt::join(to_strings(stack_of(manifest.stack, solution.lock)), ", "));
   } catch (const Error& error) {
     proof.failure = error.what();
   }
@@ -41,9 +42,9 @@ std::vector<Proof> prove(const Manifest& manifest) {
   return proofs;
 }
 
-std::vector<Capability> stack_of(const Manifest& manifest, const Lock& lock) {
+std::vector<Capability> stack_of(const Strings& names, const Lock& lock) {
   std::vector<Capability> stack;
-  for (const std::string& name : manifest.stack) {
+  for (const std::string& name : names) {
     if (const auto version = lock.version_of(name)) stack.push_back({name, *version});
   }
   return stack;

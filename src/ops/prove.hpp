@@ -21,7 +21,7 @@ struct Proof {
 /// alone.
 std::vector<Proof> prove(const Manifest& manifest);
 
-/// The versions of the lock's part of the stack, in the manifest's order.
-std::vector<Capability> stack_of(const Manifest& manifest, const Lock& lock);
+/// The versions of those of these names that the lock has.
+std::vector<Capability> stack_of(const Strings& names, const Lock& lock);
 
 }  // namespace envctl::ops

@@ -1,0 +1,102 @@
+#include "cli/syncing.hpp"
+
+#include "base/json.hpp"
+#include "cli/options.hpp"
+#include "ops/prove.hpp"
+#include "solve/solve.hpp"
+
+namespace envctl::cli {
+namespace {
+
+bool is_installed(const Record& record) {
+  return record.source != Source::group;
+}
+
+Json lock_as_json(const Lock& lock, const std::vector<Capability>& stack) {
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  Json report{{"stack", Json::object()}, {"packages", Json::array()}};
+  for (const auto& [name, version] : stack) report["stack"][name] = version.str();
+  for (const Record& record : lock.packages) {
+    if (!is_installed(record)) continue;
+    report["packages"].push_back({{"name", record.name},
+                                  {"version", record.version.str()},
+                                  {"source", source_name(record.source)},
+                                  {"file", or_null(record.file)},
+                                  {"sha256", or_null(record.sha256)}});
+  }
+  report["least_driver"] = or_null(lock.least_driver ? lock.least_driver->str() : "");
+  return report;
+}
+
+// One line for each package that came, went or changed.
+Strings differences(const Lock& before, const Lock& after) {
+  std::map<std::string, std::pair<const Record*, const Record*>> pairs;
+  for (const Record& record : before.packages) pairs[record.key()].first = &record;
+  for (const Record& record : after.packages) pairs[record.key()].second = &record;
+  Strings lines;
+  for (const auto& [key, pair] : pairs) {
+    const auto [was, is] = pair;
+    if (!is_installed(is != nullptr ? *is : *was)) continue;
+    if (was == nullptr) {
+      lines.push_back("+ " + is->label());
+    } else if (is == nullptr) {
+      lines.push_back("- " + was->label());
+    } else if (was->version != is->version) {
+      lines.push_back(fmt::format("~ {} -> {}", was->label(), is->version.str()));
+    } else if (solve::identity_of(*was) != solve::identity_of(*is) || was->sha256 != is->sha256) {
+      lines.push_back(fmt::format("~ {} (another build)", is->label()));
+    }
+  }
+  return lines;
+}
+
+std::string stack_line(const Lock& lock, const std::vector<Capability>& stack) {
+  std::string line = fmt::to_string(fmt::join(to_strings(stack), ", "));
+  if (lock.least_driver) {
+    line += fmt::format(" (for {}; needs driver {} or newer)",
+                        fmt::join(to_strings(lock.target.gpus), ", "), lock.least_driver->str());
+  }
+  return replace_all(line, "for ; ", "");
+}
+
+}  // namespace
+
+std::vector<Option> sync_options() {
+  return {prefix_option(),
+          {"--offline", "", "Use only the store and a mirror that is a folder"},
+          {"--no-bytecode", "", "Do not precompile Python files; imports will be slower"},
+          {"--dry-run", "", "Solve and report, but change nothing"},
+          json_option()};
+}
+
+ops::Workspace workspace_at(const Path& folder, const Arguments& arguments, Console& console) {
+  const auto prefix = arguments.value("--prefix");
+  return {folder,
+          prefix ? absolute_path(*prefix) : folder / ".envctl",
+          {.offline = arguments.has("--offline"), .bytecode = !arguments.has("--no-bytecode")},
+          console};
+}
+
+int sync_and_report(const ops::Workspace& workspace, ops::SyncRequest request,
+                    const Arguments& arguments, Console& console) {
+  request.dry_run = arguments.has("--dry-run");
+  ops::SyncResult result = ops::sync(workspace, request);
+  const bool idle = !request.dry_run && result.generation.empty();
+  if (idle) console.note(fmt::format("Nothing to do: {} is up to date", workspace.prefix()));
+  if (idle && !arguments.has("--json")) return kDone;
+
+  const auto stack = ops::stack_of(Manifest::stack_names(), result.lock);
+  if (arguments.has("--json")) console.print(format_json(lock_as_json(result.lock, stack)));
+  if (idle) return kDone;
+  if (result.previous || (request.dry_run && !arguments.has("--json"))) {
+    for (const std::string& line : differences(result.previous.value_or(Lock()), result.lock)) {
+      request.dry_run && !arguments.has("--json") ? console.print(line + "\n") : console.note(line);
+    }
+  }
+  console.note(request.dry_run ? "Would install " + stack_line(result.lock, stack)
+                               : fmt::format("Ready in {}: {}", workspace.prefix(),
+                                             stack_line(result.lock, stack)));
+  return kDone;
+}
+
+}  // namespace envctl::cli

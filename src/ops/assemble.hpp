@@ -1,0 +1,32 @@
+// From a lock to a generation's files.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "env/materialize.hpp"
+#include "ops/workspace.hpp"
+
+namespace envctl::ops {
+
+/// The store entries of a lock's packages. The lock must outlive it.
+struct Supplies {
+  struct Item {
+    const Record* record;
+    std::optional<store::Entry> files;
+    std::optional<store::Entry> bytecode;
+  };
+  std::vector<Item> items;
+
+  /// These point into `items`.
+  std::vector<env::Package> packages() const;
+  Strings keys() const;
+};
+
+/// Fetches, builds and compiles whatever the store lacks of the lock.
+Supplies gather(const Workspace& workspace, const Lock& lock);
+
+/// Makes a generation in `folder` with only the lock's Python and pip, and returns its interpreter.
+Path bare_python(const Workspace& workspace, const Lock& lock, const Path& folder);
+
+}  // namespace envctl::ops

@@ -1,0 +1,34 @@
+// The project file, the lock and the live generation change together or not at all.
+//
+// Three renames cannot be one. So the new files are first written beside the old, named for their
+// generation, and the switch of `current` decides: after a crash, the next envctl finishes the
+// renames if that generation is live, and discards the files if it is not.
+#pragma once
+
+#include <string>
+
+#include "base/lock.hpp"
+#include "env/prefix.hpp"
+#include "ops/workspace.hpp"
+
+namespace envctl::ops {
+
+/// Keeps other changes to a project out, and first settles one that was cut short.
+class Transaction {
+ public:
+  explicit Transaction(const Workspace& workspace);
+
+  /// Makes a generation live, with the project file and the lock that it holds.
+  void commit(const env::Generation& generation) const;
+
+ private:
+  void settle() const;
+
+  const Workspace& workspace_;
+  FileLock lock_;
+};
+
+/// Whether a change was cut short, so that the project's files may lag until a Transaction starts.
+bool has_unsettled_change(const Workspace& workspace);
+
+}  // namespace envctl::ops

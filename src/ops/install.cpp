@@ -1,0 +1,95 @@
+#include "ops/install.hpp"
+
+#include "check/check.hpp"
+#include "ops/assemble.hpp"
+#include "store/acquire.hpp"
+
+namespace envctl::ops {
+namespace {
+
+// Said before anything is fetched, since on a cluster the quota of files runs out before the bytes.
+void announce(const Workspace& workspace, const Lock& lock) {
+  uint64_t packages = 0, bytes = 0, files = 0, download = 0;
+  bool all_measured = true;
+  for (const Record& record : lock.packages) {
+    if (record.source == Source::base || record.source == Source::group) continue;
+    ++packages;
+    bytes += record.installed_size;
+    files += record.file_count;
+    all_measured &= record.file_count != 0 || record.source == Source::conda_forge;
+  }
+  const std::vector<Record> missing = store::missing(workspace.store(), lock.packages);
+  for (const Record& record : missing) download += record.size;
+
+  std::string text = "Installing " + counted(packages, "package");
+  if (files != 0) {
+    text += fmt::format(": {}{} in {}, before bytecode", all_measured ? "" : "over ",
+                        human_bytes(bytes), counted(files, "file"));
+  }
+  text += missing.empty() ? "; nothing to fetch" : fmt::format("; {} to fetch", missing.size());
+  if (download != 0) text += fmt::format(" ({})", human_bytes(download));
+  workspace.reporter().note(text);
+}
+
+void prove_that_it_links(const Workspace& workspace, const Path& draft, const Supplies& supplies) {
+  const check::Report report =
+      check::check_generation(draft, {}, workspace.store().cache_folder("check"),
+                              fmt::to_string(fmt::join(supplies.keys(), " ")));
+  // The draft is about to be renamed or removed, so its name would only mislead.
+  const auto relative = [&](const std::string& text) {
+    return replace_all(text, draft.native() + "/", "");
+  };
+  Strings errors;
+  for (const check::Finding& finding : report.findings) {
+    if (finding.severity == check::Severity::error) {
+      errors.push_back(relative(fmt::format("{}: {}", check::kind_name(finding.kind),
+                                            fmt::join(finding.lines, "\n    "))));
+    } else if (finding.kind != check::Kind::driver) {
+      workspace.reporter().warn(relative(finding.lines.front()) + "; `envctl check` says more");
+    }
+  }
+  if (errors.empty()) return;
+  throw Error("the new environment would not work, so nothing was changed:\n  {}",
+              fmt::join(errors, "\n  "))
+      .hint("{}", relative(report.findings.front().fix));
+}
+
+env::Generation make_generation(const Workspace& workspace, const Lock& lock,
+                                const Supplies& supplies, const ProjectFiles& files) {
+  const env::Prefix prefix(workspace.prefix());
+  TempFolder draft = prefix.draft();
+  const env::Generation made{"", draft.path()};
+  env::materialize(lock, supplies.packages(), made.root, workspace.reporter());
+  if (read_file(made.lock_file()) != files.lock) write_file(made.lock_file(), files.lock, 0444);
+  write_file(made.project_file(), files.project, 0444);
+  prove_that_it_links(workspace, made.root, supplies);
+  return prefix.publish(std::move(draft));
+}
+
+}  // namespace
+
+env::Generation install(const Workspace& workspace, const Transaction& transaction,
+                        const Lock& lock, const ProjectFiles& files) {
+  announce(workspace, lock);
+  const Supplies supplies = gather(workspace, lock);
+
+  const env::Prefix prefix(workspace.prefix());
+  const bool was_there = fs::exists(prefix.root());
+  std::optional<env::Generation> generation;
+  try {
+    generation = make_generation(workspace, lock, supplies, files);
+    workspace.store().remember(generation->root, supplies.keys());
+    transaction.commit(*generation);
+  } catch (const std::exception&) {
+    const auto live = prefix.current();
+    if (!was_there && !live) {
+      remove_tree(prefix.root());
+    } else if (generation && (!live || live->name != generation->name)) {
+      prefix.remove(*generation);
+    }
+    throw;
+  }
+  return *generation;
+}
+
+}  // namespace envctl::ops

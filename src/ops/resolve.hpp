@@ -1,0 +1,33 @@
+// From a project file to a lock.
+#pragma once
+
+#include <optional>
+
+#include "model/lock.hpp"
+#include "model/manifest.hpp"
+#include "model/project.hpp"
+#include "ops/workspace.hpp"
+
+namespace envctl::ops {
+
+/// Which locked choices may be given up for newer ones even though they would still do.
+struct Refresh {
+  /// Every package, and the probed target too.
+  bool everything = false;
+  Strings names;
+
+  bool any() const { return everything || !names.empty(); }
+};
+
+/// The built-in manifest and the project's own.
+Manifest project_manifest(const Workspace& workspace, const Project& project);
+
+/// Why a lock does not serve the project as things stand now; empty if it does.
+std::string staleness(const Workspace& workspace, const Project& project, const Lock& lock);
+
+/// Solves the project, changing as little of `old` as it can. Only packages outside the manifest
+/// need the network or the store.
+Lock resolve(const Workspace& workspace, const Project& project, const std::optional<Lock>& old,
+             const Refresh& refresh);
+
+}  // namespace envctl::ops

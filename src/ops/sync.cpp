@@ -1,0 +1,114 @@
+#include "ops/sync.hpp"
+
+#include "env/receipt.hpp"
+#include "ops/commit.hpp"
+#include "ops/install.hpp"
+
+namespace envctl::ops {
+namespace {
+
+constexpr std::string_view kNewProject =
+    "# What this project needs. After an edit, run `envctl create`.\n"
+    "format = 1\n";
+
+// The project's two files as they are, and as the request would have the first.
+struct State {
+  std::optional<std::string> old_text;
+  std::string text;
+  Project project;
+  std::optional<Lock> lock;
+  std::string lock_text;
+};
+
+State read_state(const Workspace& workspace, const SyncRequest& request) {
+  State state{.old_text = read_file_if_exists(workspace.project_file())};
+  const std::string bytes = state.old_text.value_or(std::string(kNewProject));
+  const std::string decoded = decode_text(bytes);
+  TomlEditor editor(decoded, workspace.project_file().native());
+  if (request.edit) request.edit(editor);
+  state.project = parse_project(editor.text(), workspace.project_file());
+  // An unedited file keeps its very bytes, and an edited one its line ends.
+  state.text = editor.text() == decoded  ? bytes
+               : contains(bytes, "\r\n") ? replace_all(editor.text(), "\n", "\r\n")
+                                         : editor.text();
+
+  if (auto text = read_file_if_exists(workspace.lock_file())) {
+    state.lock_text = *std::move(text);
+    try {
+      state.lock = parse_lock(decode_text(state.lock_text), workspace.lock_file());
+    } catch (Error& error) {
+      if (contains(error.next_step(), "upgrade")) throw;
+      throw std::move(error).hint(
+          "restore the lock from version control, or delete it to solve afresh");
+    }
+  }
+  return state;
+}
+
+// Why the lock must be made again; empty if it serves.
+std::string reason_to_solve(const Workspace& workspace, const SyncRequest& request,
+                            const State& state) {
+  if (!state.lock) return "there is none";
+  return request.refresh.any() ? "an update is asked for"
+                               : staleness(workspace, state.project, *state.lock);
+}
+
+// The live generation, if it was made from this very lock and has all its files.
+std::optional<env::Generation> serving_generation(const Workspace& workspace,
+                                                  const std::string& lock_text) {
+  auto live = env::Prefix(workspace.prefix()).current();
+  if (!live || read_file_if_exists(live->lock_file()) != lock_text) return std::nullopt;
+  return env::is_complete(live->root) ? live : std::nullopt;
+}
+
+bool has_nothing_to_do(const Workspace& workspace, const SyncRequest& request, const State& state) {
+  if (state.old_text != state.text || !reason_to_solve(workspace, request, state).empty())
+    return false;
+  const auto live = serving_generation(workspace, state.lock_text);
+  return live && read_file_if_exists(live->project_file()) == state.text;
+}
+
+SyncResult settle_lock(const Workspace& workspace, const SyncRequest& request, State& state) {
+  SyncResult result{.project = state.project, .previous = state.lock};
+  const std::string reason = reason_to_solve(workspace, request, state);
+  if (reason.empty()) {
+    result.lock = *state.lock;
+    return result;
+  }
+  if (request.locked) {
+    throw Error("`--locked` needs an up-to-date `{}`, but {}", workspace.lock_file(), reason)
+        .hint("run `envctl create` without `--locked` on a node that has the network");
+  }
+  result.lock = resolve(workspace, state.project, state.lock, request.refresh);
+  state.lock_text = format_lock(result.lock);
+  return result;
+}
+
+}  // namespace
+
+SyncResult sync(const Workspace& workspace, const SyncRequest& request) {
+  State state = read_state(workspace, request);
+  if (request.dry_run) return settle_lock(workspace, request, state);
+  // This takes no lock, so every rank of a job may call it.
+  if (has_nothing_to_do(workspace, request, state) && !has_unsettled_change(workspace)) {
+    env::Prefix(workspace.prefix()).refresh_launchers();
+    return {.project = std::move(state.project),
+            .lock = *state.lock,
+            .previous = std::move(state.lock)};
+  }
+
+  const Transaction transaction(workspace);
+  state = read_state(workspace, request);
+  SyncResult result = settle_lock(workspace, request, state);
+  if (const auto live = serving_generation(workspace, state.lock_text)) {
+    // Only comments or spelling can have changed.
+    replace_file(live->project_file(), state.text);
+    transaction.commit(*live);
+    return result;
+  }
+  result.generation =
+      install(workspace, transaction, result.lock, {state.text, state.lock_text}).name;
+  return result;
+}
+
+}  // namespace envctl::ops

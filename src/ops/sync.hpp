@@ -1,0 +1,34 @@
+// The one workflow behind `create`, `add`, `remove` and `update`: edit the project file, bring the
+// lock into line with it, and bring the environment into line with the lock.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "model/toml_edit.hpp"
+#include "ops/resolve.hpp"
+
+namespace envctl::ops {
+
+struct SyncRequest {
+  /// Changes the project file, which is a new one if there was none. It may be called twice.
+  std::function<void(TomlEditor&)> edit;
+  Refresh refresh;
+  /// Fail rather than change the lock.
+  bool locked = false;
+  /// Solve, and change nothing.
+  bool dry_run = false;
+};
+
+struct SyncResult {
+  Project project;
+  Lock lock;
+  /// What the project had locked before.
+  std::optional<Lock> previous;
+  /// The generation that was made; empty if the environment was left as it was.
+  std::string generation;
+};
+
+SyncResult sync(const Workspace& workspace, const SyncRequest& request);
+
+}  // namespace envctl::ops

@@ -1,0 +1,45 @@
+#include "ops/targeting.hpp"
+
+#include "host/probe.hpp"
+
+namespace envctl::ops {
+namespace {
+
+// Only what was probed is remembered: what was stated and since removed is meant to be forgotten.
+bool was_probed(const Lock& lock) {
+  return !lock.target.gpus.empty() &&
+         std::ranges::none_of(lock.request,
+                              [](const std::string& line) { return line.starts_with("driver "); });
+}
+
+}  // namespace
+
+Target choose_target(const Target& stated, const Profile* profile, const std::optional<Lock>& old,
+                     bool reprobe) {
+  Target target = host::probe_target();
+  if (old && was_probed(*old) && (!reprobe || target.gpus.empty())) {
+    target.override_with({.gpus = old->target.gpus,
+                          .gpu_models = old->target.gpu_models,
+                          .driver = old->target.driver});
+  }
+  if (old && !reprobe) target.override_with({.cpu = old->target.cpu});
+
+  Target wanted = stated;
+  if (wanted.gpus.empty() && profile != nullptr) wanted.gpus = profile->gpus;
+  // This node's driver says nothing of nodes that have other GPUs.
+  if (!std::ranges::includes(target.gpus, wanted.gpus)) target.driver.reset();
+  if (wanted.gpus == target.gpus && wanted.gpu_models.empty()) wanted.gpus.clear();
+  target.override_with(wanted);
+  return target;
+}
+
+Target target_to_record(const Lock& lock, const Target& stated) {
+  Target target = lock.version_of("cuda") ? lock.target : stated;
+  target.glibc = stated.glibc;
+  const bool compiles =
+      std::ranges::any_of(lock.packages, [](const Record& r) { return r.recipe.has_value(); });
+  target.cpu = compiles ? lock.target.cpu : stated.cpu;
+  return target;
+}
+
+}  // namespace envctl::ops

@@ -1,0 +1,33 @@
+#include "ops/workspace.hpp"
+
+#include "base/variables.hpp"
+
+namespace envctl::ops {
+
+Workspace::Workspace(const Path& folder, Path prefix, Options options, Reporter& reporter)
+    : prefix_(std::move(prefix)),
+      fetch_{.mirror = variable("ENVCTL_MIRROR").value_or(""),
+             .offline = options.offline,
+             .project = folder},
+      bytecode_(options.bytecode),
+      reporter_(reporter) {}
+
+Path Workspace::resolve(const std::string& path) const {
+  const auto home = variable("HOME");
+  if (home && path.starts_with("~/")) return absolute_path(*home + path.substr(1));
+  return absolute_path(fs::absolute(path, folder()));
+}
+
+std::string Workspace::portable_path(const std::string& typed) const {
+  const Path whole = absolute_path(typed);
+  const std::string relative = whole.lexically_relative(folder()).native();
+  if (is_contained(relative)) return "./" + relative;
+  return Path(typed).is_absolute() ? whole.native() : relative;
+}
+
+const store::Store& Workspace::store() const {
+  if (!store_) store_ = store::Store::open(reporter_);
+  return *store_;
+}
+
+}  // namespace envctl::ops

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+
+#include "base/reporter.hpp"
+#include "fetch/options.hpp"
+#include "store/store.hpp"
+
+namespace envctl::ops {
+
+/// A project's folder and its environment, and how one command may go about changing them.
+class Workspace {
+ public:
+  struct Options {
+    bool offline = false;
+    bool bytecode = true;
+  };
+
+  /// Both paths are absolute.
+  Workspace(const Path& folder, Path prefix, Options options, Reporter& reporter);
+
+  const Path& folder() const { return fetch_.project; }
+  const Path& prefix() const { return prefix_; }
+  Path project_file() const { return folder() / "envctl.toml"; }
+  Path lock_file() const { return folder() / "envctl.lock"; }
+  /// A path of the project file as an absolute one.
+  Path resolve(const std::string& path) const;
+  /// A path from the command line as the project file should hold it: relative where that lets the
+  /// project move or be shared.
+  std::string portable_path(const std::string& typed) const;
+
+  const fetch::Options& fetch_options() const { return fetch_; }
+  bool wants_bytecode() const { return bytecode_; }
+  Reporter& reporter() const { return reporter_; }
+  /// Opened at first use, so that a dry run or a create with nothing to do never touches it.
+  const store::Store& store() const;
+
+ private:
+  Path prefix_;
+  fetch::Options fetch_;
+  bool bytecode_;
+  Reporter& reporter_;
+  mutable std::optional<store::Store> store_;
+};
+
+}  // namespace envctl::ops
