@@ -70,12 +70,22 @@ std::string Owners::describe(const Library* file, const std::string& path) const
   return label.empty() ? fmt::format("`{}`", name) : fmt::format("`{}` ({})", name, label);
 }
 
+bool Owners::is_callers_doing(const Loaded& winner) const {
+  if (winner.route == Route::preload) return contains(subject_.variable("LD_PRELOAD"), winner.name);
+  if (winner.route != Route::library_path) return false;
+  const std::string list = replace_all(subject_.variable("LD_LIBRARY_PATH"), ";", ":");
+  return !subject_.lock || std::ranges::any_of(split(list, ':'), [&](std::string_view folder) {
+    boost::system::error_code error;
+    return fs::equivalent(std::string(folder), folder_name_of(winner), error);
+  });
+}
+
 std::string Owners::why_loaded(const Loaded& winner, const Loaded* asker) const {
-  const bool ours = subject_.lock && inventory_.binary(winner.file) != nullptr;
+  const bool ours = !is_callers_doing(winner);
   std::string reason;
   switch (winner.route) {
     case Route::preload:
-      return ours ? "the environment preloads it" : "LD_PRELOAD names it";
+      return ours ? "it is preloaded" : "LD_PRELOAD names it";
     case Route::library_path:
       return ours ? "it is on the environment's library path"
                   : fmt::format("LD_LIBRARY_PATH has `{}`", folder_name_of(winner));
@@ -101,15 +111,11 @@ std::string Owners::why_loaded(const Loaded& winner, const Loaded* asker) const 
 }
 
 std::string Owners::how_to_avoid(const Loaded& winner) const {
-  if (!subject_.lock || inventory_.binary(winner.file) == nullptr) {
-    if (winner.route == Route::preload)
-      return fmt::format("take `{}` out of LD_PRELOAD", winner.name);
-    if (winner.route == Route::library_path) {
-      return fmt::format("take `{}` off LD_LIBRARY_PATH, or unload the module that adds it",
-                         folder_name_of(winner));
-    }
-  }
-  return "";
+  if (!is_callers_doing(winner)) return "";
+  if (winner.route == Route::preload)
+    return fmt::format("take `{}` out of LD_PRELOAD", winner.name);
+  return fmt::format("take `{}` off LD_LIBRARY_PATH, or unload the module that adds it",
+                     folder_name_of(winner));
 }
 
 std::string Owners::how_to_reinstall(const Owner& owner) const {

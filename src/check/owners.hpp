@@ -51,6 +51,9 @@ class Owners {
   std::string group_of(const Loaded& object) const;
 
  private:
+  /// Whether a preload or the library path that led to it is the caller's, not a launcher's.
+  bool is_callers_doing(const Loaded& winner) const;
+
   const Subject& subject_;
   const Inventory& inventory_;
   /// The names and texts of conda-meta's records, read when a finding first needs them.

@@ -8,6 +8,8 @@ namespace {
 
 // Run with -S, so that `site` can be disarmed before it sets the path up. Its own imports come
 // from the standard library even if PYTHONPATH or the current folder has modules of those names.
+// A .pth line that calls `addsitedir`, which is how one installation is laid over another, is read
+// for its folder but not run.
 // The answer is a row of NUL-terminated `key=value` fields, after whatever a wrapper printed.
 constexpr const char* kPythonProbe = R"(
 import sys
@@ -16,7 +18,12 @@ path = sys.path[1:] if sys.path[:1] == [""] else sys.path[:]
 sys.path[:] = reversed(path)
 import _imp, os, site
 sys.path[:] = path
-site.exec = site.execsitecustomize = site.execusercustomize = lambda *_: None
+def add_named_sites(line, *_):
+    for value in compile(line, "", "exec").co_consts if "addsitedir" in line else ():
+        if isinstance(value, (str, bytes)) and os.path.isabs(value):
+            site.addsitedir(os.fsdecode(value))
+site.exec = add_named_sites
+site.execsitecustomize = site.execusercustomize = lambda *_: None
 site.main()
 path = sys.path[:]
 sys.path[:] = [os.path.dirname(os.__file__)] + path

@@ -293,7 +293,15 @@ def test_a_driver_that_this_node_lacks_is_a_warning(env):
 
 
 def test_half_of_cudnn_from_the_host_is_an_error(env):
-    parts = "graph ops cnn adv engines_precompiled engines_runtime_compiled heuristic".split()
+    parts = [
+        "graph",
+        "ops",
+        "cnn",
+        "adv",
+        "engines_precompiled",
+        "engines_runtime_compiled",
+        "heuristic",
+    ]
     front = env.library("cudnn/libcudnn.so.9", "", runpath("$ORIGIN"))
     part = env.library("cudnn/libcudnn_graph.so.9")
     for name in parts[1:]:

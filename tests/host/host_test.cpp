@@ -57,7 +57,10 @@ TEST(Python, IsProbedWithoutRunningAnyPackage) {
   output_of({.argv = {"python3", "-m", "venv", "--without-pip", venv.string()}});
   const Path site = probe_python(venv / "bin/python", {}).sites.at(0);
   make_folders(folder.path() / "added");
-  write_file(site / "trap.pth", fmt::format("import os; os._exit(3)\n{}/added\n", folder.path()));
+  write_file(
+      site / "trap.pth",
+      fmt::format("import os, site; site.addsitedir('{}/under'); os._exit(3)\n", folder.path()));
+  write_file(folder.path() / "under/more.pth", "../added\n");
   write_file(site / "sitecustomize.py", "import os; os._exit(4)");
   write_file(folder.path() / "checkout/sysconfig.py", "import os; os._exit(5)");
 
