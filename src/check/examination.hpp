@@ -39,6 +39,8 @@ void report_failure(const Examination& exam, const Failure& failure, std::string
 void report_shadowing(const Examination& exam, const Failure& failure, const Loaded& winner,
                       const Binary& rival, Strings lines);
 
+/// Whether the target's nodes will have this very file, rather than their own build of it.
+bool goes_to_target(const Examination& exam, const Loaded& object);
 /// The glibc release that a symbol version such as GLIBC_2.34 stands for.
 std::optional<Version> glibc_release_of(std::string_view version);
 

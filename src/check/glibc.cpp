@@ -1,4 +1,3 @@
-// Only installed files are judged: the host's own libraries will be others on the target.
 #include <algorithm>
 
 #include "check/examination.hpp"
@@ -57,6 +56,15 @@ void report_exec_stack(const Examination& exam, const Use& use, const Version& t
 
 }  // namespace
 
+bool goes_to_target(const Examination& exam, const Loaded& object) {
+  const Binary* binary = exam.inventory.binary(object.file);
+  if (binary == nullptr || binary->site == nullptr) return binary != nullptr;
+  if (binary->site->role != Site::Role::standard_library)
+    return binary->site->role != Site::Role::base;
+  return exam.inventory.is_private() &&
+         binary->path.starts_with(exam.subject.python.prefix.native());
+}
+
 std::optional<Version> glibc_release_of(std::string_view version) {
   if (version == "GLIBC_ABI_DT_RELR") return Version::parse("2.36");
   return version.starts_with("GLIBC_2") ? Version::try_parse(version.substr(6)) : std::nullopt;
@@ -67,7 +75,7 @@ void examine_glibc(const Examination& exam) {
   const Version& target = *exam.subject.target.glibc;
   const bool no_exec_stack = forbids_exec_stack(exam, target);
   for (const Use& use : exam.survey.uses) {
-    if (!exam.is_installed(*use.object)) continue;
+    if (!goes_to_target(exam, *use.object)) continue;
     examine_versions(exam, use, target);
     if (no_exec_stack && use.object->object().wants_exec_stack())
       report_exec_stack(exam, use, target);

@@ -94,7 +94,7 @@ class SymbolCase {
     const std::string& version = failure_.fault.name;
     const auto glibc = glibc_release_of(version);
     // `examine_glibc` judges these against the target, which need not be this node.
-    if (glibc && exam_.is_installed(object_) && exam_.subject.target.glibc) return;
+    if (glibc && goes_to_target(exam_, object_) && exam_.subject.target.glibc) return;
     Strings lines{fmt::format("{} needs version `{}` of `{}`", owners_.describe(object_), version,
                               provider.name)};
     if (!symbols_.empty()) lines.back() += fmt::format(", for `{}`", demangle(symbols_[0].name));

@@ -97,8 +97,8 @@ class Venv(Project):
         outcome = self.envctl(*command, status=None, **variables)
         findings = json.loads(outcome.stdout)["findings"]
         assert outcome.returncode == any(each["severity"] == "error" for each in findings)
-        # The standard library belongs to whichever Python runs the tests.
-        return [each for each in findings if each["object"].startswith(str(self.folder))]
+        # Whichever Python runs the tests may lack the library of an optional module, such as Tk.
+        return [f for f in findings if f["severity"] == "error" or "lib-dynload" not in f["object"]]
 
 
 @pytest.fixture
