@@ -224,8 +224,8 @@ def test_weak_symbols_and_the_interpreters_own_need_no_library(env):
 
 def test_a_deleted_library_is_one_finding(env):
     torch_with_nccl(env)
-    (env.site / NCCL).unlink()
-    expect(env.findings(), "missing-file", NCCL, "nvidia-nccl-cu12==2.17.1")
+    (env.site / "torch/lib/libtorch_cuda.so").unlink()
+    expect(env.findings(), "missing-file", "libtorch_cuda.so", "torch==2.2.0")
 
 
 def test_lost_data_is_a_warning_and_lost_bytecode_is_nothing(env):
@@ -392,6 +392,46 @@ def test_bad_arguments_are_refused(env):
     assert "no program" in env.envctl("check", "--python", "absent", status=1).stderr
     assert "does not run as" in env.envctl("check", "--python", "/bin/false", status=1).stderr
     env.envctl("check", "--python", env.interpreter, "--prefix", ".", status=2)
+
+
+def add_native_wheel(site, version, code, *flags):
+    module = compile_library(site.root / "native.so", code, *flags)
+    site.add_wheel("native", version, files={f"native{SUFFIX}": module.read_bytes()})
+
+
+def test_an_error_leaves_the_old_generation_live(site):
+    add_native_wheel(site, "1", gives("f"))
+    add_native_wheel(site, "2", uses("not_anywhere"))
+    project = site.create("native==1")
+    before = project.generation()
+    project.envctl("check")
+    refused = project.envctl(*site.create_arguments("native==2"), status=1)
+    assert "not_anywhere" in refused.stderr
+    assert project.generation() == before
+
+
+def test_a_generation_is_checked_afresh_however_it_is_named(site):
+    add_native_wheel(site, "1", fatbin("sm_80"))
+    project = site.create("native")
+    for name in (["--prefix", project.prefix], ["--python", project.prefix / "bin/python"]):
+        findings = project.json("check", *name, "--gpu", "H100", status=1)["findings"]
+        expect(findings[:1], "gpu-arch", "native 1", "sm_90")
+    next(project.generation().rglob(f"native{SUFFIX}")).unlink()
+    expect(project.json("check", status=1)["findings"][:1], "missing-file", "verify --repair")
+
+
+@pytest.mark.real
+def test_the_cpu_profile_is_healthy(cpu):
+    assert cpu.json("check") == {"findings": []}
+
+
+@pytest.mark.full
+def test_the_cuda_profile_is_healthy(real_project):
+    project = real_project("check-cuda")
+    project.envctl("create", "--profile", "cuda", "--gpu", "sm_89", "--driver", "535.104.05")
+    assert project.json("check") == {"findings": []}
+    findings = project.json("check", "--driver", "470.57.02", status=1)["findings"]
+    expect(findings, "driver", "CUDA 12")
 
 
 def pip_venv(root, *packages):
