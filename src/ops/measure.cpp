@@ -53,11 +53,17 @@ void raise_level(std::map<std::string, ApiLevel>& levels, const ApiHistory& api,
                  const std::vector<elf::Symbol>& symbols) {
   for (const elf::Symbol& symbol : symbols) {
     const auto since = api.since.find(symbol.name);
-    if (since == api.since.end() || symbol.weak) continue;
+    if (since == api.since.end()) continue;
     ApiLevel& level = levels[api.capability + "-api"];
     if (since->second > level.version) level = {since->second, {}};
     if (since->second == level.version) level.symbols.insert("`" + since->first + "`");
   }
+}
+
+std::vector<elf::Symbol> required_imports(const elf::Object& object) {
+  std::vector<elf::Symbol> imports = object.imports();
+  std::erase_if(imports, [](const elf::Symbol& symbol) { return symbol.weak; });
+  return imports;
 }
 
 void measure_object(Measurements& found, const elf::Object& object) {
@@ -73,7 +79,7 @@ void measure_object(Measurements& found, const elf::Object& object) {
   for (const ApiHistory& api : facts.apis) {
     if (object.soname() == api.soname) raise_level(found.apis_given, api, object.exports());
     if (contains(object.needed(), api.soname))
-      raise_level(found.apis_needed, api, object.imports());
+      raise_level(found.apis_needed, api, required_imports(object));
   }
 }
 

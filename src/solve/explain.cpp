@@ -74,7 +74,7 @@ class Narrator {
     std::ranges::stable_sort(statements, {}, [](const Edges& each) { return each.front()->from; });
     for (const Edges& statement : statements) tell_statement(statement);
     for (const Edges& statement : statements) tell_what_there_is(statement);
-    if (!has_cause_) tell_rivals();
+    tell_rivals();
     return std::move(conflict_);
   }
 
@@ -83,37 +83,72 @@ class Narrator {
     if (!contains(conflict_.lines, line)) conflict_.lines.push_back(std::move(line));
   }
 
-  static std::string predicate(const Edge& edge) {
-    const auto& [wanted, reason] = *edge.dependency;
+  // Markers are left out: those that matter here hold.
+  static std::string wanted_by(const Edge& edge) {
+    Requirement wanted = edge.dependency->requirement;
+    wanted.marker.clear();
+    return wanted.str();
+  }
+
+  static std::string predicate(const Edge& edge, std::string_view wanted, bool plural = false) {
+    const auto& [requirement, reason] = *edge.dependency;
     if (edge.self_described) return reason;
-    if (wanted.versions.str() == "<0")
-      return fmt::format("cannot go with {}: {}", wanted.name, reason);
-    return fmt::format("{} {}{}{}", edge.kind == Edge::Kind::needs ? "needs" : "works only with",
-                       wanted.str(), reason.empty() ? "" : ": ", reason);
+    const std::string because = reason.empty() ? "" : ": " + reason;
+    if (requirement.versions.str() == "<0") {
+      return fmt::format("cannot go with {}{}", requirement.name, because);
+    }
+    const bool needs = edge.kind == Edge::Kind::needs;
+    return fmt::format("{}{} {}{}{}", needs ? "need" : "work", plural ? "" : "s",
+                       needs ? "" : "only with ", wanted, because);
+  }
+
+  // One line for each different demand, or one for them all where there are many.
+  void tell_versions(const Edges& statement) {
+    struct Demand {
+      const Edge* edge;
+      std::set<Version> versions;
+    };
+    std::map<std::string, Demand> by_text;
+    std::set<Version> all;
+    for (const Edge* edge : statement) {
+      Demand& demand = by_text[predicate(*edge, wanted_by(*edge))];
+      demand.edge = edge;
+      demand.versions.insert(*all.insert(problem_.nodes[edge->from].record->version).first);
+    }
+    std::vector<Demand> demands;
+    demands.reserve(by_text.size());
+    for (const auto& [text, demand] : by_text) demands.push_back(demand);
+    std::ranges::sort(demands, {}, [](const Demand& each) { return *each.versions.begin(); });
+
+    const auto tell = [&](const std::set<Version>& versions, const Edge& edge,
+                          const std::string& wanted) {
+      say(fmt::format("{} {} {}", problem_.nodes[edge.from].record->name,
+                      list_versions(versions, 3), predicate(edge, wanted, versions.size() > 1)));
+    };
+    if (demands.size() > 2) {
+      const Edge& oldest = *demands.front().edge;
+      tell(all, oldest,
+           fmt::format("{} to {}", wanted_by(oldest), wanted_by(*demands.back().edge)));
+      return;
+    }
+    for (const auto& [edge, versions] : demands) tell(versions, *edge, wanted_by(*edge));
   }
 
   void tell_statement(const Edges& statement) {
     const Edge& first = *statement.front();
     const Node& from = problem_.nodes[first.from];
     conflict_.names.insert(first.dependency->requirement.name);
-    has_cause_ |= first.self_described && from.role == Role::package;
     if (from.role == Role::request) {
       if (!first.self_described) conflict_.requested.push_back(first.dependency->requirement);
-      say(first.self_described ? predicate(first)
+      say(first.self_described ? predicate(first, wanted_by(first))
                                : "you ask for " + first.dependency->requirement.str());
       return;
     }
     if (from.role == Role::profile) {
-      say(fmt::format("the {} {}", from.record->name, predicate(first)));
+      say(fmt::format("the {} {}", from.record->name, predicate(first, wanted_by(first))));
       return;
     }
-    std::map<std::string, std::set<Version>> versions;
-    for (const Edge* edge : statement) {
-      versions[predicate(*edge)].insert(problem_.nodes[edge->from].record->version);
-    }
-    for (const auto& [text, those] : versions) {
-      say(fmt::format("{} {} {}", from.record->name, list_versions(those, 3), text));
-    }
+    tell_versions(statement);
   }
 
   void tell_what_there_is(const Edges& statement) {
@@ -125,7 +160,7 @@ class Narrator {
         const auto& [record, role, extra] = problem_.nodes[id];
         const Version* version = involved_[id] ? record->version_as(wanted.name) : nullptr;
         if (version == nullptr || record->satisfies(wanted)) continue;
-        has_cause_ = told = true;
+        told = true;
         if (role == Role::target) {
           say("but the target has " + record->label());
         } else if (role == Role::package && record->key() != wanted.name) {
@@ -133,12 +168,12 @@ class Narrator {
         }
       }
       if (!told && edge->kind == Edge::Kind::needs && edge->others.empty())
-        tell_absence(wanted.name);
+        tell_absence(*edge->dependency);
     }
   }
 
-  void tell_absence(const std::string& name) {
-    has_cause_ = true;
+  void tell_absence(const Dependency& dependency) {
+    const std::string& name = dependency.requirement.name;
     conflict_.unavailable.insert(name);
     std::set<Version> versions;
     if (const auto offered = problem_.offers.find(name); offered != problem_.offers.end()) {
@@ -146,9 +181,18 @@ class Narrator {
         if (const Version* version = record->version_as(name)) versions.insert(*version);
       }
     }
+    if (versions.empty() && !dependency.reason.empty()) return;  // The reason has said it.
     say(versions.empty()
             ? fmt::format("but nothing provides {}", name)
             : fmt::format("but the manifest has only {} {}", name, list_versions(versions, 16)));
+  }
+
+  bool shares_asked_name(const std::vector<NodeId>& rivals) const {
+    return std::ranges::any_of(conflict_.names, [&](const std::string& name) {
+      return std::ranges::all_of(rivals, [&](NodeId id) {
+        return !involved_[id] || problem_.nodes[id].record->version_as(name) != nullptr;
+      });
+    });
   }
 
   void tell_rivals() {
@@ -158,14 +202,14 @@ class Narrator {
       for (const NodeId id : rivals) {
         if (involved_[id]) owners.insert(problem_.nodes[id].record->key());
       }
-      if (owners.size() < 2 || !told.insert(owners).second) continue;
+      // Several providers of a name that is asked for are alternatives, and no cause.
+      if (owners.size() < 2 || shares_asked_name(rivals) || !told.insert(owners).second) continue;
       say(fmt::format("but only one of {} may provide {}", fmt::join(owners, " and "), name));
     }
   }
 
   const Problem& problem_;
   std::vector<bool> involved_;
-  bool has_cause_ = false;
   Conflict conflict_;
 };
 
