@@ -3,6 +3,7 @@
 #include <bzlib.h>
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
+#include <malloc.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -49,11 +50,13 @@ class Decoder : public Stream {
   virtual Progress step(std::string_view in, std::span<char> out) = 0;
 
  private:
+  static constexpr size_t kHeaderBytes = 18;
+
   // No stream starts with a NUL, and tape-minded writers pad with them.
   bool start_next_stream() {
     while (input_.peek().starts_with('\0')) input_.consume(1);
     if (input_.peek().empty()) return false;
-    start(input_.peek(8));
+    start(input_.peek(kHeaderBytes));
     return running_ = true;
   }
 
@@ -115,11 +118,16 @@ class Bzip2Decoder final : public Decoder {
 // Decoders wait for their turn, so that a few of those do not decide the size of the process.
 class WindowShare {
  public:
-  explicit WindowShare(uint64_t bytes) : bytes_(bytes > kAlwaysGranted ? bytes : 0) {
+  explicit WindowShare(uint64_t bytes) : bytes_(bytes) {
     const uint64_t budget = std::max<uint64_t>(144 << 20, uint64_t{usable_cpus()} << 24);
     std::unique_lock lock(mutex_);
-    freed_.wait(lock, [&] { return bytes_ == 0 || in_use_ == 0 || in_use_ + bytes_ <= budget; });
+    freed_.wait(lock, [&] {
+      return bytes_ <= kAlwaysGranted || in_use_ == 0 || in_use_ + bytes_ <= budget;
+    });
     in_use_ += bytes_;
+    lock.unlock();
+    // Each thread's heap still holds the small windows that it has freed.
+    if (bytes_ > budget / 2) ::malloc_trim(0);
   }
   WindowShare(const WindowShare&) = delete;
   WindowShare& operator=(const WindowShare&) = delete;
@@ -130,7 +138,7 @@ class WindowShare {
   }
 
  private:
-  static constexpr uint64_t kAlwaysGranted = 8 << 20;
+  static constexpr uint64_t kAlwaysGranted = 1 << 20;
   static inline std::mutex mutex_;
   static inline std::condition_variable freed_;
   static inline uint64_t in_use_ = 0;
@@ -150,7 +158,7 @@ class ZstdDecoder final : public Decoder {
     uint64_t window = single_segment ? 1 << 27 : 1024ULL << (static_cast<uint8_t>(header[5]) >> 3);
     // Only as much of the window is touched as the content fills.
     window = std::min<uint64_t>(window, ZSTD_getFrameContentSize(header.data(), header.size()));
-    share_.emplace(packed_size_ == 0 ? window : std::min(window, 8 * packed_size_));
+    share_.emplace(packed_size_ == 0 ? window : std::min(window, 32 * packed_size_));
   }
 
   Progress step(std::string_view in, std::span<char> out) override {

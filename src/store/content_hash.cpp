@@ -6,6 +6,7 @@
 #include <new>
 
 #include "base/fd.hpp"
+#include "store/content_hash_avx2.hpp"
 #include "store/entry.hpp"
 
 namespace envctl::store {
@@ -20,7 +21,11 @@ void ContentHash::Release::operator()(XXH3_state_s* state) const {
 }
 
 void ContentHash::update(std::string_view bytes) {
-  XXH3_64bits_update(state_.get(), bytes.data(), bytes.size());
+  if (__builtin_cpu_supports("avx2")) {
+    update_hash_with_avx2(state_.get(), bytes.data(), bytes.size());
+  } else {
+    XXH3_64bits_update(state_.get(), bytes.data(), bytes.size());
+  }
 }
 
 uint64_t ContentHash::value() const {
