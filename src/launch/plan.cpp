@@ -71,8 +71,8 @@ void add_glibc_settings(const Start& start, const Config& config, std::vector<Se
     }
     locales += ":" + links;
   }
-  settings.push_back({"ENVCTLL", locales, true});
-  settings.push_back({"ENVCTL_GCV", folder + "/gconv", true});
+  settings.push_back({"ECLPATH", locales, true});
+  settings.push_back({"ECGCV_PATH", folder + "/gconv", true});
 }
 
 // Returns the folder that stands for the driver.
