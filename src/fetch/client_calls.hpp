@@ -36,7 +36,7 @@ Variables with_pip_settings(Variables variables);
 /// Divides records, largest first, among calls of pip.
 std::vector<Batch> pip_batches(const Batch& records);
 /// Downloads one of those batches into an empty folder. The results are in its order.
-std::vector<Fetched> fetch_with_pip(const Batch& batch, const Path& folder, const Options& options);
+std::vector<Fetched> fetch_with_pip(const Batch& batch, const Path& folder);
 
 /// Downloads and unpacks into an empty folder. `index_cache` keeps the channel's index between
 /// calls if the client has no cache of its own.

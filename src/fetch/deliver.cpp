@@ -104,7 +104,7 @@ class Courier {
     const bool conda = batch[0]->source == Source::conda_forge;
     const std::vector<Fetched> files =
         conda ? fetch_with_conda(batch, folder.path(), receiver_.index_cache)
-              : fetch_with_pip(batch, folder.path(), options_);
+              : fetch_with_pip(batch, folder.path());
     each(batch.size(), std::min(usable_cpus(), kMostLanes), [&](size_t index) {
       Opened source = Opened::from(files[index].file);
       source.origin = mirror_name(*batch[index]);

@@ -40,7 +40,7 @@ void require_clients(std::span<const Record> records, const Options& options) {
     if (record.source == Source::conda_forge) {
       wants_conda = true;
     } else if (record.source == Source::pypi) {
-      wants_pip = wants_pip || record.is_wheel() || options.sdist_python.empty();
+      wants_pip = true;
     } else {
       throw Error("cannot find `{}`, the file of {}", redact(record.location), record.label())
           .hint("put it back, or correct its path in envctl.toml");

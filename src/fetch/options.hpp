@@ -17,11 +17,6 @@ struct Options {
   /// What the `location` of a local file is relative to.
   Path project;
 
-  /// pip runs an sdist's `setup.py` to download it, and that may import torch. This Python's pip
-  /// fetches sdists, under these variables. Unset: the site's pip, and this process's variables.
-  Path sdist_python;
-  std::optional<Variables> sdist_variables;
-
   /// A transfer that brings nothing for this long is started again.
   std::chrono::milliseconds stall = std::chrono::seconds(20);
   /// The pause before the first retry; each further one is twice as long.

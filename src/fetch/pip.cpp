@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "fetch/client_calls.hpp"
 #include "fetch/clients.hpp"
+#include "fetch/sdist_hook.hpp"
 #include "model/wheel.hpp"
 
 namespace envctl::fetch {
@@ -94,18 +95,10 @@ Outcome pip_download(Command pip, const Batch& batch, const Path& folder, const 
   return run(pip);
 }
 
-Outcome download_sdist(const Batch& batch, const Path& folder, const Options& options) {
-  const Command pip = options.sdist_python.empty()
-                          ? require_pip()
-                          : Command{.argv = {options.sdist_python.native(), "-m", "pip"},
-                                    .variables = with_pip_settings(
-                                        options.sdist_variables.value_or(current_variables()))};
-  // Without isolation `setup.py` can import torch; with it, pip brings a backend that is missing.
-  const std::string source_only = "--no-binary=" + batch[0]->name;
-  Outcome plain = pip_download(pip, batch, folder, {source_only, "--no-build-isolation"});
-  if (plain.ok()) return plain;
-  Outcome isolated = pip_download(pip, batch, folder, {source_only});
-  return isolated.ok() || contains(plain.err, "BackendUnavailable") ? isolated : plain;
+Outcome download_sdist(const Batch& batch, const Path& folder) {
+  Command pip = require_pip();
+  const std::string option = leave_sdists_unrun(pip, folder / "hook");
+  return pip_download(pip, batch, folder, {"--no-binary=" + batch[0]->name, option});
 }
 
 // Indexes differ in the case and the separators of a file's name.
@@ -136,11 +129,10 @@ std::vector<Batch> pip_batches(const Batch& records) {
   return batches;
 }
 
-std::vector<Fetched> fetch_with_pip(const Batch& batch, const Path& folder,
-                                    const Options& options) {
+std::vector<Fetched> fetch_with_pip(const Batch& batch, const Path& folder) {
   const Outcome outcome = batch[0]->is_wheel()
                               ? pip_download(require_pip(), batch, folder, wheel_arguments(batch))
-                              : download_sdist(batch, folder, options);
+                              : download_sdist(batch, folder);
   if (!outcome.ok()) throw client_failure("pip", batch, outcome);
   std::vector<Fetched> files;
   for (const Record* record : batch) {

@@ -76,16 +76,6 @@ TEST_F(Clients, WheelsThatCannotShareACallGetTheirOwn) {
               ElementsAre(Batch{at}, Batch{at + 1, at + 2}, Batch{at + 3}, Batch{at + 4}));
 }
 
-TEST_F(Clients, AnSdistComesThroughTheNamedPython) {
-  install("base-python", fmt::format("echo $MARK >mark; {}", kPip));
-  options_.sdist_python = root_ / "bin/base-python";
-  options_.sdist_variables = Variables{{"MARK", "here"}};
-  fetch({offer("a-1.tar.gz")});
-  EXPECT_THAT(calls(),
-              ElementsAre(AllOf(HasSubstr("-m pip download"), HasSubstr("--no-binary=a"))));
-  EXPECT_EQ(read_file(root_ / "mark"), "here\n");
-}
-
 TEST_F(Clients, TheirFilesAreStillChecked) {
   install("micromamba", kConda);
   const Record record = offer("a-1-0.conda", Source::conda_forge);

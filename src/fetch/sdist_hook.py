@@ -1,0 +1,73 @@
+"""Answers pip's questions about an sdist from its PKG-INFO, so that pip runs none of its code.
+
+pip asks the build backend for metadata even to download an sdist, and `setup.py` may import torch,
+look for nvcc or use the network. This file is `sitecustomize` for pip and its children, and takes
+the place of the child that would call the backend. The two talk through files in a folder.
+"""
+
+import glob
+import json
+import os
+import sys
+
+
+def read(path: str) -> str:
+    with open(path, encoding="utf-8", errors="replace") as file:
+        return file.read()
+
+
+def egg_requirements() -> "list[str]":
+    """Older setuptools leaves them out of PKG-INFO, and lists them under `[extra:marker]`."""
+    found = glob.glob("*.egg-info/requires.txt") or glob.glob("*/*.egg-info/requires.txt")
+    headers, conditions = [], []
+    for line in map(str.strip, read(found[0]).splitlines() if found else []):
+        if line.startswith("["):
+            extra, _, marker = line[1:-1].partition(":")
+            conditions = [f"({marker})"] if marker else []
+            if extra:
+                conditions.append(f'extra == "{extra}"')
+                headers.append(f"Provides-Extra: {extra}")
+        elif line:
+            marker = " ; " + " and ".join(conditions) if conditions else ""
+            headers.append(f"Requires-Dist: {line}{marker}")
+    return headers
+
+
+def write_metadata(folder: str) -> str:
+    headers = read("PKG-INFO").partition("\n\n")[0].splitlines()
+    wanted = ("Name:", "Version:", "Requires-Python:", "Requires-Dist:", "Provides-Extra:")
+    kept = [line for line in headers if line.startswith(wanted)]
+    if not any(line.startswith("Requires-Dist:") for line in kept):
+        kept += egg_requirements()
+    name = next(line[5:].strip() for line in kept if line.startswith("Name:"))
+    info = name.replace("-", "_") + ".dist-info"
+    os.mkdir(os.path.join(folder, info))
+    with open(os.path.join(folder, info, "METADATA"), "w", encoding="utf-8") as file:
+        file.write("\n".join(["Metadata-Version: 2.1", *dict.fromkeys(kept), ""]))
+    return info
+
+
+def answer(hook: str, control: str) -> None:
+    value: object = []
+    if hook == "prepare_metadata_for_build_wheel":
+        arguments = json.loads(read(os.path.join(control, "input.json")))["kwargs"]
+        value = write_metadata(arguments["metadata_directory"])
+    with open(os.path.join(control, "output.json"), "w", encoding="utf-8") as file:
+        json.dump({"unsupported": False, "return_val": value}, file)
+    os._exit(0)
+
+
+def run_hidden_sitecustomize() -> None:
+    """A site may set up its certificates or proxies there."""
+    here = os.path.dirname(__file__)
+    for folder in sys.path:
+        path = os.path.join(folder, "sitecustomize.py")
+        if folder != here and os.path.isfile(path):
+            exec(compile(read(path), path, "exec"), {"__name__": __name__, "__file__": path})
+            return
+
+
+argv = getattr(sys, "argv", [])
+if len(argv) == 3 and argv[0].endswith("_in_process.py") and os.path.isfile("PKG-INFO"):
+    answer(argv[1], argv[2])
+run_hidden_sitecustomize()
