@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/files.hpp"
+#include "model/requirement.hpp"
 
 namespace envctl {
 namespace {
@@ -128,9 +129,10 @@ std::string fill_placeholders(std::string_view text,
 }
 
 Recipe read_recipe(const Toml& table) {
-  table.allow_only({"skip-submodules", "inputs", "job-memory-gb", "variables", "modules",
-                    "libraries", "patch", "step", "install"});
+  table.allow_only({"skip-submodules", "requires", "inputs", "job-memory-gb", "variables",
+                    "modules", "libraries", "patch", "step", "install"});
   Recipe recipe{.skip_submodules = table.strings("skip-submodules"),
+                .requirements = to_strings(table.list<Requirement>("requires")),
                 .inputs = table.strings("inputs"),
                 .job_memory = table.number("job-memory-gb"),
                 .variables = read_templates(table, "variables"),
@@ -148,6 +150,7 @@ void write_recipe(TomlWriter& out, std::string_view name, const Recipe& recipe) 
   };
   out.table(name)
       .strings("skip-submodules", recipe.skip_submodules)
+      .strings("requires", recipe.requirements)
       .strings("inputs", recipe.inputs)
       .number("job-memory-gb", recipe.job_memory)
       .string_map("variables", recipe.variables)

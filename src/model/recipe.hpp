@@ -45,6 +45,8 @@ struct Recipe {
 
   /// Globs for submodules that the build does not need.
   Strings skip_submodules;
+  /// What only the build needs; the lock holds it as `build_only`.
+  Strings requirements;
   /// Packages of the lock, by name, whose exact files shape the result, beyond the toolchain and
   /// the libraries that it depends on.
   Strings inputs;

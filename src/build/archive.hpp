@@ -1,0 +1,10 @@
+#pragma once
+
+#include "build/tree.hpp"
+
+namespace envctl::build {
+
+/// Writes a `.tar.zst`, whole or not at all. The same tree always gives the same bytes.
+void write_archive(const Tree& tree, const Path& file);
+
+}  // namespace envctl::build

@@ -1,0 +1,52 @@
+"""Calls a build backend (PEP 517 and 660) in the folder of a source.
+
+    python THIS wheel|editable|metadata OUT BACKEND BACKEND-PATH KEY=VALUE…
+
+It leaves the unpacked wheel, or at least its `.dist-info`, in OUT.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+import tempfile
+import zipfile
+from typing import Any
+
+
+def load_backend(name: str, folders: list[str]) -> Any:
+    sys.path[:0] = map(os.path.abspath, folders)
+    module, _, attributes = name.partition(":")
+    backend = importlib.import_module(module.strip())
+    for attribute in filter(None, attributes.strip().split(".")):
+        backend = getattr(backend, attribute)
+    return backend
+
+
+def unpack(wheel: str, output: str) -> None:
+    with zipfile.ZipFile(wheel) as archive:
+        for member in archive.infolist():
+            path = archive.extract(member, output)
+            if (member.external_attr >> 16) & 0o100:
+                os.chmod(path, 0o755)
+
+
+def main() -> None:
+    goal, output, name, folders, *pairs = sys.argv[1:]
+    settings = dict(pair.split("=", 1) for pair in pairs) or None
+    del sys.path[0]  # This file's folder.
+    backend = load_backend(name, folders.split(":") if folders else [])
+    os.makedirs(output)
+    if goal == "metadata" and hasattr(backend, "prepare_metadata_for_build_wheel"):
+        backend.prepare_metadata_for_build_wheel(output, settings)
+        return
+    if goal == "editable" and not hasattr(backend, "build_editable"):
+        sys.exit(f"the build backend `{name}` cannot install a folder in place (PEP 660)")
+    build = backend.build_editable if goal == "editable" else backend.build_wheel
+    with tempfile.TemporaryDirectory() as folder:
+        unpack(os.path.join(folder, build(folder, settings)), output)
+
+
+if __name__ == "__main__":
+    main()

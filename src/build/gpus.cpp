@@ -1,0 +1,60 @@
+#include "build/gpus.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace envctl::build {
+namespace {
+
+// Code for a system on a chip does not load on a card.
+bool is_embedded(Gpu gpu) {
+  return contains(std::vector{53, 62, 72, 87, 88, 101}, gpu.sm);
+}
+
+std::string spell_gpus(const std::vector<Gpu>& gpus, std::string_view separator,
+                       std::string (*spell)(Gpu)) {
+  Strings words;
+  std::ranges::transform(gpus, std::back_inserter(words), spell);
+  return fmt::format("{}", fmt::join(words, separator));
+}
+
+}  // namespace
+
+std::vector<Gpu> lower_gpus(const std::vector<Gpu>& gpus, std::string_view known_to_nvcc) {
+  std::set<Gpu> known;
+  for (const std::string_view word : split_words(known_to_nvcc)) {
+    if (const auto sm = parse_number(split_once(word, "sm_").second)) {
+      known.insert({static_cast<int>(*sm)});
+    }
+  }
+  std::set<Gpu> lowered;
+  for (const Gpu gpu : gpus) {
+    const auto best = std::find_if(known.rbegin(), known.rend(), [&](Gpu each) {
+      return each == gpu || (!is_embedded(each) && GpuCode{.gpu = each}.runs_on(gpu));
+    });
+    if (best == known.rend()) {
+      throw Error("the locked nvcc cannot compile for {}", gpu.str())
+          .hint("choose a torch whose CUDA release knows that GPU, or leave it out of `--gpu`");
+    }
+    lowered.insert(*best);
+  }
+  return {lowered.begin(), lowered.end()};
+}
+
+std::string torch_arch_list(const std::vector<Gpu>& gpus) {
+  return spell_gpus(gpus, ";", [](Gpu gpu) {
+    return fmt::format("{}.{}", gpu.major_version(), gpu.minor_version());
+  });
+}
+
+std::string gpu_numbers(const std::vector<Gpu>& gpus) {
+  return spell_gpus(gpus, ";", [](Gpu gpu) { return std::to_string(gpu.sm); });
+}
+
+std::string gencode_flags(const std::vector<Gpu>& gpus) {
+  return spell_gpus(gpus, " ", [](Gpu gpu) {
+    return fmt::format("-gencode=arch=compute_{0},code=sm_{0}", gpu.sm);
+  });
+}
+
+}  // namespace envctl::build

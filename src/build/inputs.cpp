@@ -1,0 +1,112 @@
+#include "build/inputs.hpp"
+
+#include "base/hash.hpp"
+
+namespace envctl::build {
+namespace {
+
+// Raise it when the builder would make something else of the same inputs.
+constexpr int kBuilderRevision = 1;
+
+const Record* supplier_of(const Lock& lock, const std::string& name) {
+  if (const Record* provider = lock.provider_of(name)) return provider;
+  const auto found = std::ranges::find_if(
+      lock.packages, [&](const Record& each) { return contains(each.replaces, name); });
+  return found != lock.packages.end() ? &*found : nullptr;
+}
+
+Strings named_inputs(const Recipe& recipe) {
+  Strings names;
+  for (const Strings* specs : {&recipe.requirements, &recipe.inputs}) {
+    for (const std::string& spec : *specs) names.push_back(Requirement::parse(spec).name);
+  }
+  return names;
+}
+
+void add_in_order(const Lock& lock, const Record& record, Records& seen, Records& order) {
+  if (!record.recipe || contains(seen, &record)) return;
+  seen.push_back(&record);
+  for (const Record* each : prerequisites_of(lock, record)) add_in_order(lock, *each, seen, order);
+  order.push_back(&record);
+}
+
+std::string identity(const Record& record) {
+  TomlWriter out;
+  if (record.recipe) write_recipe(out, "recipe", *record.recipe);
+  return fmt::format("{} {} {} {} {}\n{}", record.key(), record.version.str(), record.build,
+                     record.sha256, record.source == Source::base ? record.location : "",
+                     out.str());
+}
+
+bool uses_placeholder(const Recipe& recipe, std::string_view placeholder) {
+  return std::ranges::any_of(recipe.templates(),
+                             [&](const std::string& text) { return contains(text, placeholder); });
+}
+
+Records shaping_records(const Lock& lock, const Record& record) {
+  const Records needed = prerequisites_of(lock, record);
+  const Records python = closure_of(lock, {"python"});
+  Strings compilers;
+  for (const char* name : {"gcc", "nvcc"}) {
+    if (contains(needed, lock.provider_of(name))) compilers.emplace_back(name);
+  }
+  const Records toolchain = closure_of(lock, compilers);
+  const Strings inputs = named_inputs(*record.recipe);
+  Records shaping;
+  std::ranges::copy_if(needed, std::back_inserter(shaping), [&](const Record* each) {
+    const auto is_it = [&](const std::string& name) { return each->version_as(name) != nullptr; };
+    if (std::ranges::any_of(inputs, is_it)) return true;
+    if (compilers.empty() || contains(python, each)) return false;
+    // Of a base's packages, only the stack's are measured.
+    const bool links = each->source == Source::base ? !each->sha256.empty()
+                                                    : !each->sonames.empty() && !each->outside;
+    return links || contains(toolchain, each) || (each->recipe && !each->recipe->installs.empty());
+  });
+  std::ranges::sort(shaping, {}, &Record::key);
+  return shaping;
+}
+
+}  // namespace
+
+Records closure_of(const Lock& lock, Strings names) {
+  Records records;
+  while (!names.empty()) {
+    const Record* record = supplier_of(lock, names.back());
+    names.pop_back();
+    if (record == nullptr || contains(records, record)) continue;
+    records.push_back(record);
+    for (const Dependency& each : record->depends) names.push_back(each.requirement.name);
+  }
+  return records;
+}
+
+Records prerequisites_of(const Lock& lock, const Record& record) {
+  Strings names = named_inputs(*record.recipe);
+  names.insert(names.end(), {record.key(), "python"});
+  Records records = closure_of(lock, std::move(names));
+  std::erase(records, &record);
+  return records;
+}
+
+Records build_order(const Lock& lock) {
+  Records seen;
+  Records order;
+  for (const Record& record : lock.packages) add_in_order(lock, record, seen, order);
+  return order;
+}
+
+std::string build_key(const Lock& lock, const Record& record) {
+  std::string text = fmt::format("builder {}\npython {} {}\n{}", kBuilderRevision,
+                                 lock.version_of("python").value_or(Version()).leading(2),
+                                 lock.base, identity(record));
+  for (const Record* each : shaping_records(lock, record)) {
+    text += identity(*each);
+    if (each->version_as("nvcc") != nullptr) {
+      text += fmt::format("gpus {}\n", fmt::join(to_strings(lock.target.gpus), " "));
+    }
+  }
+  if (uses_placeholder(*record.recipe, "{cpu}")) text += fmt::format("cpu {}\n", lock.target.cpu);
+  return fmt::format("build-{}-{}", record.name.substr(0, 100), sha256(text).substr(0, 40));
+}
+
+}  // namespace envctl::build

@@ -1,0 +1,157 @@
+#include "build/result.hpp"
+
+#include "base/fd.hpp"
+#include "base/hash.hpp"
+#include "build/scrub.hpp"
+#include "build/source.hpp"
+#include "build/steps.hpp"
+#include "elf/object.hpp"
+
+namespace envctl::build {
+namespace {
+
+constexpr std::string_view kInfoSuffix = ".dist-info";
+constexpr uint64_t kLargestResult = uint64_t{16} << 30;
+
+/// Where each file of the wheel is now, by its name in the wheel.
+using Files = std::map<std::string, Path>;
+
+std::string stem_of(const Path& wheel) {
+  const std::string info = dist_info_in(wheel);
+  return info.substr(0, info.size() - kInfoSuffix.size());
+}
+
+// For a recipe that builds no wheel.
+Path make_empty_wheel(const Record& record, const Workshop& workshop) {
+  Path wheel = workshop.folder() / ".envctl/empty";
+  const Path info = wheel / fmt::format("{}-{}{}", replace_all(record.name, "-", "_"),
+                                        record.version.str(), kInfoSuffix);
+  write_file(info / "METADATA", fmt::format("Metadata-Version: 2.1\nName: {}\nVersion: {}\n",
+                                            record.name, record.version.str()));
+  write_file(info / "WHEEL",
+             "Wheel-Version: 1.0\nGenerator: envctl\nRoot-Is-Purelib: false\n"
+             "Tag: py3-none-linux_x86_64\n");
+  return wheel;
+}
+
+void add_wheel(Files& files, const Path& wheel, const std::string& stem, bool keep_metadata) {
+  const std::string own = stem_of(wheel);
+  for (const Tree::Item& item : Tree::of_folder(wheel).items) {
+    std::string name = item.path;
+    if (name.starts_with(own + ".data/")) name.replace(0, own.size(), stem);
+    const bool is_metadata = name.starts_with(own + std::string(kInfoSuffix));
+    if (is_metadata && (!keep_metadata || name.ends_with("/RECORD"))) continue;
+    files[name] = wheel / item.path;
+  }
+}
+
+void add_installs(Files& files, const Recipe& recipe, const Path& source, const std::string& stem) {
+  if (recipe.installs.empty()) return;
+  const Tree built = Tree::of_folder(source);
+  for (const auto& [from, to] : recipe.installs) {
+    const Path folder = to.starts_with("{site}") ? Path(to.substr(6)).relative_path()
+                                                 : Path(stem + ".data/data") / to;
+    bool found = false;
+    for (const Tree::Item& item : built.items) {
+      Path match = item.path;
+      while (!match.empty() && !glob_match(from, match.native())) match = match.parent_path();
+      if (match.empty() || !is_file(source / item.path)) continue;
+      const size_t kept = match.native().size() - match.filename().native().size();
+      files[(folder / item.path.substr(kept)).native()] = source / item.path;
+      found = true;
+    }
+    if (!found) throw Error("the build made no `{}`, which the recipe installs", from);
+  }
+}
+
+bool has_module(const Files& files, const std::string& module) {
+  const std::string path = replace_all(module, ".", "/");
+  const Strings forms{path + ".py", path + ".so", path + ".*.so", path + "/**.py", path + "/**.so"};
+  return std::ranges::any_of(files,
+                             [&](const auto& file) { return glob_match_any(forms, file.first); });
+}
+
+bool has_library(const Files& files, const std::string& soname) {
+  return std::ranges::any_of(files, [&](const auto& file) {
+    if (!contains(file.first, ".so")) return false;
+    const MappedFile content(file.second);
+    if (!elf::has_magic(content.bytes())) return false;
+    const std::string_view own = elf::Object(content.bytes()).soname();
+    return own.empty() ? Path(file.first).filename() == soname : own == soname;
+  });
+}
+
+// Setup scripts often leave an extension out, with a warning at most, and report success.
+void require_yield(const Recipe& recipe, const Files& files) {
+  Strings missing;
+  for (const std::string& module : recipe.modules) {
+    if (!has_module(files, module)) missing.push_back(fmt::format("the module `{}`", module));
+  }
+  for (const std::string& soname : recipe.libraries) {
+    if (!has_library(files, soname)) missing.push_back(fmt::format("the library `{}`", soname));
+  }
+  if (!missing.empty())
+    throw Error("the build ended well, but without {}", fmt::join(missing, ", "));
+}
+
+// The folder of a generation that a wheel's file goes to; unset for scripts and headers.
+std::optional<std::string> place_of(const std::string& name, const std::string& stem,
+                                    const std::string& site) {
+  const std::string folder = Path(name).parent_path().native() + "/";
+  if (!folder.starts_with(stem + ".data/")) return (Path(site) / name).parent_path().native();
+  const auto [scheme, rest] = split_once(split_once(folder, "/").second, "/");
+  if (scheme != "data" && scheme != "platlib" && scheme != "purelib") return std::nullopt;
+  return (Path(scheme == "data" ? "" : site) / std::string(rest) / "_").parent_path().native();
+}
+
+BuildPaths paths_of(const Workshop& workshop) {
+  return {{workshop.generation().native(), workshop.prefix()},
+          {fs::canonical(workshop.folder()).native(), workshop.folder().native()}};
+}
+
+bool is_executable(const Path& path) {
+  return (fs::status(path).permissions() & fs::owner_exe) != 0;
+}
+
+// An editable build leaves its extensions in the user's folder.
+void scrub_in_place(const Workshop& workshop) {
+  for (const Path& path : extensions_in(workshop.source())) {
+    std::string bytes = read_file(path, kLargestResult);
+    if (scrub(bytes, paths_of(workshop), std::nullopt)) replace_file(path, bytes, 0777);
+  }
+}
+
+}  // namespace
+
+void gather_result(const Record& record, const Workshop& workshop, std::vector<Path> wheels,
+                   const Path& folder) {
+  if (wheels.empty()) wheels.push_back(make_empty_wheel(record, workshop));
+  std::ranges::stable_partition(wheels, [&](const Path& wheel) {
+    return normalize_name(split_once(stem_of(wheel), "-").first) == record.name;
+  });
+  const std::string stem = stem_of(wheels.front());
+  Files files;
+  for (const Path& wheel : wheels) add_wheel(files, wheel, stem, wheel == wheels.front());
+  try {
+    add_installs(files, *record.recipe, workshop.source(), stem);
+    require_yield(*record.recipe, files);
+  } catch (Error& error) {
+    throw std::move(error).hint("look for the reason in `{}`", workshop.log());
+  }
+
+  const BuildPaths paths = paths_of(workshop);
+  std::vector<RecordRow> rows;
+  for (const auto& [name, path] : files) {
+    std::string bytes = read_file(path, kLargestResult);
+    const std::string interpreter = workshop.fill("#!{python}");
+    if (bytes.starts_with(interpreter)) bytes.replace(0, bytes.find('\n'), "#!python");
+    with_context(name, [&] { scrub(bytes, paths, place_of(name, stem, workshop.site())); });
+    write_file(folder / name, bytes, is_executable(path) ? 0777 : 0666);
+    rows.push_back({name, record_hash(sha256(bytes)), bytes.size()});
+  }
+  rows.push_back({fmt::format("{}{}/RECORD", stem, kInfoSuffix)});
+  write_file(folder / rows.back().path, format_wheel_record(rows));
+  if (record.editable) scrub_in_place(workshop);
+}
+
+}  // namespace envctl::build

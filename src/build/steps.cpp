@@ -1,0 +1,110 @@
+#include "build/steps.hpp"
+
+#include "build/scripts.hpp"
+#include "build/tree.hpp"
+
+namespace envctl::build {
+namespace {
+
+struct Backend {
+  std::string name = "setuptools.build_meta:__legacy__";
+  Strings path;
+};
+
+std::vector<Recipe::Step> steps_of(const Recipe& recipe) {
+  return recipe.steps.empty() ? std::vector<Recipe::Step>(1) : recipe.steps;
+}
+
+Backend backend_of(const Path& folder) {
+  if (!is_file(folder / "pyproject.toml")) return {};
+  const Toml file = Toml::read(folder / "pyproject.toml");
+  const Toml* system = file.find("build-system");
+  if (system == nullptr || system->find("build-backend") == nullptr) return {};
+  return {system->text("build-backend"), system->strings("backend-path")};
+}
+
+Path call_backend(const std::string& goal, const Recipe::Step& step, const Workshop& workshop) {
+  const Path own = workshop.folder() / ".envctl";
+  Path output = own / ("wheel-" + random_name());
+  write_file(own / "backend.py", script_text("backend.py"));
+  const Backend backend = backend_of(workshop.source() / step.folder);
+  Strings argv{workshop.fill("{python}"),
+               (own / "backend.py").native(),
+               goal,
+               output.native(),
+               backend.name,
+               fmt::format("{}", fmt::join(backend.path, ":"))};
+  for (const auto& [key, value] : step.settings) argv.push_back(key + "=" + workshop.fill(value));
+  workshop.run("the build backend", argv, step.folder, step.variables);
+  return output;
+}
+
+void run_tool(const Recipe::Step& step, const Workshop& workshop) {
+  const auto run = [&](Strings argv, const Strings& arguments) {
+    argv.insert(argv.end(), arguments.begin(), arguments.end());
+    for (std::string& word : argv) word = workshop.fill(word);
+    workshop.run(fmt::format("`{}`", Path(argv.front()).filename()), argv, step.folder,
+                 step.variables);
+  };
+  if (step.kind == Recipe::Step::Kind::make) {
+    run({"make", "-j{jobs}"}, step.arguments);
+  } else if (step.kind == Recipe::Step::Kind::cmake) {
+    run({"cmake", "-S", ".", "-B", "build", "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release",
+         "-DCMAKE_PREFIX_PATH={prefix}"},
+        step.arguments);
+    run({"cmake", "--build", "build"}, {});
+  } else {
+    run({}, step.arguments);
+  }
+}
+
+}  // namespace
+
+void apply_patches(const Recipe& recipe, const Workshop& workshop) {
+  if (recipe.patches.empty()) return;
+  const Tree tree = Tree::of_folder(workshop.source());
+  for (const Recipe::Patch& patch : recipe.patches) {
+    bool matched = false;
+    bool applied = false;
+    for (const Tree::Item& item : tree.items) {
+      if (!item.link.empty() || !glob_match(patch.files, item.path)) continue;
+      matched = true;
+      const std::string text = read_file(tree.root / item.path);
+      if (!contains(text, patch.from)) continue;
+      applied = true;
+      write_file(tree.root / item.path, replace_all(text, patch.from, workshop.fill(patch.to)),
+                 item.executable ? 0777 : 0666);
+    }
+    if (applied) continue;
+    throw Error("a patch does not apply: {}",
+                matched ? fmt::format("`{}` does not hold `{}`", patch.files, patch.from)
+                        : fmt::format("the source has no `{}`", patch.files))
+        .hint("use the revision that the recipe is for, or give your own recipe with `--manifest`");
+  }
+}
+
+std::vector<Path> run_steps(const Record& record, const Workshop& workshop) {
+  std::vector<Path> wheels;
+  for (const Recipe::Step& step : steps_of(*record.recipe)) {
+    if (step.kind == Recipe::Step::Kind::wheel) {
+      wheels.push_back(call_backend(record.editable ? "editable" : "wheel", step, workshop));
+    } else {
+      run_tool(step, workshop);
+    }
+  }
+  return wheels;
+}
+
+WheelMetadata ask_backend_for_metadata(const Recipe& recipe, const Workshop& workshop) {
+  const Path folder = call_backend("metadata", steps_of(recipe).front(), workshop);
+  return WheelMetadata::parse(read_file(folder / dist_info_in(folder) / "METADATA"));
+}
+
+std::string dist_info_in(const Path& wheel) {
+  for (std::string& name : list_folder(wheel)) {
+    if (name.ends_with(".dist-info")) return std::move(name);
+  }
+  throw Error("the build backend made no `.dist-info`");
+}
+
+}  // namespace envctl::build

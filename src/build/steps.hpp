@@ -1,0 +1,23 @@
+// Carries out a recipe's patches and steps.
+#pragma once
+
+#include <vector>
+
+#include "build/workshop.hpp"
+#include "model/wheel.hpp"
+
+namespace envctl::build {
+
+/// Edits the workshop's copy of the source. Throws for a patch that does not apply.
+void apply_patches(const Recipe& recipe, const Workshop& workshop);
+
+/// Returns the folders of the wheels that the steps made, unpacked.
+std::vector<Path> run_steps(const Record& record, const Workshop& workshop);
+
+/// Asks the source's build backend for its name, version and dependencies.
+WheelMetadata ask_backend_for_metadata(const Recipe& recipe, const Workshop& workshop);
+
+/// The name of the `.dist-info` in an unpacked wheel.
+std::string dist_info_in(const Path& wheel);
+
+}  // namespace envctl::build

@@ -1,0 +1,164 @@
+#include "build/survey.hpp"
+
+#include "base/files.hpp"
+#include "model/requirement.hpp"
+
+namespace envctl::build {
+namespace {
+
+constexpr std::string_view kNativeFlag = "-march=native";
+
+bool is_named(std::string_view path, const Strings& globs) {
+  return glob_match_any(globs, path.substr(path.rfind('/') + 1));
+}
+
+bool is_native_source(std::string_view path) {
+  return is_named(path, {"*.c", "*.cc", "*.cpp", "*.cxx", "*.cu", "*.pyx"});
+}
+
+bool is_build_script(std::string_view path) {
+  return is_named(path, {"setup.py", "setup.cfg", "pyproject.toml", "CMakeLists.txt", "*.cmake",
+                         "meson.build", "Makefile"});
+}
+
+// Native code that is only a test's or an example's asks for no compiler.
+bool is_aside(std::string_view path) {
+  return glob_match_any(Strings{"test*/**", "**/test*/**", "doc*/**", "example*/**"}, path);
+}
+
+Strings imports_of(std::string_view script) {
+  Strings modules;
+  for (const std::string_view line : split_lines(script)) {
+    const auto [verb, rest] = split_once(trim(line), " ");
+    if (verb != "import" && verb != "from") continue;
+    for (const std::string_view part : verb == "from" ? std::vector{rest} : split(rest, ',')) {
+      const std::string name(trim(part).substr(0, trim(part).find_first_of(". ;")));
+      if (!name.empty() && !contains(modules, name)) modules.push_back(name);
+    }
+  }
+  return modules;
+}
+
+// The string literals of `KEY=[…]`.
+Strings literal_list(std::string_view script, std::string_view key) {
+  std::string_view rest = trim(split_once(script, key).second);
+  if (!rest.starts_with('=')) return {};
+  rest = trim(rest.substr(1));
+  if (!rest.starts_with('[')) return {};
+  Strings items;
+  for (size_t at = 0; (at = rest.find_first_of("'\"]#", at)) < rest.size() && rest[at] != ']';) {
+    const size_t end = rest.find(rest[at] == '#' ? '\n' : rest[at], at + 1);
+    if (end == std::string_view::npos) break;
+    if (rest[at] != '#') items.emplace_back(rest.substr(at + 1, end - at - 1));
+    at = end + 1;
+  }
+  return items;
+}
+
+std::optional<WheelMetadata> static_metadata(const Toml& project) {
+  const Strings dynamic = project.strings("dynamic");
+  for (const char* field : {"version", "dependencies", "optional-dependencies"}) {
+    if (contains(dynamic, field)) return std::nullopt;
+  }
+  WheelMetadata metadata{.name = normalize_name(project.at("name").text()),
+                         .version = project.at("version").as<Version>(),
+                         .requires_python = project.text("requires-python"),
+                         .requires_dist = project.strings("dependencies")};
+  const Toml* extras = project.find("optional-dependencies");
+  for (const Toml& extra : extras != nullptr ? extras->members() : std::span<const Toml>()) {
+    metadata.extras.push_back(normalize_name(extra.key()));
+    for (const Toml& item : extra.items()) {
+      auto wanted = item.as<Requirement>();
+      wanted.marker = fmt::format("{}extra == \"{}\"",
+                                  wanted.marker.empty() ? "" : "(" + wanted.marker + ") and ",
+                                  metadata.extras.back());
+      metadata.requires_dist.push_back(wanted.str());
+    }
+  }
+  return metadata;
+}
+
+void read_pyproject(const Path& path, Survey& found) {
+  const Toml file = Toml::read(path);
+  const Toml* system = file.find("build-system");
+  if (system != nullptr && system->find("requires") != nullptr) {
+    found.requirements = system->strings("requires");
+  }
+  if (const Toml* project = file.find("project")) {
+    found.name = normalize_name(project->text("name"));
+    found.metadata = static_metadata(*project);
+  }
+}
+
+// The literal of the first `name=…` after `start`, in a setup script or its configuration.
+std::string stated_name(std::string_view text, std::string_view start) {
+  const std::string_view rest = trim(split_once(split_once(text, start).second, "name").second);
+  if (!rest.starts_with('=')) return "";
+  const std::string_view value = trim(rest.substr(1));
+  if (start.starts_with('[')) return normalize_name(trim(split_once(value, "\n").first));
+  if (!value.starts_with('"') && !value.starts_with('\'')) return "";
+  return normalize_name(split_once(value.substr(1), value.substr(0, 1)).first);
+}
+
+void read_setup_script(const Path& path, Survey& found) {
+  const std::string script = read_text(path);
+  found.imports = imports_of(script);
+  if (found.name.empty()) found.name = stated_name(script, "setup(");
+  for (std::string& each : literal_list(script, "setup_requires")) {
+    found.requirements.push_back(std::move(each));
+  }
+}
+
+bool names_extension(const std::string& script) {
+  const std::string text = lower(script);
+  return std::ranges::any_of(
+      std::array{"extension", "ext_modules", "ext-modules", "cython", "cmake", "scikit", "meson",
+                 "cffi", "build_ext", "libraries"},
+      [&](std::string_view word) { return contains(text, word); });
+}
+
+}  // namespace
+
+Survey survey(const Tree& source) {
+  const bool has_pyproject = is_file(source.root / "pyproject.toml");
+  const bool has_script = is_file(source.root / "setup.py");
+  if (!has_pyproject && !has_script) {
+    throw Error("it has neither `pyproject.toml` nor `setup.py`")
+        .hint("name the folder that holds one, or write a recipe for it");
+  }
+  Survey found{.requirements = {"setuptools"}};
+  if (has_pyproject) read_pyproject(source.root / "pyproject.toml", found);
+  if (has_script) read_setup_script(source.root / "setup.py", found);
+  if (const auto info = read_file_if_exists(source.root / "PKG-INFO")) {
+    found.name = WheelMetadata::parse(*info).name;
+  } else if (found.name.empty() && is_file(source.root / "setup.cfg")) {
+    found.name = stated_name(read_text(source.root / "setup.cfg"), "[metadata]");
+  }
+
+  bool native = false;
+  bool extension = false;
+  for (const Tree::Item& item : source.items) {
+    if (!item.link.empty() || is_aside(item.path)) continue;
+    native |= is_native_source(item.path);
+    found.has_cuda |= item.path.ends_with(".cu");
+    if (!is_build_script(item.path)) continue;
+    const std::string script = read_file(source.root / item.path);
+    extension |= names_extension(script);
+    found.uses_cmake |= !contains(item.path, "/") && item.path != "CMakeLists.txt" &&
+                        (contains(lower(script), "cmake") || contains(script, "scikit-build"));
+    if (contains(script, kNativeFlag)) {
+      found.patches.push_back({item.path, std::string(kNativeFlag), "-march={cpu}"});
+    }
+  }
+  found.compiles = native && extension;
+  found.has_cuda &= found.compiles;
+  found.uses_cmake &= found.compiles;
+  return found;
+}
+
+bool shapes_build(std::string_view path) {
+  return is_build_script(path) || is_native_source(path) ||
+         is_named(path, {"*.h", "*.hpp", "*.cuh", "*.pxd", "requirements*.txt"});
+}
+
+}  // namespace envctl::build

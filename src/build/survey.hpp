@@ -1,0 +1,35 @@
+// What a Python source with no recipe needs in order to build, read without running it.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "build/tree.hpp"
+#include "model/recipe.hpp"
+#include "model/wheel.hpp"
+
+namespace envctl::build {
+
+struct Survey {
+  /// Its declared build requirements, as written.
+  Strings requirements;
+  /// The top-level modules that `setup.py` imports, declared or not.
+  Strings imports;
+  bool compiles = false;
+  bool has_cuda = false;
+  bool uses_cmake = false;
+  /// Patches that aim the build at the target's CPU rather than this node's.
+  std::vector<Recipe::Patch> patches;
+  /// Its name, if a file states it.
+  std::string name;
+  /// Unset if only the build backend can tell.
+  std::optional<WheelMetadata> metadata;
+};
+
+/// Throws if the tree is no Python project.
+Survey survey(const Tree& source);
+
+/// Whether a file can change what an editable build makes: build scripts and native code.
+bool shapes_build(std::string_view path);
+
+}  // namespace envctl::build
