@@ -11,6 +11,7 @@ Strings Project::request() const {
   for (const Requirement& package : packages) add("package", package.str());
   for (const std::string& name : editable) add("editable", name);
   add("base", base);
+  add("cuda-home", cuda_home);
   for (const std::string& folder : manifests) add("manifest", folder);
   for (const auto& [name, folder] : sources) add("source", name + "=" + folder);
   add("portable", portable ? "" : "false");
@@ -26,11 +27,12 @@ Strings Project::request() const {
 Project parse_project(std::string_view text, const Path& origin) {
   const Toml file = Toml::parse(text, origin.native());
   file.require_format(kProjectFormat);
-  file.allow_only({"format", "profile", "packages", "editable", "base", "manifests", "sources",
-                   "portable", "target"});
+  file.allow_only({"format", "profile", "packages", "editable", "base", "cuda-home", "manifests",
+                   "sources", "portable", "target"});
   Project project{.profile = normalize_name(trim(file.text("profile"))),
                   .packages = file.list<Requirement>("packages"),
                   .base = file.text("base"),
+                  .cuda_home = file.text("cuda-home"),
                   .manifests = file.strings("manifests"),
                   .portable = file.boolean("portable", true)};
   for (const std::string& name : file.strings("editable")) {

@@ -18,6 +18,8 @@ struct Project {
   Strings editable;
   /// The interpreter of an existing installation to build on.
   std::string base;
+  /// A site's CUDA toolkit, to build with instead of conda-forge's.
+  std::string cuda_home;
   Strings manifests;
   /// Local checkouts that take the place of recipes' sources, by package.
   StringMap sources;

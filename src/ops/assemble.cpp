@@ -1,39 +1,21 @@
 #include "ops/assemble.hpp"
 
+#include "build/builder.hpp"
 #include "build/bytecode.hpp"
+#include "build/inputs.hpp"
 #include "env/prefix.hpp"
-#include "store/acquire.hpp"
 
 namespace envctl::ops {
 namespace {
 
-Supplies fetch_files(const Workspace& workspace, const Lock& lock) {
-  std::vector<Record> with_files;
-  std::ranges::copy_if(lock.packages, std::back_inserter(with_files),
-                       [](const Record& record) { return !record.file.empty(); });
-  auto entries = store::acquire(workspace.store(), with_files, workspace.fetch_options(),
-                                workspace.reporter());
+Supplies supplies_of(const Workspace& workspace, const Lock& lock) {
+  build::Entries entries = build::supply(lock, build_context(workspace));
   Supplies supplies;
-  auto entry = entries.begin();
-  for (const Record& record : lock.packages) {
-    supplies.items.push_back({&record});
-    if (!record.file.empty()) supplies.items.back().files = std::move(*entry++);
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const Record& record = lock.packages[i];
+    if (!record.build_only) supplies.items.push_back({&record, std::move(entries[i])});
   }
   return supplies;
-}
-
-// The named packages and all that they depend on.
-Lock closure_of(const Lock& lock, Strings names) {
-  Lock part{.target = lock.target, .base = lock.base};
-  while (!names.empty()) {
-    const Record* record = lock.provider_of(names.back());
-    names.pop_back();
-    if (record == nullptr || contains(part.packages, record->key(), &Record::key)) continue;
-    part.packages.push_back(*record);
-    for (const Dependency& each : record->depends) names.push_back(each.requirement.name);
-  }
-  std::ranges::sort(part.packages, {}, &Record::key);
-  return part;
 }
 
 void add_bytecode(const Workspace& workspace, const Lock& lock, Supplies& supplies) {
@@ -70,16 +52,24 @@ Strings Supplies::keys() const {
   return keys;
 }
 
+build::Context build_context(const Workspace& workspace) {
+  return {workspace.store(), workspace.fetch_options(), workspace.reporter()};
+}
+
 Supplies gather(const Workspace& workspace, const Lock& lock) {
-  Supplies supplies = fetch_files(workspace, lock);
+  Supplies supplies = supplies_of(workspace, lock);
   if (workspace.wants_bytecode()) add_bytecode(workspace, lock, supplies);
   return supplies;
 }
 
 Path bare_python(const Workspace& workspace, const Lock& lock, const Path& folder) {
-  const Lock part = closure_of(lock, {"python", "pip", "conda::private-glibc"});
+  Lock part{.target = lock.target, .base = lock.base};
+  for (const Record* record : build::closure_of(lock, {"python", "pip", "conda::private-glibc"})) {
+    part.packages.push_back(*record);
+  }
+  std::ranges::sort(part.packages, {}, &Record::key);
   Reporter quiet;
-  env::materialize(part, fetch_files(workspace, part).packages(), folder, quiet);
+  env::materialize(part, supplies_of(workspace, part).packages(), folder, quiet);
   return env::Generation{"", folder}.python();
 }
 

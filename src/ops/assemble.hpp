@@ -4,12 +4,14 @@
 #include <optional>
 #include <vector>
 
+#include "build/context.hpp"
 #include "env/materialize.hpp"
 #include "ops/workspace.hpp"
 
 namespace envctl::ops {
 
-/// The store entries of a lock's packages. The lock must outlive it.
+/// The store entries of a lock's packages, but for those that only builds need. The lock must
+/// outlive it.
 struct Supplies {
   struct Item {
     const Record* record;
@@ -22,6 +24,8 @@ struct Supplies {
   std::vector<env::Package> packages() const;
   Strings keys() const;
 };
+
+build::Context build_context(const Workspace& workspace);
 
 /// Fetches, builds and compiles whatever the store lacks of the lock.
 Supplies gather(const Workspace& workspace, const Lock& lock);

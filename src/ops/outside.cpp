@@ -1,14 +1,28 @@
 #include "ops/outside.hpp"
 
+#include "ops/outfit.hpp"
 #include "ops/outside_pip.hpp"
+#include "ops/placed.hpp"
+#include "ops/sources.hpp"
 #include "solve/attempt.hpp"
 
 namespace envctl::ops {
 namespace {
 
-void offer(solve::Request& request, const Record& record) {
-  request.preferred.insert(solve::identity_of(record));
-  request.extra.push_back(record);
+// Each round brings in a further level of sources that need others in order to build.
+constexpr int kMostRounds = 24;
+
+bool is_placed(const Record& record) {
+  return record.outside && record.source != Source::pypi;
+}
+
+solve::Request offering(solve::Request request, const std::vector<Record>& records) {
+  for (Record record : records) {
+    request.preferred.insert(solve::identity_of(record));
+    expose_build_requirements(record);
+    request.extra.push_back(std::move(record));
+  }
+  return request;
 }
 
 // pip sees the stack as pinned, so this is the second line of defence, and the first against a
@@ -37,44 +51,125 @@ void stand_in_for_conda(Record& found, const Lock& lock) {
   }
 }
 
+/// Goes back and forth between the solver, pip and the sources until the lock is whole.
+class Negotiation {
+ public:
+  Negotiation(const Workspace& workspace, const Manifest& manifest, solve::Request request,
+              const Strings& editable, const std::vector<Record>& settled)
+      : workspace_(workspace),
+        manifest_(manifest),
+        request_(std::move(request)),
+        editable_(editable),
+        settled_(settled),
+        outfitter_(workspace, manifest) {}
+
+  solve::Solution conclude(const Path& base) {
+    // The solver would not leave these to us if they have the name of a part of the stack.
+    for (const Requirement& wanted : request_.packages) {
+      if (wanted.marker.empty()) place(wanted);
+    }
+    for (int round = 0;; ++round) {
+      solve::Solution solution = solve::solve(manifest_, offering(request_, found_));
+      solution.lock.base = base;
+      if (round == kMostRounds) {
+        throw Error("pip's answer leaves out {}", fmt::join(to_strings(solution.unresolved), ", "))
+            .hint("ask for that by name too");
+      }
+      if (place_any(solution.unresolved) || outfit_any(solution.lock)) continue;
+      if (solution.unresolved.empty()) return solution;
+      consult_pip(solution);
+    }
+  }
+
+ private:
+  bool has_placed(const std::string& name) const {
+    return std::ranges::any_of(
+        found_, [&](const Record& each) { return each.name == name && is_placed(each); });
+  }
+
+  void add(Record record) {
+    std::erase_if(found_, [&](const Record& each) { return each.name == record.name; });
+    found_.push_back(std::move(record));
+  }
+
+  bool place(const Requirement& wanted) {
+    if (wanted.url.empty() || has_placed(wanted.name)) return false;
+    const auto kept = std::ranges::find(settled_, wanted.name, &Record::name);
+    if (kept != settled_.end() && is_placed(*kept)) {
+      add(*kept);
+      return true;
+    }
+    add(placed_record(workspace_, manifest_, wanted, contains(editable_, wanted.name)));
+    if (found_.back().recipe) outfitter_.admit(found_.back());
+    return true;
+  }
+
+  bool place_any(const std::vector<Requirement>& unresolved) {
+    return std::ranges::count_if(unresolved, [&](const auto& each) { return place(each); }) != 0;
+  }
+
+  bool outfit_any(const Lock& lock) {
+    const auto outfit = [&](Record& record) {
+      return record.recipe && lock.provider_of(record.name) != nullptr &&
+             outfitter_.advance(record, lock);
+    };
+    return std::ranges::count_if(found_, outfit) != 0;
+  }
+
+  void consult_pip(solve::Solution partial) {
+    // A local package's version may be unknown until pip has brought its build requirements.
+    const auto is_ours = [&](const Requirement& each) { return has_placed(each.name); };
+    if (std::ranges::all_of(partial.unresolved, is_ours)) {
+      const Requirement& wanted = partial.unresolved.front();
+      throw Error("`{}` is needed, and the project's own is {}", wanted.str(),
+                  partial.lock.provider_of(wanted.name)->label())
+          .hint("name another revision of it, or another version of what needs it");
+    }
+    std::erase_if(partial.unresolved, is_ours);
+    std::vector<Record> answer = ask_pip(workspace_, manifest_, partial, settled_);
+    std::erase_if(answer, [&](const Record& each) { return has_placed(each.name); });
+
+    request_.preferred.clear();
+    for (const Record& chosen : partial.lock.packages) {
+      const auto supersedes = [&](const Record& each) {
+        return chosen.version_as(each.name) != nullptr;
+      };
+      if (std::ranges::none_of(answer, supersedes)) {
+        request_.preferred.insert(solve::identity_of(chosen));
+      }
+    }
+    for (Record& record : answer) {
+      refuse_if_in_stack(record, manifest_, partial.lock);
+      stand_in_for_conda(record, partial.lock);
+      manifest_.apply_rules(record);
+      if (record.recipe) outfitter_.admit(record);
+      add(std::move(record));
+    }
+  }
+
+  const Workspace& workspace_;
+  const Manifest& manifest_;
+  solve::Request request_;
+  const Strings& editable_;
+  const std::vector<Record>& settled_;
+  Outfitter outfitter_;
+  /// The outside records so far, one for each name.
+  std::vector<Record> found_;
+};
+
 }  // namespace
 
 solve::Solution solve_with_pip(const Workspace& workspace, const Manifest& manifest,
-                               solve::Request request, const Path& base,
+                               solve::Request request, const Path& base, const Strings& editable,
                                const std::vector<Record>& settled) {
   if (!settled.empty()) {
-    solve::Request as_before = request;
-    for (const Record& record : settled) offer(as_before, record);
+    const solve::Request as_before = offering(request, settled);
     if (const auto solution = solve::attempt(manifest, as_before);
         solution && solution->unresolved.empty()) {
       return solve::solve(manifest, as_before);
     }
   }
-  solve::Solution partial = solve::solve(manifest, request);
-  if (partial.unresolved.empty()) return partial;
-  partial.lock.base = base;
-
-  std::vector<Record> found = ask_pip(workspace, manifest, partial, settled);
-  request.preferred.clear();
-  for (const Record& chosen : partial.lock.packages) {
-    const auto supersedes = [&](const Record& each) {
-      return chosen.version_as(each.name) != nullptr;
-    };
-    if (std::ranges::none_of(found, supersedes))
-      request.preferred.insert(solve::identity_of(chosen));
-  }
-  for (Record& record : found) {
-    refuse_if_in_stack(record, manifest, partial.lock);
-    stand_in_for_conda(record, partial.lock);
-    manifest.apply_rules(record);
-    offer(request, record);
-  }
-  solve::Solution whole = solve::solve(manifest, request);
-  if (!whole.unresolved.empty()) {
-    throw Error("pip's answer leaves out {}", fmt::join(to_strings(whole.unresolved), ", "))
-        .hint("ask for that by name too");
-  }
-  return whole;
+  return Negotiation(workspace, manifest, std::move(request), editable, settled).conclude(base);
 }
 
 }  // namespace envctl::ops

@@ -3,6 +3,7 @@
 #include "base/json.hpp"
 #include "fetch/clients.hpp"
 #include "fetch/fetch.hpp"
+#include "fetch/sdist_hook.hpp"
 #include "ops/assemble.hpp"
 #include "ops/measure.hpp"
 
@@ -182,6 +183,7 @@ std::vector<Record> ask_pip(const Workspace& workspace, const Manifest& manifest
   pip.argv.insert(pip.argv.end(),
                   {"install", "--dry-run", "--no-input", "--disable-pip-version-check", "--report",
                    report.native(), "--constraint", constraints.native()});
+  pip.argv.push_back(fetch::leave_sdists_unrun(pip, scratch.path() / "hook"));
   pip.argv.insert(pip.argv.end(), wanted.begin(), wanted.end());
 
   const Step step(workspace.reporter(), fmt::format("Asking pip for {}", fmt::join(wanted, ", ")),

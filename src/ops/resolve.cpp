@@ -2,7 +2,9 @@
 
 #include "fetch/clients.hpp"
 #include "ops/base.hpp"
+#include "ops/host_tools.hpp"
 #include "ops/outside.hpp"
+#include "ops/sources.hpp"
 #include "ops/targeting.hpp"
 #include "solve/solve.hpp"
 
@@ -22,8 +24,9 @@ Path choose_base(const Workspace& workspace, const Project& project, bool use_co
   if (use_conda) return {};
   workspace.reporter().warn(
       "with no conda client and no mirror of conda-forge, the host's `python3` stands in and all "
-      "packages come from PyPI: the environment depends on that Python, and has no compilers, CPU "
-      "torch or private glibc of its own; put micromamba on PATH to get them");
+      "packages come from PyPI: the environment depends on that Python and the host's compilers, "
+      "and has no CPU "
+      "torch or private glibc; put micromamba on PATH to get them");
   return "python3";
 }
 
@@ -37,6 +40,57 @@ bool is_settled(const Record& locked, const Project& project, const Lock& old,
   });
 }
 
+// One that was named by its place serves while it is still named so, and is as it was.
+bool is_in_place(const Workspace& workspace, const Record& locked, const Project& project) {
+  if (locked.source == Source::pypi) return true;
+  const auto names_place = [&](const Requirement& wanted) {
+    return wanted.name == locked.name && !wanted.url.empty();
+  };
+  return std::ranges::any_of(project.packages, names_place) &&
+         locked.editable == contains(project.editable, locked.name) &&
+         source_drift(workspace, locked).empty();
+}
+
+// The record as the solver was offered it, before a local source took the place of its own.
+const Record& as_offered(const Record& locked, const Manifest& manifest) {
+  if (locked.outside || !locked.recipe) return locked;
+  const auto found = std::ranges::find(manifest.records, locked.label(), &Record::label);
+  return found != manifest.records.end() ? *found : locked;
+}
+
+// A toolkit that the project names is the only one, and is taken whether or not a recipe needs it.
+void offer_host_tools(const Workspace& workspace, const Project& project, bool has_base,
+                      Manifest& manifest, solve::Request& request) {
+  for (Record& tool : has_base ? host_tools(manifest) : std::vector<Record>()) {
+    manifest.records.push_back(std::move(tool));
+  }
+  if (project.cuda_home.empty()) return;
+  std::erase_if(manifest.records, [](const Record& each) { return each.version_as("nvcc"); });
+  manifest.records.push_back(site_toolkit(workspace.resolve(project.cuda_home), manifest));
+  request.packages.push_back(Requirement::parse("nvcc"));
+}
+
+// NVIDIA's wheels would point CUDA_HOME at a toolkit that has no nvcc.
+void let_host_tools_set_variables(Lock& lock) {
+  for (const Record& tool : lock.packages) {
+    if (tool.source != Source::base) continue;
+    for (Record& other : lock.packages) {
+      if (other.source == Source::base) continue;
+      std::erase_if(other.layout.variables,
+                    [&](const auto& each) { return tool.layout.variables.contains(each.first); });
+    }
+  }
+}
+
+void require_folders_for_editable(const Project& project) {
+  for (const std::string& name : project.editable) {
+    const auto wanted = std::ranges::find(project.packages, name, &Requirement::name);
+    if (wanted != project.packages.end() && !wanted->url.empty()) continue;
+    throw Error("`{}` is listed as editable, and no folder is named for it", name)
+        .hint("put `{} @ ./FOLDER` among the packages in envctl.toml", name);
+  }
+}
+
 }  // namespace
 
 Manifest project_manifest(const Workspace& workspace, const Project& project) {
@@ -45,7 +99,7 @@ Manifest project_manifest(const Workspace& workspace, const Project& project) {
   return Manifest::load(folders);
 }
 
-std::string staleness(const Workspace& /*workspace*/, const Project& project, const Lock& lock) {
+std::string staleness(const Workspace& workspace, const Project& project, const Lock& lock) {
   const Strings request = project.request();
   for (const std::string& line : request) {
     if (!contains(lock.request, line)) return fmt::format("it was not made for `{}`", line);
@@ -53,13 +107,18 @@ std::string staleness(const Workspace& /*workspace*/, const Project& project, co
   for (const std::string& line : lock.request) {
     if (!contains(request, line)) return fmt::format("`{}` is no longer asked for", line);
   }
+  for (const Record& record : lock.packages) {
+    if (std::string change = source_drift(workspace, record); !change.empty()) return change;
+  }
   const std::string drift = base_drift(lock);
   return drift.empty() ? "" : "its base has changed: " + drift;
 }
 
 Lock resolve(const Workspace& workspace, const Project& project, const std::optional<Lock>& old,
              const Refresh& refresh) {
-  const Manifest manifest = project_manifest(workspace, project);
+  require_folders_for_editable(project);
+  Manifest manifest = project_manifest(workspace, project);
+  std::ranges::for_each(manifest.records, expose_build_requirements);
   const Profile* profile = project.profile.empty() ? nullptr : &manifest.profile(project.profile);
   // Under another profile the old choices mean little, and would hold torch back.
   const bool same_profile =
@@ -78,20 +137,31 @@ Lock resolve(const Workspace& workspace, const Project& project, const std::opti
     request.extra = base_records(python, manifest);
   }
 
+  offer_host_tools(workspace, project, !base.empty(), manifest, request);
+
+  std::vector<Record> pinned;
   std::vector<Record> settled_outside;
-  for (const Record& locked : old ? old->packages : std::vector<Record>()) {
+  for (Record locked : old ? old->packages : std::vector<Record>()) {
     if (!is_settled(locked, project, *old, refresh)) continue;
-    if (same_profile) request.preferred.insert(solve::identity_of(locked));
-    if (locked.outside) settled_outside.push_back(locked);
+    locked.build_only = false;
+    if (same_profile) request.preferred.insert(solve::identity_of(as_offered(locked, manifest)));
+    if (locked.outside && is_in_place(workspace, locked, project))
+      settled_outside.push_back(locked);
+    if (locked.source == Source::git) pinned.push_back(std::move(locked));
   }
 
-  solve::Solution solution = solve_with_pip(workspace, manifest, request, base, settled_outside);
+  solve::Solution solution =
+      solve_with_pip(workspace, manifest, request, base, project.editable, settled_outside);
   for (const std::string& notice : solution.notices) {
     if (!same_profile || refresh.everything || old->target.driver != request.target.driver) {
       workspace.reporter().note(trim(notice));
     }
   }
   Lock lock = std::move(solution.lock);
+  hide_build_requirements(lock, request);
+  let_host_tools_set_variables(lock);
+  apply_local_sources(workspace, project, lock);
+  keep_pins(lock, pinned);
   lock.request = project.request();
   lock.base = base;
   lock.target = target_to_record(lock, project.target);

@@ -3,6 +3,7 @@
 #include "env/receipt.hpp"
 #include "ops/commit.hpp"
 #include "ops/install.hpp"
+#include "ops/sources.hpp"
 
 namespace envctl::ops {
 namespace {
@@ -73,6 +74,7 @@ SyncResult settle_lock(const Workspace& workspace, const SyncRequest& request, S
   const std::string reason = reason_to_solve(workspace, request, state);
   if (reason.empty()) {
     result.lock = *state.lock;
+    introduce_records(workspace, result.lock);
     return result;
   }
   if (request.locked) {
@@ -80,6 +82,8 @@ SyncResult settle_lock(const Workspace& workspace, const SyncRequest& request, S
         .hint("run `envctl create` without `--locked` on a node that has the network");
   }
   result.lock = resolve(workspace, state.project, state.lock, request.refresh);
+  introduce_records(workspace, result.lock);
+  if (!request.dry_run) pin_repositories(workspace, result.lock);
   state.lock_text = format_lock(result.lock);
   return result;
 }

@@ -1,0 +1,110 @@
+#include "ops/outfit.hpp"
+
+#include "build/builder.hpp"
+#include "build/source.hpp"
+#include "build/survey.hpp"
+#include "model/marker.hpp"
+#include "ops/assemble.hpp"
+#include "ops/measure.hpp"
+
+namespace envctl::ops {
+namespace {
+
+bool requires_for_build(const Recipe& recipe, std::string_view name) {
+  return std::ranges::any_of(recipe.requirements, [&](const std::string& spec) {
+    return Requirement::parse(spec).name == name;
+  });
+}
+
+void require_for_build(Recipe& recipe, const std::string& name) {
+  if (!requires_for_build(recipe, name)) recipe.requirements.push_back(name);
+}
+
+void add_build_requirements(Record& record, const build::Survey& found, const Lock& lock,
+                            const Manifest& manifest) {
+  Recipe& recipe = *record.recipe;
+  for (const std::string& spec : found.requirements) {
+    Requirement wanted = Requirement::parse(spec);
+    if (!marker_holds(wanted.marker, *lock.version_of("python"))) continue;
+    wanted.marker.clear();
+    // An extension is built against the very binaries that it will run with.
+    const Record* locked = lock.provider_of(wanted.name);
+    if (locked != nullptr && (manifest.guards(*locked) || !locked->sonames.empty())) {
+      wanted.versions = {};
+    }
+    if (!contains(recipe.requirements, wanted.str())) recipe.requirements.push_back(wanted.str());
+  }
+  for (const std::string& module : found.imports) {
+    const std::string name = normalize_name(module);
+    if (name != record.name && lock.provider_of(name) != nullptr) require_for_build(recipe, name);
+  }
+  if (found.uses_cmake) require_for_build(recipe, "cmake");
+}
+
+// Compilers stay in the environment, since what they make needs their libraries.
+void add_compiler(Record& record, const build::Survey& found, const Lock& lock) {
+  if (!found.compiles) return;
+  const bool for_gpu = found.has_cuda && lock.version_of("cuda");
+  record.depends.push_back({Requirement::parse(for_gpu ? "cuda-compiler" : "cxx-compiler"),
+                            for_gpu ? "its source has CUDA code" : "its source has native code"});
+}
+
+}  // namespace
+
+void Outfitter::survey(Record& record, const Lock& lock) {
+  const std::string folder = record.recipe->steps.empty() ? "" : record.recipe->steps[0].folder;
+  const build::Tree source = build::source_of(record, build_context(workspace_)).below(folder);
+  with_context("the source of " + record.name, [&] {
+    build::Survey found = build::survey(source);
+    add_build_requirements(record, found, lock, manifest_);
+    add_compiler(record, found, lock);
+    // A folder that is used in place is not ours to edit.
+    if (!record.editable && folder.empty()) record.recipe->patches = std::move(found.patches);
+    if (record.source == Source::pypi) return;
+    if (found.metadata) {
+      adopt_metadata(record, *found.metadata);
+    } else {
+      unasked_.insert(record.name);
+    }
+  });
+}
+
+bool Outfitter::advance(Record& record, const Lock& lock) {
+  if (unsurveyed_.erase(record.name) != 0) {
+    survey(record, lock);
+    return true;
+  }
+  Recipe& recipe = *record.recipe;
+  const auto is_met = [&](const std::string& spec) {
+    const Requirement wanted = Requirement::parse(spec);
+    const Record* provider = lock.provider_of(wanted.name);
+    return provider != nullptr && provider->satisfies(wanted);
+  };
+  if (!std::ranges::all_of(recipe.requirements, is_met)) return false;
+  // Until then, setuptools left the making of wheels to another package.
+  if (requires_for_build(recipe, "setuptools") && !requires_for_build(recipe, "wheel") &&
+      lock.version_of("setuptools") < Version::parse("70.1")) {
+    recipe.requirements.emplace_back("wheel");
+    return true;
+  }
+  if (unasked_.erase(record.name) == 0) return false;
+  with_context("cannot learn what " + record.name + " needs", [&] {
+    adopt_metadata(record, build::built_metadata(lock, *lock.provider_of(record.name),
+                                                 build_context(workspace_)));
+  });
+  return true;
+}
+
+void Outfitter::adopt_metadata(Record& record, const WheelMetadata& metadata) const {
+  if (metadata.name != record.name) {
+    throw Error("it is the package {}", metadata.name)
+        .hint("write that name before the `@` in envctl.toml");
+  }
+  record.version = metadata.version;
+  for (Dependency& each : wheel_dependencies(record.location, metadata)) {
+    record.depends.push_back(std::move(each));
+  }
+  manifest_.apply_rules(record);
+}
+
+}  // namespace envctl::ops

@@ -1,0 +1,33 @@
+// The sources and build requirements of a lock's recipes.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/project.hpp"
+#include "ops/workspace.hpp"
+#include "solve/solve.hpp"
+
+namespace envctl::ops {
+
+/// Makes a record's build requirements dependencies, which is all that the solver knows.
+void expose_build_requirements(Record& record);
+/// Undoes that in a solved lock, and marks what only builds need.
+void hide_build_requirements(Lock& lock, const solve::Request& request);
+
+/// Gives the lock's recipes the project's local sources. Throws for one that no recipe takes.
+void apply_local_sources(const Workspace& workspace, const Project& project, Lock& lock);
+
+/// Takes over the commits and hashes of records that have the same repository and revision.
+void keep_pins(Lock& lock, const std::vector<Record>& pinned);
+/// Fetches each repository that has no commit and hash yet, to learn them.
+void pin_repositories(const Workspace& workspace, Lock& lock);
+
+/// How a record's source is not as locked, as in "`../x` has changed"; else empty.
+std::string source_drift(const Workspace& workspace, const Record& record);
+
+/// Shows the notices of records that the live generation lacks, and says which of their recipes
+/// nobody has built.
+void introduce_records(const Workspace& workspace, const Lock& lock);
+
+}  // namespace envctl::ops
