@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "check/examination.hpp"
+#include "check/sources.hpp"
 #include "launch/names.hpp"
 
 namespace envctl::check {
@@ -60,6 +61,21 @@ void explain_absent_family(const Examination& exam, const Failure& failure, cons
           {line}, "nothing, if the compute nodes have it; run this check on one to be sure"));
 }
 
+/// Whether a module is one feature of a package whose other modules link.
+bool is_feature(const Examination& exam, const Loaded& root) {
+  const Binary* module = exam.inventory.binary(root.file);
+  const auto is_sound_sibling = [&](const Use& use) {
+    const Binary* other = exam.inventory.binary(use.object->file);
+    return use.object == use.object->root && use.need == Need::required && other != nullptr &&
+           other->package == module->package &&
+           std::ranges::none_of(exam.survey.failures, [&](const Failure& each) {
+             return each.fault.object != nullptr && each.fault.object->root == use.object;
+           });
+  };
+  return module != nullptr && std::ranges::any_of(exam.survey.uses, is_sound_sibling) &&
+         is_imported_on_demand(*module);
+}
+
 void explain_missing_library(const Examination& exam, const Failure& failure) {
   const std::string& name = failure.fault.name;
   const Loaded* asker = failure.fault.object != nullptr ? failure.fault.object : failure.caller;
@@ -76,6 +92,7 @@ void explain_missing_library(const Examination& exam, const Failure& failure) {
     if (!rivals.empty()) return report_shadowing(exam, failure, *asker, *rivals.front(), lines);
   }
   std::string fix = fmt::format("install the package that provides `{}`", name);
+  Severity severity = failure.need == Need::required ? Severity::error : Severity::warning;
   if (const auto copies = exam.inventory.copies_of(name); !copies.empty()) {
     lines.push_back(fmt::format("{} is installed, but is not on its search path",
                                 exam.owners.describe(*copies.front())));
@@ -87,8 +104,10 @@ void explain_missing_library(const Examination& exam, const Failure& failure) {
                       exam.owners.group_of(*asker), other->file_name(), name);
   } else if (glob_match_any(library_facts().optional_libraries, name)) {
     return;
+  } else if (severity == Severity::error && is_feature(exam, *asker->root)) {
+    severity = Severity::warning;
+    lines.emplace_back("its package imports it only on demand");
   }
-  const Severity severity = failure.need == Need::required ? Severity::error : Severity::warning;
   report_failure(exam, failure, name,
                  exam.owners.finding(Kind::missing_library, severity, *asker, lines, fix));
 }

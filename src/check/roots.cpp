@@ -1,11 +1,7 @@
 #include "check/roots.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <unordered_set>
-
-#include "base/files.hpp"
 
 namespace envctl::check {
 namespace {
@@ -51,13 +47,6 @@ std::optional<Need> need_of(const Binary& binary, const Library& file, const hos
   return optional ? Need::optional : Need::companion;
 }
 
-/// "curand" for libcurand.so.10.
-std::string_view library_stem(const Binary& library) {
-  std::string_view stem = top_name_of(library.file_name());
-  if (stem.starts_with("lib")) stem.remove_prefix(3);
-  return stem;
-}
-
 }  // namespace
 
 FirstRoots first_roots(const Subject& subject, const Inventory& inventory) {
@@ -94,35 +83,6 @@ std::vector<Root> all_roots(const Subject& subject, const Inventory& inventory) 
     return std::pair(root.need, needed.contains(root.binary->file_name()));
   });
   return roots;
-}
-
-const Strings& HandLoading::loading_sources(const Package& package) {
-  const auto [place, fresh] = sources_.try_emplace(&package);
-  if (!fresh) return place->second;
-  for (const std::string& file : package.files) {
-    const Path path = package.site->folder / file;
-    if (!file.ends_with(".py") || !is_file(path) || ::access(path.c_str(), R_OK) != 0) continue;
-    const MappedFile source(path);
-    for (const char* call : {"CDLL(", "LoadLibrary(", "load_library(", "dlopen"}) {
-      if (!contains(source.bytes(), call)) continue;
-      place->second.emplace_back(source.bytes());
-      break;
-    }
-  }
-  return place->second;
-}
-
-bool HandLoading::loads(const Binary& user, const Binary& library, Visibility visibility) {
-  const auto shows = [&](const Package* package) {
-    return package != nullptr &&
-           std::ranges::any_of(loading_sources(*package), [&](const std::string& source) {
-             return contains(source, library_stem(library)) &&
-                    (visibility == Visibility::local || contains(source, "RTLD_GLOBAL"));
-           });
-  };
-  // What the first package loads for others is in the manifest, and needs no guess.
-  const bool declared = top_name_of(library.name) == library_facts().first.package;
-  return shows(user.package) || (!declared && shows(library.package));
 }
 
 }  // namespace envctl::check

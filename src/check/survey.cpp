@@ -4,6 +4,7 @@
 #include <set>
 
 #include "check/roots.hpp"
+#include "check/sources.hpp"
 
 namespace envctl::check {
 namespace {

@@ -321,6 +321,17 @@ def test_a_library_that_cannot_load_matters_only_if_its_package_opens_it(env):
     expect(env.findings(), "missing-library", absent.name, severity="warning")
 
 
+def test_a_feature_that_is_imported_on_demand_may_lack_its_library(env):
+    absent = env.library(env.host / "libabsent.so.1", gives("f"))
+    source = env.write("x/__init__.py", "from . import core, extra\n")
+    env.record("x", "1", source, env.module("x/core"), env.module("x/extra", uses("f"), absent))
+    expect(env.findings(), "missing-library", absent.name)
+    env.write(source, "from . import core\ndef extras():\n    from . import extra\n")
+    expect(env.findings(), "missing-library", "on demand", severity="warning")
+    env.library("x/libabsent.so.2")
+    expect(env.findings(), "missing-library", "libabsent.so.2")
+
+
 def test_a_broken_network_plugin_is_a_warning(env):
     torch_with_nccl(env)
     fabric = env.library(env.folder / "unlisted/libsitefabric.so.1", gives("fi_getinfo"))
@@ -432,6 +443,13 @@ def test_the_cuda_profile_is_healthy(real_project):
     assert project.json("check") == {"findings": []}
     findings = project.json("check", "--driver", "470.57.02", status=1)["findings"]
     expect(findings, "driver", "CUDA 12")
+
+
+@pytest.mark.full
+def test_the_newest_torch_lacks_at_most_the_driver(real_project):
+    project = real_project("check-newest")
+    project.envctl("create", "--profile", "cuda", "--gpu", "sm_90,sm_120", "--driver", "580.65.06")
+    assert {each["kind"] for each in project.json("check")["findings"]} <= {"driver"}
 
 
 def pip_venv(root, *packages):
