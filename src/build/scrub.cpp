@@ -49,8 +49,8 @@ std::string portable_search_path(std::string_view search_path, const BuildPaths&
     if (const auto prefix = std::ranges::find_if(paths.prefixes, holds_it);
         prefix != paths.prefixes.end()) {
       if (!place) continue;
-      const Path target = Path("/" + entry.substr(prefix->size())).lexically_normal();
-      entry = "$ORIGIN/" + target.lexically_relative("/" + *place).native();
+      const Path target = Path(entry).lexically_normal();
+      entry = "$ORIGIN/" + target.lexically_relative(Path(*prefix) / *place).native();
     } else if (folder.empty() || holds_it(std::string(kNowhere)) ||
                std::ranges::any_of(paths.temporary, holds_it)) {
       continue;

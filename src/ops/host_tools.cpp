@@ -55,7 +55,7 @@ std::optional<Record> toolkit_record(const Path& home, const Manifest& manifest)
                 .version = *version,
                 .source = Source::base,
                 .location = nvcc.native(),
-                .provides = {{"nvcc", *version}, {"cuda-toolkit", *version}}};
+                .provides = {{"nvcc", *version}}};
   manifest.apply_rules(record);
   std::erase_if(record.depends, [](const Dependency& each) { return each.requirement.is_conda(); });
   record.constrains.push_back({Requirement::parse(fmt::format("gcc<{}", release->newest_gcc + 1)),
