@@ -21,6 +21,7 @@ struct Measurements {
   std::set<std::string> sonames;
   std::set<GpuCode> gpu_code;
   std::optional<Version> glibc;
+  std::string cuda_runtime;  // The soname that is needed.
   std::optional<int> abi_given;
   std::optional<int> abi_needed;
   std::map<std::string, ApiLevel> apis_given;
@@ -72,6 +73,9 @@ void measure_object(Measurements& found, const elf::Object& object) {
     const auto version = Version::try_parse(split_once(need.version, "GLIBC_").second);
     if (version && !need.weak && (!found.glibc || *version > *found.glibc)) found.glibc = version;
   }
+  for (const std::string_view needed : object.needed()) {
+    if (glob_match_any(facts.cuda_runtime, needed)) found.cuda_runtime = needed;
+  }
   if (object.soname() == facts.string_abi) found.abi_given = string_abi_of(object.exports());
   if (contains(object.needed(), facts.string_abi) && !found.abi_needed) {
     found.abi_needed = string_abi_of(object.imports());
@@ -87,6 +91,11 @@ void record_measurements(Record& record, const Measurements& found) {
   record.sonames.assign(found.sonames.begin(), found.sonames.end());
   record.gpu_code.assign(found.gpu_code.begin(), found.gpu_code.end());
   record.glibc = found.glibc;
+  const auto cuda = Version::try_parse(split_once(found.cuda_runtime, ".so.").second);
+  if (cuda && !contains(found.cuda_runtime, "-")) {  // A renamed copy is the wheel's own.
+    record.depends.push_back({Requirement::parse(fmt::format("cuda=={}.*", cuda->part(0))),
+                              fmt::format("it links to `{}`", found.cuda_runtime)});
+  }
   if (found.abi_given) {
     record.provides.push_back(Capability::parse(fmt::format("cxx-abi {}", *found.abi_given)));
   } else if (found.abi_needed) {
@@ -155,7 +164,11 @@ void read_statements(Record& record, const Manifest& manifest, const Path& site)
     const std::string text = read_file_if_exists(site / statement.file).value_or("");
     if (const auto version = stated_version(text, statement.label)) {
       const std::string spec = replace_all(statement.depends, "{version}", version->str());
-      record.depends.push_back({Requirement::parse(spec), statement.reason});
+      const Requirement stated = Requirement::parse(spec);
+      // What a package states is more exact than what was measured.
+      std::erase_if(record.depends,
+                    [&](const Dependency& each) { return each.requirement.name == stated.name; });
+      record.depends.push_back({stated, statement.reason});
     }
   }
 }
