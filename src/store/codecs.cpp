@@ -119,25 +119,31 @@ class Bzip2Decoder final : public Decoder {
 class WindowShare {
  public:
   explicit WindowShare(uint64_t bytes) : bytes_(bytes) {
-    const uint64_t budget = std::max<uint64_t>(144 << 20, uint64_t{usable_cpus()} << 24);
+    const auto fits = [&] {
+      return bytes_ <= kAlwaysGranted || in_use_ == 0 || in_use_ + bytes_ <= budget();
+    };
     std::unique_lock lock(mutex_);
-    freed_.wait(lock, [&] {
-      return bytes_ <= kAlwaysGranted || in_use_ == 0 || in_use_ + bytes_ <= budget;
-    });
+    freed_.wait(lock, fits);
     in_use_ += bytes_;
-    lock.unlock();
-    // Each thread's heap still holds the small windows that it has freed.
-    if (bytes_ > budget / 2) ::malloc_trim(0);
+    trim_if_tight();
   }
   WindowShare(const WindowShare&) = delete;
   WindowShare& operator=(const WindowShare&) = delete;
   ~WindowShare() {
     const std::lock_guard lock(mutex_);
     in_use_ -= bytes_;
+    trim_if_tight();
     freed_.notify_all();
   }
 
  private:
+  static uint64_t budget() { return std::max<uint64_t>(144 << 20, uint64_t{usable_cpus()} << 24); }
+
+  // Each thread's heap keeps the small windows that it has freed, which is quicker while it fits.
+  void trim_if_tight() const {
+    if (bytes_ > kAlwaysGranted && in_use_ > budget() / 2) ::malloc_trim(0);
+  }
+
   static constexpr uint64_t kAlwaysGranted = 1 << 20;
   static inline std::mutex mutex_;
   static inline std::condition_variable freed_;

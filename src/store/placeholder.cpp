@@ -10,6 +10,7 @@ namespace envctl::store {
 namespace {
 
 constexpr std::string_view kImpliedPlaceholder = "/opt/anaconda1anaconda2anaconda3";
+constexpr int kMaxJsonDepth = 16;
 
 struct Patch {
   std::string path;
@@ -19,16 +20,20 @@ struct Patch {
 
 std::vector<Patch> patches_in_paths_json(const std::string& text) {
   std::vector<Patch> patches;
-  // Most packages have none, and the file can list tens of thousands of paths.
+  // Most packages have none. The file can list tens of thousands of paths, so no row is kept.
   if (!contains(text, "prefix_placeholder")) return patches;
-  try {
-    const Json listing = parse_json(text, "info/paths.json");
-    for (const Json& row : listing.at("paths")) {
-      if (!row.contains("prefix_placeholder") || row.at("prefix_placeholder").is_null()) continue;
+  const auto read_row = [&](int depth, Json::parse_event_t event, const Json& row) {
+    if (depth > kMaxJsonDepth) throw malformed("info/paths.json nests too deeply");
+    if (depth != 2 || event != Json::parse_event_t::object_end) return true;
+    if (row.contains("prefix_placeholder") && !row.at("prefix_placeholder").is_null()) {
       patches.push_back({row.at("_path").get<std::string>(),
                          row.at("prefix_placeholder").get<std::string>(),
                          row.contains("file_mode") && row.at("file_mode") == "binary"});
     }
+    return false;
+  };
+  try {
+    std::ignore = Json::parse(text, read_row);
   } catch (const Json::exception& error) {
     throw malformed(fmt::format("info/paths.json: {}", error.what()));
   }

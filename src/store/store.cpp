@@ -1,5 +1,7 @@
 #include "store/store.hpp"
 
+#include <sys/stat.h>
+
 #include "base/hash.hpp"
 #include "base/parallel.hpp"
 #include "store/audit.hpp"
@@ -124,7 +126,8 @@ Path Store::lock_path(const std::string& key) const {
 Entry Store::publish(const std::string& key, const std::function<void(Tree&)>& fill) const {
   session_->hold({key});
   const TempFolder work = scratch();
-  const Path draft = work.path() / key;
+  const Path& draft = work.path();
+  ::chmod(draft.c_str(), 0755);
   make_guarded_folders(draft / "files");
   Tree tree(draft / "files");
   fill(tree);
