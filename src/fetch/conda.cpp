@@ -130,11 +130,12 @@ std::vector<Fetched> fetch_with_conda(const Batch& batch, const Path& folder,
   share_index(cache, client.argv[0], index_cache);
   Variables& variables = *client.variables;
   variables["CONDA_PKGS_DIRS"] = cache.native();
-  for (const std::string family : {"CONDA", "MAMBA"}) {
-    variables[family + "_REGISTER_ENVS"] = "false";
-    variables[family + "_ADD_PIP_AS_PYTHON_DEPENDENCY"] = "false";
-  }
-  for (const Batch& call : conda_calls(batch)) conda_download(client, call, folder / "prefix");
+  variables["CONDA_ADD_PIP_AS_PYTHON_DEPENDENCY"] = "false";
+  variables["MAMBA_ADD_PIP_AS_PYTHON_DEPENDENCY"] = "false";
+  // The clients list each prefix in ~/.conda/environments.txt, unless it is named as conda-build's
+  // are.
+  const Path prefix = folder / "skeleton_prefix";
+  for (const Batch& call : conda_calls(batch)) conda_download(client, call, prefix);
 
   FilesByName ours;
   collect_packages(cache, ours);

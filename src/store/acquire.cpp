@@ -6,6 +6,7 @@
 #include "base/lock.hpp"
 #include "fetch/deliver.hpp"
 #include "fetch/fetch.hpp"
+#include "model/wheel.hpp"
 #include "store/unpack.hpp"
 
 namespace envctl::store {
@@ -49,6 +50,20 @@ std::map<std::string, Need> needs_of(std::span<const Record> records) {
       need.key += "-" + sha256(fmt::format("{}", fmt::join(only, "\n"))).substr(0, 16);
   }
   return needs;
+}
+
+// A renamed wheel would install one distribution under another's name.
+void check_wheel_identity(const Record& record, const Entry& entry) {
+  const WheelName named = WheelName::parse(record.file);
+  const std::string folder = dist_info_of(entry);
+  const std::string stem = folder.substr(0, folder.rfind('.'));
+  const size_t dash = stem.rfind('-');
+  const std::optional<Version> version = Version::try_parse(stem.substr(dash + 1));
+  if (normalize_name(stem.substr(0, dash)) != named.name ||
+      (version && version->without_local() != named.version.without_local())) {
+    throw Error("it holds `{}`, which is another package or version", folder)
+        .hint("give the wheel back its original name");
+  }
 }
 
 // Fetches what the store lacks, in rounds. A round passes over files that another process is
@@ -142,6 +157,9 @@ class Acquisition {
   }
 
   void hand_out(const Need& need, Entry entry) {
+    const Record& record = records_[need.takers[0]];
+    if (record.is_wheel())
+      with_context(record.label(), [&] { check_wheel_identity(record, entry); });
     for (const size_t index : std::span(need.takers).subspan(1)) entries_[index] = entry;
     entries_[need.takers[0]] = std::move(entry);
     if (!on_ready_) return;

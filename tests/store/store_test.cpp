@@ -137,6 +137,14 @@ TEST_F(Stores, TheWrongFileIsBlamedOnItsHashAndLeavesNothing) {
   expect_no_litter();
 }
 
+TEST_F(Stores, ARenamedWheelIsRefused) {
+  const std::string bytes = make_wheel("A.b", "1.0+cpu", {});
+  get({offer("a_b-1-py3-none-any.whl", bytes)});
+  for (const char* file : {"c-1-py3-none-any.whl", "a_b-2-py3-none-any.whl"}) {
+    EXPECT_THAT(error_of([&] { get({offer(file, bytes)}); }), HasSubstr("A.b-1.0+cpu.dist-info"));
+  }
+}
+
 TEST_F(Stores, AdoptsWhatTheCondaClientUnpacked) {
   const Record record = offer("a-1-0.conda", make_conda({}), Source::conda_forge);
   write_file(root_ / "tree/info/index.json", "{}");
