@@ -71,12 +71,19 @@ void collect_packages(const Path& folder, FilesByName& files, int depth = 0) {
   }
 }
 
+bool failed_to_solve(const Outcome& outcome) {
+  const std::string said = lower(outcome.out + outcome.err);
+  return contains(said, "not solve") || contains(said, "unsatisfiable") ||
+         contains(said, "incompatible") || contains(said, "conflict");
+}
+
 // The client solves even when told to leave dependencies out, and the lock's packages need not be
 // installable together by its rules. A batch that it refuses is asked for in halves.
+// With `--quiet`, micromamba would not say why it failed.
 void conda_download(const Command& client, const Batch& batch, const Path& prefix) {
   Command command = client;
   command.argv.insert(command.argv.end(),
-                      {"create", "--yes", "--quiet", "--download-only", "--no-deps", "--prefix",
+                      {"create", "--yes", "--download-only", "--no-deps", "--prefix",
                        prefix.native(), "--override-channels", "--channel", "conda-forge"});
   for (const Record* record : batch) {
     const auto [name, pin] = name_and_pin(*record);
@@ -85,7 +92,7 @@ void conda_download(const Command& client, const Batch& batch, const Path& prefi
   const Outcome outcome = run(command);
   remove_tree(prefix);
   if (outcome.ok()) return;
-  if (batch.size() == 1) {
+  if (batch.size() == 1 || !failed_to_solve(outcome)) {
     throw client_failure(Path(client.argv[0]).filename().native(), batch, outcome);
   }
   const auto middle = batch.begin() + std::ssize(batch) / 2;

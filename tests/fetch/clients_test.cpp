@@ -101,9 +101,16 @@ TEST_F(Clients, CondaIsCalledOnceAndKeepsItsIndex) {
 }
 
 TEST_F(Clients, ABatchThatDoesNotSolveIsAskedForInHalves) {
-  install("conda", fmt::format(R"(case "$*" in *==*==*) exit 1;; esac; {})", kConda));
+  install("conda",
+          fmt::format(R"(case "$*" in *==*==*) echo Could not solve; exit 1;; esac; {})", kConda));
   fetch({offer("a-1-0.conda", Source::conda_forge), offer("b-1-0.conda", Source::conda_forge)});
   EXPECT_EQ(calls().size(), 3U);
+
+  install("conda", "echo no network; exit 1");
+  const std::vector more{offer("c-1-0.conda", Source::conda_forge),
+                         offer("d-1-0.conda", Source::conda_forge)};
+  EXPECT_THAT(error_of([&] { fetch(more); }), HasSubstr("no network"));
+  EXPECT_EQ(calls().size(), 4U);
 }
 
 TEST_F(Clients, ASecondBuildOfANameGetsACallOfItsOwn) {
