@@ -111,6 +111,11 @@ const Version* Record::version_as(std::string_view capability) const {
 bool Record::satisfies(const Requirement& requirement) const {
   if (contains(replaces, requirement.name)) return true;
   const Version* offered = version_as(requirement.name);
+  // A container's torch calls itself 2.1.0a0+abc, and is meant as 2.1.0.
+  if (offered != nullptr && source == Source::base && offered->is_prerelease() &&
+      requirement.versions.contains(Version::parse(offered->leading(3)))) {
+    return true;
+  }
   // Only conda's own packages have builds to choose among; a stand-in passes for any.
   return offered != nullptr && requirement.versions.contains(*offered) &&
          (requirement.build.empty() || offered != &version || glob_match(requirement.build, build));

@@ -163,7 +163,8 @@ class Narrator {
         told = true;
         if (role == Role::target) {
           say("but the target has " + record->label());
-        } else if (role == Role::package && record->key() != wanted.name) {
+        } else if (role == Role::package && record->name != wanted.name &&
+                   record->key() != wanted.name) {
           say(fmt::format("but {} gives {} {}", record->label(), wanted.name, version->str()));
         }
       }

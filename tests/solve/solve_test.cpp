@@ -107,6 +107,11 @@ TEST(Explain, NamesTheDriver) {
                     HasSubstr("driver 580.65.06 or newer")));
 }
 
+TEST(Explain, RefusesADriverOlderThanTheGpu) {
+  EXPECT_THAT(torches().refusal({"cuda"}, "gpus='120' | driver='535.104.05'"),
+              HasSubstr("that GPU came with driver 570"));
+}
+
 TEST(Explain, ListsTheVersionsThereAre) {
   EXPECT_THAT(torches().refusal({"torch==1.13"}, "gpus='80'"),
               HasSubstr("the manifest has only torch 2.1, 2.2, 2.11"));
@@ -146,7 +151,7 @@ TEST(Solve, ABasesTorchIsNeverReplaced) {
   Catalogue catalogue = torches();
   catalogue.request.extra = {
       {.name = "torch", .version = Version::parse("2.1.0a0+abc"), .source = Source::base}};
-  EXPECT_THAT(catalogue.choose({"torch"}), Contains("torch 2.1.0a0+abc"));
+  EXPECT_THAT(catalogue.choose({"torch>=2.1"}), Contains("torch 2.1.0a0+abc"));
   EXPECT_THAT(catalogue.refusal({"torch>=2.2"}, "gpus='89'"), HasSubstr("never replaced"));
 }
 
