@@ -26,6 +26,8 @@ if(EXISTS ${PROJECT_SOURCE_DIR}/runtime/CMakeLists.txt)
   add_subdirectory(runtime)
 endif()
 
+include(Install)
+
 option(ENVCTL_TESTS "Define the test programs" ON)
 if(ENVCTL_TESTS)
   enable_testing()

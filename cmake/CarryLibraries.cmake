@@ -1,0 +1,97 @@
+# Run by `cmake --install`: puts beside envctl-core what it needs from `conda_prefix`, so that the
+# installed tree depends on nothing but glibc.
+cmake_policy(VERSION 3.25)
+cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_PREFIX OUTPUT_VARIABLE root)
+set(home "$ENV{DESTDIR}${root}/libexec/envctl")
+set(licences "$ENV{DESTDIR}${root}/share/doc/envctl/licenses")
+
+set(loaded_at_run_time libcurl.so.4)
+set(compiled_in bzip2 cli11 libgcc libstdcxx nlohmann_json tomlplusplus xxhash zlib
+  zstd-static)
+
+function(must)
+  execute_process(COMMAND ${ARGN} COMMAND_ERROR_IS_FATAL ANY)
+endfunction()
+
+function(append_needed list file)
+  execute_process(COMMAND ${readelf} -d ${file} OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "\\(NEEDED\\)[^[]*\\[[^]]*\\]" names "${text}")
+  list(TRANSFORM names REPLACE ".*\\[(.*)\\]" "\\1")
+  set(${list} ${${list}} ${names} PARENT_SCOPE)
+endfunction()
+
+# OpenSSL and Kerberos load settings and plugins from the folder that they were installed in. On
+# another machine anyone might make that folder, so its name gives way to one of the same length.
+function(forget_conda_prefix file)
+  string(LENGTH "${conda_prefix}" length)
+  string(REPEAT "/" ${length} slashes)
+  string(SUBSTRING "/nonexistent${slashes}" 0 ${length} nowhere)
+  string(REGEX REPLACE "[][.*^$|\\]" "\\\\\\0" pattern "${conda_prefix}")
+  must(${CMAKE_COMMAND} -E env LC_ALL=C sed -i "s|${pattern}|${nowhere}|g" ${file})
+endfunction()
+
+# libcurl links ICU for the domains of cookies, which envctl never turns on. Its tables would be
+# half of the download; without them ICU still loads, and reports missing data if it is asked.
+function(write_empty_icu_data name)
+  string(REGEX MATCH "[0-9]+$" release ${name})
+  file(WRITE ${home}/empty.c "const char icudt${release}_dat[64] __attribute__((aligned(16)));\n")
+  must(${compiler} -x c -shared -nostdlib -Wl,-soname,${name} -o ${home}/${name} ${home}/empty.c)
+  file(REMOVE ${home}/empty.c)
+  file(RPATH_REMOVE FILE ${home}/${name})
+endfunction()
+
+function(carry name)
+  file(REMOVE ${home}/${name})
+  if(name MATCHES "^libicudata")
+    write_empty_icu_data(${name})
+  else()
+    must(${strip} --strip-unneeded -o ${home}/${name} ${conda_prefix}/lib/${name})
+    forget_conda_prefix(${home}/${name})
+  endif()
+  file(CHMOD ${home}/${name} PERMISSIONS OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ)
+endfunction()
+
+# Copies the licence of the package that `record` describes, if any of it was carried.
+function(credit record carried)
+  file(READ ${record} json)
+  string(JSON name GET "${json}" name)
+  list(JOIN carried "|" pattern)
+  string(REPLACE "+" "\\+" pattern "${pattern}")
+  if(NOT name IN_LIST compiled_in AND NOT json MATCHES "\"lib/(${pattern})\"")
+    return()
+  endif()
+  string(JSON version GET "${json}" version)
+  string(JSON licence GET "${json}" license)
+  string(JSON unpacked GET "${json}" extracted_package_dir)
+  file(APPEND ${licences}/INDEX "${name} ${version}: ${licence}\n")
+  file(GLOB texts ${unpacked}/info/licenses/*)
+  string(REGEX MATCHALL "\"share/licenses/[^\"]+" installed "${json}")
+  list(TRANSFORM installed REPLACE "^\"" "${conda_prefix}/")
+  if(NOT texts AND NOT installed)
+    message(WARNING "the conda client's cache no longer holds the licence of ${name}")
+  endif()
+  file(COPY ${texts} ${installed} DESTINATION ${licences}/${name} NO_SOURCE_PERMISSIONS)
+endfunction()
+
+file(RPATH_SET FILE ${home}/envctl-core NEW_RPATH "$ORIGIN")
+must(${strip} ${home}/envctl-core)
+forget_conda_prefix(${home}/envctl-core)
+forget_conda_prefix("$ENV{DESTDIR}${root}/bin/envctl")
+
+set(wanted ${loaded_at_run_time})
+set(carried)
+append_needed(wanted ${home}/envctl-core)
+while(wanted)
+  list(POP_FRONT wanted name)
+  if(EXISTS ${conda_prefix}/lib/${name} AND NOT name IN_LIST carried)
+    carry(${name})
+    list(APPEND carried ${name})
+    append_needed(wanted ${home}/${name})
+  endif()
+endwhile()
+
+file(REMOVE_RECURSE ${licences})
+file(GLOB records ${conda_prefix}/conda-meta/*.json)
+foreach(record IN LISTS records)
+  credit(${record} "${carried}")
+endforeach()
