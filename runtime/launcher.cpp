@@ -158,6 +158,10 @@ class Generation {
     if (!plan.preload.empty()) line.insert(line.end(), {"--preload", join(plan.preload, ":")});
     // Spares a failed open in three sub-folders of every folder that is searched.
     if (plan.mask_hwcaps) line.insert(line.end(), {"--glibc-hwcaps-mask", ""});
+    // Spares several for each library that these need.
+    Words moved;
+    for (const std::string& path : config_.moved_libraries) moved.push_back(path_of(path));
+    if (!moved.empty()) line.insert(line.end(), {"--inhibit-rpath", join(moved, ":")});
     line.push_back(plan.program);
     line.insert(line.end(), arguments.begin() + 1, arguments.end());
     enter_loader(plan.loader, line, plan.variables, process_.auxiliary);

@@ -2,7 +2,7 @@
 
 No file of a generation holds its own path, so the few modules that conda would have patched at
 install time are mended as they are imported. This runs at every start: it imports next to
-nothing, and touches no file until one of those modules is asked for.
+nothing, and reads no file until one of those modules is asked for.
 """
 
 from __future__ import annotations
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 PLACEHOLDER = "/nonexistent/envctl"
 ROOT = __file__.rpartition("/lib/python")[0]
+# The names of the packages whose __init__ is an extension module; envctl fills this in.
+COMPILED_PACKAGES = b""
 
 
 def _relocate_build_variables(module: Any) -> None:
@@ -112,8 +114,29 @@ def _guard_pip(class_name: str, verb: str) -> Callable[[Any], None]:
     return guard
 
 
+def _spare_resolving_links(inspect: Any) -> None:
+    # inspect.getmodule resolves the path of every loaded module, at one lstat a part: half of the
+    # file calls of `import torch`. A generation has no links.
+    def realpath(path: Any, **options: Any) -> Any:
+        is_plain = (
+            isinstance(path, str) and path.startswith(f"{ROOT}/") and "/." not in path[len(ROOT) :]
+        )
+        return path if is_plain else os.path.realpath(path, **options)
+
+    class Overlay:
+        def __init__(self, module: Any, **changes: Any) -> None:
+            vars(self).update(changes, _module=module)
+
+        def __getattr__(self, name: str) -> Any:
+            return getattr(self._module, name)
+
+    if getattr(inspect, "os", None) is os:
+        inspect.os = Overlay(os, path=Overlay(os.path, realpath=realpath))
+
+
 _MENDERS: dict[str, Callable[[Any], None]] = {
     "ctypes.util": _find_own_libraries_first,
+    "inspect": _spare_resolving_links,
     "pip._internal.commands.install": _guard_pip("InstallCommand", "add"),
     "pip._internal.commands.uninstall": _guard_pip("UninstallCommand", "remove"),
     "ssl": _relocate_certificates,
@@ -170,5 +193,46 @@ def run_next_sitecustomize() -> None:
         spec.loader.exec_module(module)
 
 
+def _trust_untouched_sources() -> None:
+    """Spares reading each source to compare it with its bytecode, unless it is newer than the
+    generation. That is a thousand files in `import torch`, and an edit still takes effect."""
+    imp: Any = sys.modules["_imp"]
+    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
+    original = loader.path_stats
+    made = os.stat(f"{ROOT}/envctl/receipt").st_mtime
+
+    # Python calls this just before it decides.
+    def path_stats(self: Any, path: str) -> Any:
+        stats = original(self, path)
+        untouched = stats["mtime"] < made and path.startswith(f"{ROOT}/")
+        imp.check_hash_based_pycs = "never" if untouched else "default"
+        return stats
+
+    if imp.check_hash_based_pycs == "default":
+        loader.path_stats = path_stats
+
+
+def _spare_probing_for_extensions() -> None:
+    """Python looks for three kinds of __init__.so before each package's __init__.py, and a failed
+    lookup is what a parallel file system is slowest at."""
+    machinery: Any = sys.modules["_frozen_importlib_external"]
+    original = machinery._path_isfile
+    compiled = os.fsdecode(COMPILED_PACKAGES).split("/")
+
+    def is_file(path: str) -> Any:
+        if path.endswith(".so") and path.startswith(f"{ROOT}/"):
+            _, package, name = path.rsplit("/", 2)
+            if name.startswith("__init__.") and package not in compiled:
+                return False
+        return original(path)
+
+    machinery._path_isfile = is_file
+
+
+_spare_probing_for_extensions()
+try:  # noqa: SIM105, since contextlib is not loaded yet
+    _trust_untouched_sources()
+except OSError:
+    pass
 _FINDER = _MendingFinder()
 sys.meta_path.insert(0, _FINDER)

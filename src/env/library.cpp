@@ -116,8 +116,10 @@ void name_libraries(Blueprint& blueprint, std::vector<Alias>& aliases) {
     const std::string& home = family.library->path();
     blueprint.tree.add(home, family.file);
     const std::string folder(folder_of(home));
-    if (folder != folder_of(family.original) && !contains(folders, folder))
-      folders.push_back(folder);
+    if (folder != folder_of(family.original)) {
+      blueprint.config.moved_libraries.push_back(home);
+      if (!contains(folders, folder)) folders.push_back(folder);
+    }
     for (const std::string& name : family.names) {
       if (name != home) add_name(blueprint, family, name);
     }

@@ -27,6 +27,24 @@ for path in sys.argv[1:]:
     sys.stdout.buffer.write(b"%d\n" % (16 + len(code)) + MAGIC_NUMBER + b"\1" + bytes(11) + code)
 )";
 
+std::string python_bytes_literal(std::string_view text) {
+  std::string literal = "b'";
+  for (const unsigned char each : text) {
+    const bool plain = each >= ' ' && each < 0x7f && each != '\'' && each != '\\';
+    literal += plain ? std::string(1, static_cast<char>(each)) : fmt::format("\\x{:02x}", each);
+  }
+  return literal + "'";
+}
+
+std::string compiled_packages(const Tree& tree) {
+  std::string names;
+  for (const auto& [path, node] : tree.nodes()) {
+    if (!path.ends_with(".so") || !launch::name_of(path).starts_with("__init__.")) continue;
+    names += fmt::format("{}/", launch::name_of(launch::folder_of(path)));
+  }
+  return names;
+}
+
 // In the standard library, the support also serves venvs made from the generation.
 StringMap support_sources(const Blueprint& blueprint) {
   StringMap sources;
@@ -37,15 +55,6 @@ StringMap support_sources(const Blueprint& blueprint) {
     sources[joined(folder, file.name)] = file.bytes();
   }
   return sources;
-}
-
-std::string python_bytes_literal(std::string_view text) {
-  std::string literal = "b'";
-  for (const unsigned char each : text) {
-    const bool plain = each >= ' ' && each < 0x7f && each != '\'' && each != '\\';
-    literal += plain ? std::string(1, static_cast<char>(each)) : fmt::format("\\x{:02x}", each);
-  }
-  return literal + "'";
 }
 
 // The base's commands, such as torchrun, must start our Python, or they would not see our packages.
@@ -100,8 +109,9 @@ std::string build_on_base(Blueprint& blueprint) {
 void add_python_support(Blueprint& blueprint) {
   if (blueprint.python.empty()) return;
   Tree& tree = blueprint.tree;
-  for (auto& [path, text] : support_sources(blueprint)) {
-    tree.add(path, Node::written(nullptr, std::move(text)));
+  const std::string listed = "COMPILED_PACKAGES = " + python_bytes_literal(compiled_packages(tree));
+  for (const auto& [path, text] : support_sources(blueprint)) {
+    tree.add(path, Node::written(nullptr, replace_all(text, "COMPILED_PACKAGES = b\"\"", listed)));
   }
   const std::string base_lines = blueprint.base ? build_on_base(blueprint) : "";
   tree.add(joined(blueprint.site(), "_envctl.pth"),

@@ -22,8 +22,9 @@ constexpr std::array<std::pair<std::string_view, std::string Config::*>, 6> kTex
     {"glibc", &Config::glibc_folder},
     {"glibc-version", &Config::glibc_version},
 }};
-constexpr std::array<std::pair<std::string_view, Words Config::*>, 4> kListKeys{{
+constexpr std::array<std::pair<std::string_view, Words Config::*>, 5> kListKeys{{
     {"libraries", &Config::library_folders},
+    {"moved", &Config::moved_libraries},
     {"preload", &Config::preload},
     {"path", &Config::program_folders},
     {"compat-branch", &Config::compat_branches},

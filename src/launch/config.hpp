@@ -46,6 +46,8 @@ struct Program {
 struct Config {
   std::string lock_digest;  ///< Keys the JIT caches.
   Words library_folders;
+  /// Libraries that are not where their package had them, so that their RPATH leads nowhere.
+  Words moved_libraries;
   Words preload;
   Words program_folders;  ///< For PATH.
   std::vector<Setting> settings;
