@@ -122,6 +122,15 @@ std::optional<Fault::Kind> fault_of(const Path& file, const Row& row) {
   return sound ? std::nullopt : std::optional(Fault::Kind::altered);
 }
 
+// The project's own text may stand there, with its comments or line ends.
+bool is_same_lock(const Path& file, const Row& row) {
+  try {
+    return store::hash_content(format_lock(read_lock(file))) == row.hash;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 void move_over(const Path& from, const Path& to) {
   if (is_folder(to)) remove_tree(to);
   make_folders(to.parent_path());
@@ -187,9 +196,12 @@ std::vector<Fault> verify(const Path& generation, Reporter& reporter) {
   if (List(generation / kFoldersFile).entries().empty()) add_own(kFoldersFile);
 
   std::vector<std::optional<Fault::Kind>> kinds(rows.size());
+  const Path lock = Generation{.root = generation}.lock_file();
   Step step(reporter, "Verifying the environment", rows.size());
   parallel_for(rows.size(), [&](size_t index) {
-    kinds[index] = fault_of(generation / std::string(rows[index].path), rows[index]);
+    const Path file = generation / std::string(rows[index].path);
+    kinds[index] = fault_of(file, rows[index]);
+    if (kinds[index] && file == lock && is_same_lock(file, rows[index])) kinds[index].reset();
     step.advance();
   });
   for (size_t i = 0; i < rows.size(); ++i) {
