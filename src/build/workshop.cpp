@@ -1,7 +1,11 @@
 #include "build/workshop.hpp"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "base/fd.hpp"
 #include "base/limits.hpp"
+#include "base/lock.hpp"
 #include "build/diagnose.hpp"
 #include "build/gpus.hpp"
 #include "build/offline.hpp"
@@ -13,6 +17,23 @@ namespace {
 
 constexpr uint64_t kDefaultJobMemory = 2;
 constexpr std::string_view kNoCompiler = "/nonexistent/no-compiler-in-the-lock";
+
+// A killed envctl leaves its folder, with gigabytes of objects, so each folder names its owner.
+void clear_abandoned_beside(const Path& work) {
+  constexpr std::string_view kOwnerFolder = ".envctl/owner";
+  write_file(work / std::string(kOwnerFolder) / owner_name(), "");
+  for (const std::string& name : list_folder(work.parent_path())) {
+    const Path other = work.parent_path() / name;
+    struct stat status{};
+    if (!name.starts_with("envctl-") || ::lstat(other.c_str(), &status) != 0) continue;
+    const Path owners = other / std::string(kOwnerFolder);
+    if (!S_ISDIR(status.st_mode) || status.st_uid != ::geteuid() || !is_folder(owners)) continue;
+    const Strings owner = list_folder(owners);
+    if (!owner.empty() && is_abandoned(owners / owner.front(), std::chrono::days(7))) {
+      remove_tree(other);
+    }
+  }
+}
 
 Variables clean_variables(const Lock& lock, const Path& work) {
   Variables variables{{"HOME", (work / "home").native()},
@@ -61,6 +82,7 @@ Workshop::Workshop(const Lock& lock, const Record& record, std::span<const env::
       log_(std::move(log)),
       site_(fmt::format("lib/python{}/site-packages", lock.version_of("python")->leading(2))),
       variables_(clean_variables(lock, folder() / ".envctl")) {
+  clear_abandoned_beside(folder());
   write_file(log_, "");
   Lock part = lock;
   part.packages.clear();

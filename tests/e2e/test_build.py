@@ -224,3 +224,46 @@ def test_build_requirements_stay_out_of_the_environment(site):
     project.python("import tool", status=1)
     project.envctl("create", "tool")
     project.python("import made, tool")
+
+
+def fake_toolkit(folder, version):
+    nvcc = write_tree(folder, {"bin/nvcc": f"#!/bin/sh\necho V{version} sm_80 sm_86 sm_87\n"})
+    (nvcc / "bin/nvcc").chmod(0o755)
+    return folder
+
+
+def test_a_sites_toolkit_is_built_with_for_the_gpus_that_it_knows(site):
+    toolkit = fake_toolkit(site.root / "cuda", "11.7.99")
+    add_recipe(site, "kernels", project_files("kernels"), depends=["nvcc"])
+    write_tree(site.root / "project", {"envctl.toml": f'cuda-home = "{toolkit}"\n'})
+    project, _ = create(site, "kernels", "--gpu", "sm_80,sm_89")
+    seen = eval(project.python("from kernels.built import *; print(VARIABLES)"))
+    assert (seen["CUDA_HOME"], seen["TORCH_CUDA_ARCH_LIST"]) == (str(toolkit), "8.0;8.6")
+    assert project.python("import os; print(os.environ['CUDA_HOME'])") == str(toolkit)
+
+
+def test_a_toolkit_refuses_a_compiler_that_is_too_new(site):
+    toolkit = fake_toolkit(site.root / "cuda", "11.0.221")
+    write_tree(site.root / "project", {"envctl.toml": f'cuda-home = "{toolkit}"\n'})
+    assert "its nvcc refuses a newer one" in refusal(site, "--offline", "gcc", "--gpu", "sm_80")
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="the host has no CUDA toolkit")
+def test_the_hosts_nvcc_compiles_over_a_base(site):
+    recipe = """install = [{ from = "k.cubin", to = "share" }]
+        step = [{ kind = "command", arguments = ["nvcc", "{gencode-flags}", "-cubin", "k.cu"] }]"""
+    site.add_wheel("ninja", "99")
+    add_recipe(site, "kernels", {"k.cu": "__global__ void k() {}"}, recipe, ["cuda-compiler"])
+    project, _ = create(site, "--offline", "kernels", "--gpu", "sm_89")
+    assert b"sm_89" in (project.generation() / "share/k.cubin").read_bytes()
+
+
+def test_the_next_build_clears_away_what_a_killed_one_left(site):
+    temporary = site.root / "tmp"
+    temporary.mkdir()
+    add_recipe(site, "doomed", project_files("doomed", code="os.kill(os.getppid(), 9)"))
+    create(site, "doomed", status=-9, TMPDIR=temporary)
+    assert list(temporary.glob("envctl-*/doomed"))
+    add_recipe(site, "fine", project_files("fine"))
+    create(site, "fine", name="second", TMPDIR=temporary)
+    assert not list(temporary.glob("envctl-*/doomed"))
