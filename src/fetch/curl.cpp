@@ -30,8 +30,10 @@ class Libcurl {
   void* library_ = ::dlopen("libcurl.so.4", RTLD_LAZY | RTLD_LOCAL);
 
  public:
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a member
 #define ENVCTL_CURL(name) \
   decltype(::curl_##name)* name = load<decltype(::curl_##name)>("curl_" #name)
+  // NOLINTEND(bugprone-macro-parentheses)
   ENVCTL_CURL(global_init);
   ENVCTL_CURL(easy_init);
   ENVCTL_CURL(easy_setopt);

@@ -34,7 +34,7 @@ size_t end_of_credentials(std::string_view text) {
 std::string redact_word(std::string_view word) {
   const size_t mark = word.find("://");
   // A proxy may be written with no scheme.
-  if (mark == kNowhere && !(contains(word, "@") && word.find(':') < word.find('@'))) {
+  if (mark == kNowhere && (!contains(word, "@") || word.find(':') > word.find('@'))) {
     return std::string(word);
   }
   std::string shown(word.substr(0, mark == kNowhere ? 0 : mark + 3));

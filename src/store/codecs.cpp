@@ -17,8 +17,8 @@ namespace {
 using fetch::kChunkBytes;
 
 template <typename Byte>
-Byte* as_bytes(const char* text) {
-  return reinterpret_cast<Byte*>(const_cast<char*>(text));
+Byte* as_bytes(std::span<const char> text) {
+  return reinterpret_cast<Byte*>(const_cast<char*>(text.data()));
 }
 
 class Decoder : public Stream {
@@ -76,9 +76,9 @@ class GzipDecoder final : public Decoder {
   void start(std::string_view /*header*/) override { inflateReset(&state_); }
 
   Progress step(std::string_view in, std::span<char> out) override {
-    state_.next_in = as_bytes<Bytef>(in.data());
+    state_.next_in = as_bytes<Bytef>(in);
     state_.avail_in = in.size();
-    state_.next_out = as_bytes<Bytef>(out.data());
+    state_.next_out = as_bytes<Bytef>(out);
     state_.avail_out = out.size();
     const int result = inflate(&state_, Z_NO_FLUSH);
     if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR) {
@@ -102,7 +102,7 @@ class Bzip2Decoder final : public Decoder {
   }
 
   Progress step(std::string_view in, std::span<char> out) override {
-    state_.next_in = as_bytes<char>(in.data());
+    state_.next_in = as_bytes<char>(in);
     state_.avail_in = in.size();
     state_.next_out = out.data();
     state_.avail_out = out.size();
@@ -120,11 +120,13 @@ class WindowShare {
  public:
   explicit WindowShare(uint64_t bytes) : bytes_(bytes) {
     const auto fits = [&] {
-      return bytes_ <= kAlwaysGranted || in_use_ == 0 || in_use_ + bytes_ <= budget();
+      return bytes_ <= kAlwaysGranted || in_use_ == 0 || held_here_ > 0 ||
+             in_use_ + bytes_ <= budget();
     };
     std::unique_lock lock(mutex_);
     freed_.wait(lock, fits);
     in_use_ += bytes_;
+    ++held_here_;
     trim_if_tight();
   }
   WindowShare(const WindowShare&) = delete;
@@ -132,6 +134,7 @@ class WindowShare {
   ~WindowShare() {
     const std::lock_guard lock(mutex_);
     in_use_ -= bytes_;
+    --held_here_;
     trim_if_tight();
     freed_.notify_all();
   }
@@ -148,6 +151,8 @@ class WindowShare {
   static inline std::mutex mutex_;
   static inline std::condition_variable freed_;
   static inline uint64_t in_use_ = 0;
+  // A decoder that reads from another must not wait for it.
+  static inline thread_local int held_here_ = 0;
   uint64_t bytes_;
 };
 
@@ -205,12 +210,12 @@ void Inflater::reset() {
 
 std::string_view Inflater::next(Reader& input) {
   inflate_state& isal = state_->isal;
-  isal.next_out = as_bytes<uint8_t>(state_->buffer.data());
+  isal.next_out = as_bytes<uint8_t>(state_->buffer);
   isal.avail_out = kChunkBytes;
   while (isal.block_state != ISAL_BLOCK_FINISH && isal.avail_out > 0) {
     const std::string_view in = input.peek();
     const uint32_t room = isal.avail_out;
-    isal.next_in = as_bytes<uint8_t>(in.data());
+    isal.next_in = as_bytes<uint8_t>(in);
     isal.avail_in = in.size();
     if (isal_inflate(&isal) != ISAL_DECOMP_OK) throw malformed("its deflate data is damaged");
     input.consume(in.size() - isal.avail_in);
@@ -227,7 +232,7 @@ std::string_view Inflater::next(Reader& input) {
 }
 
 uint32_t update_crc(uint32_t crc, std::string_view bytes) {
-  return crc32_gzip_refl(crc, as_bytes<uint8_t>(bytes.data()), bytes.size());
+  return crc32_gzip_refl(crc, as_bytes<uint8_t>(bytes), bytes.size());
 }
 
 }  // namespace envctl::store

@@ -29,8 +29,8 @@ inline mode_t mode_of(const Member& file) {
 }
 
 inline int64_t modified_time(const struct stat& status) {
-  return status.st_mtim.tv_sec * 1'000'000'000ULL +
-         status.st_mtim.tv_nsec;  // NOLINT(*-narrowing-*)
+  // Unsigned, so that an absurd date wraps.
+  return static_cast<int64_t>(status.st_mtim.tv_sec * 1'000'000'000ULL + status.st_mtim.tv_nsec);
 }
 
 }  // namespace envctl::store

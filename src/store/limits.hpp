@@ -7,7 +7,7 @@
 namespace envctl::store {
 
 inline constexpr uint64_t kMaxEntryBytes = 64'000'000'000;
-inline constexpr size_t kMaxMembers = 1'000'000;
+inline constexpr size_t kMaxMembers = 500'000;
 inline constexpr size_t kMaxDepth = 100;
 inline constexpr size_t kMaxPathBytes = 2048;
 /// An archive may expand to `kFreeExpansion` plus `kMaxExpansion` times its size.

@@ -37,7 +37,7 @@ void make_store(const Path& folder) {
 
 }  // namespace
 
-const std::string& checked_key(const std::string& key) {
+std::string checked_key(const std::string& key) {
   constexpr std::string_view kAllowed =
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.+";
   if (key.empty() || key.size() > 200 || key[0] == '.' ||

@@ -25,7 +25,7 @@ inline constexpr const char* kCollectorLock = "locks/.gc";
 inline constexpr std::chrono::hours kSessionSilence(6);
 
 /// Throws unless `key` is safe as a file name.
-const std::string& checked_key(const std::string& key);
+std::string checked_key(const std::string& key);
 /// Takes an entry out of use at once, under a name that `gc` removes; empty if it is absent.
 Path retire_entry(const Path& entry);
 
