@@ -103,8 +103,9 @@ void conda_download(const Command& client, const Batch& batch, const Path& prefi
 // One call can bring only one build of a name. Records that go by another name than their file's
 // are the ones set apart, since the rest were solved together.
 std::vector<Batch> conda_calls(Batch batch) {
-  std::ranges::stable_partition(
-      batch, [](const Record* record) { return record->name == name_and_pin(*record).first; });
+  std::stable_partition(batch.begin(), batch.end(), [](const Record* record) {
+    return record->name == name_and_pin(*record).first;
+  });
   std::map<std::string, size_t> seen;
   std::vector<Batch> calls;
   for (const Record* record : batch) {
