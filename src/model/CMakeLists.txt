@@ -1,4 +1,4 @@
-envctl_layer(model USES envctl::base)
+envctl_layer(model USES envctl::base dep::yaml)
 # Only the headers: toml_parse.cpp is the one file that sees toml++.
 target_include_directories(envctl-model SYSTEM PRIVATE
   $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)

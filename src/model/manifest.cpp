@@ -12,7 +12,7 @@ namespace {
 
 // These have readers of their own, and cannot be extended.
 bool is_fixed_table(std::string_view name) {
-  return name == "cuda.toml" || name == "libraries.toml";
+  return name == "cuda.toml" || name == "libraries.toml" || name == "conda-names.toml";
 }
 
 auto identity(const Record& record) {

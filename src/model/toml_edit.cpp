@@ -1,6 +1,15 @@
 #include "model/toml_edit.hpp"
 
 namespace envctl {
+namespace {
+
+std::string one_a_line(const Strings& values, std::string_view indent) {
+  std::string lines;
+  for (const std::string& value : values) lines += fmt::format("{}{},\n", indent, value);
+  return lines;
+}
+
+}  // namespace
 
 TomlEditor::TomlEditor(std::string text, std::string origin)
     : text_(std::move(text)), origin_(std::move(origin)), root_(Toml::parse(text_, origin_)) {}
@@ -28,6 +37,12 @@ size_t TomlEditor::next_line(size_t at) const {
   return std::min(text_.find('\n', at), text_.size() - 1) + 1;
 }
 
+size_t TomlEditor::skip_comments(size_t at) const {
+  at = text_.find_first_not_of(" \t\n", at);
+  while (text_[at] == '#') at = text_.find_first_not_of(" \t\n", next_line(at));
+  return at;
+}
+
 void TomlEditor::splice(Range range, std::string_view replacement) {
   text_.replace(range.begin, range.end - range.begin, replacement);
   root_ = Toml::parse(text_, origin_);
@@ -43,9 +58,12 @@ void TomlEditor::add_key(const Toml& table, std::string_view table_name,
     return;
   }
   size_t at = table_name.empty() ? 0 : next_line(whole.begin);
+  // A first key goes below the comment that opens the file.
+  while (table_name.empty() && at < text_.size() && text_[at] == '#') at = next_line(at);
   for (const Toml& member : table.members()) {
     const Range range = range_of(member);
-    const bool has_header = member.is_table() && text_[range.begin] != '{';
+    const std::string_view line = trim(std::string_view(text_).substr(line_start(range.begin)));
+    const bool has_header = line.starts_with('[');
     if (!has_header) at = std::max(at, next_line(range.end));
   }
   // A table with no header was made by dotted keys, and takes another of them.
@@ -79,45 +97,51 @@ void TomlEditor::erase(std::string_view table_name, std::string_view key) {
   splice({line_start(range.begin), next_line(range.end)}, "");
 }
 
-void TomlEditor::append_item(const Toml& list, const std::string& item) {
+void TomlEditor::append_values(const Toml& list, const Strings& values) {
+  const std::string in_a_row = fmt::to_string(fmt::join(values, ", "));
   const Range whole = range_of(list);
   if (!list.is_array()) {
     splice(whole,
-           fmt::format("[{}, {}]", text_.substr(whole.begin, whole.end - whole.begin), item));
+           fmt::format("[{}, {}]", text_.substr(whole.begin, whole.end - whole.begin), in_a_row));
     return;
   }
   const size_t closing_line = line_start(whole.end - 1);
   const bool closes_alone = trim(text_.substr(closing_line, whole.end - closing_line)) == "]";
   if (list.items().empty()) {
     const size_t at = closes_alone ? closing_line : whole.end - 1;
-    splice({at, at}, closes_alone ? fmt::format("  {},\n", item) : item);
+    splice({at, at}, closes_alone ? one_a_line(values, "  ") : in_a_row);
     return;
   }
   const Range last = range_of(list.items().back());
   if (!closes_alone) {
-    splice({last.end, last.end}, ", " + item);
+    splice({last.end, last.end}, ", " + in_a_row);
     return;
   }
   const size_t start = line_start(last.begin);
   const std::string indent = text_.substr(start, text_.find_first_not_of(" \t", start) - start);
-  const bool has_comma = text_[text_.find_first_not_of(" \t\n", last.end)] == ',';
+  const bool has_comma = text_[skip_comments(last.end)] == ',';
   splice({last.end, closing_line},
-         fmt::format("{}{}{}{},\n", has_comma ? "" : ",",
-                     text_.substr(last.end, closing_line - last.end), indent, item));
+         fmt::format("{}{}{}", has_comma ? "" : ",",
+                     text_.substr(last.end, closing_line - last.end), one_a_line(values, indent)));
+}
+
+void TomlEditor::append_items(std::string_view key, Strings items) {
+  if (items.empty()) return;
+  for (std::string& item : items) item = toml_string(item);
+  if (const Toml* list = root_.find(key)) {
+    append_values(*list, items);
+  } else {
+    set("", key, fmt::format("[\n{}]", one_a_line(items, "  ")));
+  }
 }
 
 void TomlEditor::put_item(std::string_view key, std::string_view item,
                           const std::function<bool(const std::string&)>& replaces) {
-  const Toml* list = root_.find(key);
-  if (list == nullptr) {
-    set("", key, fmt::format("[\n  {},\n]", toml_string(item)));
-    return;
-  }
-  const auto items = list->items();
+  const auto items = root_.items(key);
   const auto old =
       std::ranges::find_if(items, [&](const Toml& each) { return replaces(each.text()); });
   if (old == items.end()) {
-    append_item(*list, toml_string(item));
+    append_items(key, {std::string(item)});
     return;
   }
   if (old->text() != item) splice(range_of(*old), toml_string(item));
@@ -125,6 +149,9 @@ void TomlEditor::put_item(std::string_view key, std::string_view item,
 }
 
 void TomlEditor::remove_value(Range range) {
+  // A comma that leads a later line goes first, while the places before it still hold.
+  const size_t later = skip_comments(range.end);
+  if (text_[later] == ',' && later >= next_line(range.end)) text_.erase(later, 1);
   const size_t after = text_.find_first_not_of(" \t", range.end);
   const bool has_comma = text_[after] == ',';
   range.end = has_comma ? text_.find_first_not_of(" \t", after + 1) : after;

@@ -23,6 +23,8 @@ class TomlEditor {
   /// last.
   void put_item(std::string_view key, std::string_view item,
                 const std::function<bool(const std::string&)>& replaces);
+  /// Adds to the end of such a list, which is made if need be.
+  void append_items(std::string_view key, Strings items);
   /// Returns how many items were removed.
   size_t remove_items(std::string_view key,
                       const std::function<bool(const std::string&)>& unwanted);
@@ -37,9 +39,11 @@ class TomlEditor {
   Range range_of(const Toml& value) const;
   size_t line_start(size_t at) const;
   size_t next_line(size_t at) const;
+  /// The next token within a list.
+  size_t skip_comments(size_t at) const;
   void splice(Range range, std::string_view replacement);
   void add_key(const Toml& table, std::string_view table_name, const std::string& assignment);
-  void append_item(const Toml& list, const std::string& item);
+  void append_values(const Toml& list, const Strings& values);
   void remove_value(Range range);
 
   std::string text_;

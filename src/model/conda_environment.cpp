@@ -1,0 +1,192 @@
+// A conda name says nothing of PyPI: `ffmpeg` and `git` are other things there, and anyone may
+// register the rest. So a package is taken only if the manifest or manifests/conda-names.toml knows
+// it, or if its build string shows it to be a Python package.
+
+#include <yaml-cpp/yaml.h>
+
+#include "base/files.hpp"
+#include "model/builtin.hpp"
+#include "model/package_list.hpp"
+
+namespace envctl {
+namespace {
+
+struct CondaSpec {
+  std::string name;
+  std::string versions;  // As pip writes them.
+  std::string build;
+};
+
+// `1.2.*`, `1.2*` and `1.2` need an operator; `>=1.2.*` must lose its star.
+std::string pip_clause(std::string_view clause, bool fuzzy) {
+  const size_t digits = std::min(clause.find_first_not_of("<>=!~"), clause.size());
+  const std::string_view op = clause.substr(0, digits);
+  std::string_view version = clause.substr(digits);
+  fuzzy = (op == "=" && fuzzy) || version.ends_with('*');
+  version = version.substr(0, version.find_last_not_of(".*") + 1);
+  if (version.empty() && fuzzy) return "";
+  if (op.empty() || op == "=" || op == "==")
+    return fmt::format("=={}{}", version, fuzzy ? ".*" : "");
+  return fmt::format("{}{}{}", op, version, op == "!=" && fuzzy ? ".*" : "");
+}
+
+// `[CHANNEL::]NAME`, then `=1.2`, `=1.2=BUILD`, `>=1,<2` or ` 1.2 BUILD`.
+CondaSpec parse_conda_spec(std::string_view text) {
+  if (contains(text, "::")) text = split_once(text, "::").second;
+  const size_t end = std::min(text.find_first_of("<>=!~ \t["), text.size());
+  CondaSpec spec{.name = lower(text.substr(0, end))};
+  std::string versions;
+  for (const std::string_view word : split_words(text.substr(end))) {
+    const bool joins = versions.empty() || contains("<>=,", versions.substr(versions.size() - 1)) ||
+                       word.starts_with(',');
+    (joins ? versions : spec.build) += word;
+  }
+  const size_t last = versions.rfind('=');
+  if (last != std::string::npos && last > 0 && !contains("<>=!~,|", versions.substr(last - 1, 1))) {
+    spec.build = versions.substr(last + 1);
+    versions.resize(last);
+  }
+  if (spec.name.empty() || versions.find_first_of("|[") != std::string::npos) {
+    throw Error("`{}` is not a conda package with one range of versions", text.substr(0, 200))
+        .hint("write it as `NAME=1.2` or `NAME>=1.2,<2`");
+  }
+  for (const std::string_view clause : split(versions, ',')) {
+    const std::string written = clause.empty() ? "" : pip_clause(clause, spec.build.empty());
+    spec.versions += (spec.versions.empty() || written.empty() ? "" : ",") + written;
+  }
+  return spec;
+}
+
+class CondaReader {
+ public:
+  CondaReader(const Path& origin, const TextSource& source, const Manifest& manifest,
+              PackageList& list)
+      : origin_(origin), source_(source), manifest_(manifest), list_(list) {}
+
+  void read(const YAML::Node& file) {
+    if (!file.IsMap()) throw no_dependencies();
+    bool found = false;
+    for (const auto& member : file) {
+      const std::string key = lower(trim(member.first.Scalar()));
+      if (key == "dependencies") {
+        found = true;
+        for (const YAML::Node& item : items_of(member.second)) read_dependency(item);
+      } else if (key == "variables") {
+        list_.remarks.push_back(place(member.first) + ": `variables` are left out; export them");
+      } else if (closest(key, Strings{"dependencies"})) {
+        throw Error("{}: unknown key `{}`", place(member.first), key)
+            .hint("did you mean `dependencies`?");
+      }
+    }
+    if (!found) throw no_dependencies();
+    if (unserved_.empty()) return;
+    list_.remarks.push_back(fmt::format(
+        "{}: left out, as conda packages that envctl cannot serve: {}; use `envctl add NAME` for "
+        "one that PyPI has, and the site's modules for the rest",
+        origin_, fmt::join(unserved_, ", ")));
+  }
+
+ private:
+  Error no_dependencies() const {
+    return Error("`{}` has no `dependencies`", origin_)
+        .hint("name a file such as `conda env export --from-history` prints");
+  }
+
+  std::string place(const YAML::Node& node) const {
+    return fmt::format("{}:{}", origin_, node.Mark().line + 1);
+  }
+
+  // Aliases let a small file name one list many times over.
+  std::vector<YAML::Node> items_of(const YAML::Node& node) {
+    constexpr size_t kMostItems = 100'000;
+    if (node.IsNull()) return {};
+    if (!node.IsSequence()) throw Error("{}: expected a list", place(node));
+    items_ += node.size();
+    if (items_ > kMostItems) throw Error("`{}` lists more than {} packages", origin_, kMostItems);
+    return {node.begin(), node.end()};
+  }
+
+  void read_dependency(const YAML::Node& item) {
+    if (item.IsNull()) return;
+    if (item.IsScalar()) {
+      with_context(place(item), [&] { serve(parse_conda_spec(trim(item.Scalar())), place(item)); });
+      return;
+    }
+    if (!item.IsMap() || item.size() != 1 || lower(item.begin()->first.Scalar()) != "pip") {
+      throw Error("{}: expected a package, or `pip:` and a list", place(item));
+    }
+    for (const YAML::Node& line : items_of(item.begin()->second)) {
+      if (line.IsMap() || line.IsSequence()) throw Error("{}: expected a package", place(line));
+      read_requirement_line(line.Scalar(), place(line), absolute_path(origin_).parent_path(),
+                            source_, list_);
+    }
+  }
+
+  bool offers(const Requirement& wanted) const {
+    return std::ranges::any_of(manifest_.records,
+                               [&](const Record& each) { return each.satisfies(wanted); });
+  }
+
+  void serve(const CondaSpec& spec, const std::string& place) {
+    const std::string normal = normalize_name(spec.name);
+    const auto is_listed = [&](const char* key) {
+      return glob_match_any(names_.strings(key), normal);
+    };
+    if (is_listed("cpu") || (is_listed("flavoured") && contains(spec.build, "cpu"))) {
+      list_.flavour = "cpu";
+    }
+    const Toml* renamed = names_.at("renamed").find(normal);
+    if (renamed == nullptr && !is_listed("same") && (is_listed("cpu") || is_listed("implied"))) {
+      return;
+    }
+    const std::string name = renamed != nullptr ? renamed->text() : normal;
+    const Requirement conda{.name = std::string(kCondaPrefix) + spec.name,
+                            .versions = Specifier::parse(spec.versions)};
+    if (renamed != nullptr || is_listed("same") || spec.build.starts_with("py") ||
+        offers({.name = name})) {
+      list_.items.push_back({name + loosened(name, spec, place), place});
+    } else if (offers(conda)) {
+      list_.items.push_back({conda.str(), place});
+    } else {
+      unserved_.push_back(spec.name + spec.versions);
+    }
+  }
+
+  // An exported file pins Python to a patch release, of which the manifest has only the last.
+  std::string loosened(const std::string& name, const CondaSpec& spec, const std::string& place) {
+    if (!contains(names_.strings("series"), name) || !spec.versions.starts_with("==")) {
+      return spec.versions;
+    }
+    const auto version = Version::try_parse(replace_all(spec.versions.substr(2), ".*", ""));
+    if (!version || version->release().size() < 2) return spec.versions;
+    const std::string series = fmt::format("=={}.*", version->leading(2));
+    if (version->release().size() > 2) {
+      list_.remarks.push_back(fmt::format("{}: {} {} is taken as `{}{}`", place, spec.name,
+                                          version->str(), name, series));
+    }
+    return series;
+  }
+
+  const Path& origin_;
+  const TextSource& source_;
+  const Manifest& manifest_;
+  PackageList& list_;
+  Toml names_ = builtin_table("conda-names.toml");
+  Strings unserved_;
+  size_t items_ = 0;
+};
+
+}  // namespace
+
+void read_conda_environment(const Path& file, const TextSource& source, const Manifest& manifest,
+                            PackageList& list) {
+  try {
+    CondaReader(file, source, manifest, list)
+        .read(YAML::Load(replace_all(source(file), "\u00a0", " ")));
+  } catch (const YAML::Exception& error) {
+    throw Error("{}:{}: {}", file, error.mark.line + 1, error.msg)
+        .hint("mend the YAML there; it is indented with spaces, not tabs");
+  }
+}
+
+}  // namespace envctl

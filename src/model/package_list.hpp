@@ -1,0 +1,54 @@
+// The lists of packages that people already have: pip's requirements.txt and conda's
+// environment.yml.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/path.hpp"
+#include "model/manifest.hpp"
+
+namespace envctl {
+
+struct PackageList {
+  struct Item {
+    /// As it would be typed after `envctl add`: a SPEC, a path or a git URL.
+    std::string text;
+    /// "FILE:LINE"; empty for what was typed.
+    std::string place;
+    bool editable = false;
+    /// The SHA-256 digests that its file may have; any, if there are none.
+    Strings hashes;
+    /// What its paths are relative to; empty for the current folder.
+    Path folder;
+  };
+
+  std::vector<Item> items;
+  /// Ranges for packages that are not asked for by being listed (`-c`).
+  std::vector<Item> constraints;
+  /// The build that an index or a marker package stands for, such as "cu121" or "cpu".
+  std::string flavour;
+  /// What was left out or loosened, worded as warnings.
+  Strings remarks;
+};
+
+/// Gives the decoded text of a file, as `read_text` does.
+using TextSource = std::function<std::string(const Path&)>;
+
+/// Whether this can be a `flavour`.
+bool is_flavour(std::string_view label);
+
+/// Adds what a requirements file says, and the files that it includes. An option's value is never
+/// kept or quoted, since an index's address may hold a password.
+void read_requirements(const Path& file, const TextSource& source, PackageList& list);
+/// The same for one line of it, whose includes and paths are taken from `folder`.
+void read_requirement_line(std::string_view line, const std::string& place, const Path& folder,
+                           const TextSource& source, PackageList& list);
+
+/// Adds what an environment.yml says, as far as the manifest or PyPI can serve it.
+void read_conda_environment(const Path& file, const TextSource& source, const Manifest& manifest,
+                            PackageList& list);
+
+}  // namespace envctl
