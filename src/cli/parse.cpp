@@ -1,34 +1,9 @@
 #include <CLI/CLI.hpp>
 
-#include <array>
-
-#include "cli/command.hpp"
+#include "cli/help.hpp"
 
 namespace envctl::cli {
 namespace {
-
-constexpr std::array kHeadings{"Environments", "Diagnosis and upkeep", "Clusters", "Catalogue"};
-
-std::string long_name(const Option& option) {
-  return option.name.substr(option.name.find("--"));
-}
-
-std::string examples_of(const CommandSpec& command) {
-  if (command.examples.empty()) return "";
-  return fmt::format("\nExamples:\n  {}\n", fmt::join(command.examples, "\n  "));
-}
-
-std::string overview(const std::vector<CommandSpec>& commands, const std::string& path) {
-  std::string text = fmt::format("Usage: {} COMMAND [OPTIONS]\n", path);
-  std::optional<Group> group;
-  for (const CommandSpec& command : commands) {
-    if (std::exchange(group, command.group) != command.group) {
-      text += fmt::format("\n{}:\n", kHeadings.at(static_cast<size_t>(command.group)));
-    }
-    text += fmt::format("  {:<12}{}\n", command.name, command.summary);
-  }
-  return text + fmt::format("\n`{} COMMAND --help` gives options and examples.\n", path);
-}
 
 Error usage_error(std::string_view message, const std::string& path,
                   const std::optional<std::string>& suggestion = std::nullopt) {
@@ -85,7 +60,7 @@ int run_command(const CommandSpec& command, std::span<const std::string> words,
   try {
     app.parse(Strings(words.rend() - static_cast<ptrdiff_t>(own), words.rend()));
   } catch (const CLI::CallForHelp&) {
-    console.print(std::string(trim(app.help())) + "\n" + examples_of(command));
+    console.print(help_for(command, path));
     return kDone;
   } catch (const CLI::ParseError& error) {
     throw usage_error(error.what(), path);

@@ -1,8 +1,10 @@
 #include "cli/syncing.hpp"
 
 #include "base/json.hpp"
+#include "cli/locate.hpp"
 #include "cli/options.hpp"
 #include "ops/prove.hpp"
+#include "ops/wishes.hpp"
 #include "solve/solve.hpp"
 
 namespace envctl::cli {
@@ -26,28 +28,6 @@ Json lock_as_json(const Lock& lock, const std::vector<Capability>& stack) {
   }
   report["least_driver"] = or_null(lock.least_driver ? lock.least_driver->str() : "");
   return report;
-}
-
-// One line for each package that came, went or changed.
-Strings differences(const Lock& before, const Lock& after) {
-  std::map<std::string, std::pair<const Record*, const Record*>> pairs;
-  for (const Record& record : before.packages) pairs[record.key()].first = &record;
-  for (const Record& record : after.packages) pairs[record.key()].second = &record;
-  Strings lines;
-  for (const auto& [key, pair] : pairs) {
-    const auto [was, is] = pair;
-    if (!is_installed(is != nullptr ? *is : *was)) continue;
-    if (was == nullptr) {
-      lines.push_back("+ " + is->label());
-    } else if (is == nullptr) {
-      lines.push_back("- " + was->label());
-    } else if (was->version != is->version) {
-      lines.push_back(fmt::format("~ {} -> {}", was->label(), is->version.str()));
-    } else if (solve::identity_of(*was) != solve::identity_of(*is) || was->sha256 != is->sha256) {
-      lines.push_back(fmt::format("~ {} (another build)", is->label()));
-    }
-  }
-  return lines;
 }
 
 std::string stack_line(const Lock& lock, const std::vector<Capability>& stack) {
@@ -75,6 +55,57 @@ ops::Workspace workspace_at(const Path& folder, const Arguments& arguments, Cons
           prefix ? absolute_path(*prefix) : folder / ".envctl",
           {.offline = arguments.has("--offline"), .bytecode = !arguments.has("--no-bytecode")},
           console};
+}
+
+ops::Workspace project_workspace(const Arguments& arguments, Console& console) {
+  if (const auto folder = find_project()) return workspace_at(*folder, arguments, console);
+  throw Error("there is no `envctl.toml` in `{}` or above it", fs::current_path())
+      .hint("start a project with `envctl create`, as in `envctl create --profile cpu`");
+}
+
+ops::Workspace any_workspace(const Arguments& arguments, Console& console) {
+  const auto prefix = arguments.value("--prefix");
+  const Path fallback = prefix ? absolute_path(*prefix).parent_path() : fs::current_path();
+  return workspace_at(find_project().value_or(fallback), arguments, console);
+}
+
+std::vector<Option> wish_options() {
+  return {{"-r,--requirements", "FILE",
+           "Take the packages of a requirements.txt or environment.yml", true},
+          {"-e,--editable", "DIR", "Use this source folder in place", true}};
+}
+
+int add_and_report(const ops::Workspace& workspace, ops::SyncRequest request,
+                   const Arguments& arguments, Console& console) {
+  const ops::Wishes wishes(workspace, arguments.operands, arguments.values("--editable"),
+                           arguments.values("--requirements"));
+  request.edit = [&, first = request.edit](TomlEditor& editor) {
+    if (first) first(editor);
+    wishes.apply(editor);
+  };
+  request.approve = [&](const Lock& lock) { wishes.check(lock); };
+  return sync_and_report(workspace, std::move(request), arguments, console);
+}
+
+Strings differences(const Lock& before, const Lock& after) {
+  std::map<std::string, std::pair<const Record*, const Record*>> pairs;
+  for (const Record& record : before.packages) pairs[record.key()].first = &record;
+  for (const Record& record : after.packages) pairs[record.key()].second = &record;
+  Strings lines;
+  for (const auto& [key, pair] : pairs) {
+    const auto [was, is] = pair;
+    if (!is_installed(is != nullptr ? *is : *was)) continue;
+    if (was == nullptr) {
+      lines.push_back("+ " + is->label());
+    } else if (is == nullptr) {
+      lines.push_back("- " + was->label());
+    } else if (was->version != is->version) {
+      lines.push_back(fmt::format("~ {} -> {}", was->label(), is->version.str()));
+    } else if (solve::identity_of(*was) != solve::identity_of(*is) || was->sha256 != is->sha256) {
+      lines.push_back(fmt::format("~ {} (another build)", is->label()));
+    }
+  }
+  return lines;
 }
 
 int sync_and_report(const ops::Workspace& workspace, ops::SyncRequest request,

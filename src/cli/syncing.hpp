@@ -14,6 +14,20 @@ std::vector<Option> sync_options();
 /// The project in `folder`, with the environment and the options that the arguments name.
 ops::Workspace workspace_at(const Path& folder, const Arguments& arguments, Console& console);
 
+/// The nearest project. Throws if there is none.
+ops::Workspace project_workspace(const Arguments& arguments, Console& console);
+/// The same for commands that can do with `--prefix` alone, or with the store alone.
+ops::Workspace any_workspace(const Arguments& arguments, Console& console);
+
+/// `-r` and `-e`.
+std::vector<Option> wish_options();
+/// Adds the operands and what those options name to the project, after any `edit` of the request.
+int add_and_report(const ops::Workspace& workspace, ops::SyncRequest request,
+                   const Arguments& arguments, Console& console);
+
+/// One line for each package that came, went or changed.
+Strings differences(const Lock& before, const Lock& after);
+
 /// Runs the workflow and tells the user what came of it.
 int sync_and_report(const ops::Workspace& workspace, ops::SyncRequest request,
                     const Arguments& arguments, Console& console);

@@ -3,7 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <set>
+
 #include "base/error.hpp"
+#include "base/fd.hpp"
 
 namespace envctl::ops {
 namespace {
@@ -42,28 +45,51 @@ bool edited_since(const Path& file, const Path& next) {
              std::tie(ours.st_mtim.tv_sec, ours.st_mtim.tv_nsec);
 }
 
-FileLock lock_project(const Workspace& workspace) {
-  // A project that is only read, as with `--locked --prefix DIR`, is guarded beside its prefix.
-  const bool writable = ::access(workspace.folder().c_str(), W_OK) == 0;
-  const Path place = writable ? workspace.folder() / ".envctl" : workspace.prefix();
-  return FileLock::acquire(place.native() + ".busy", [&] {
-    workspace.reporter().note("Waiting for another envctl that is changing this project");
-  });
+// It is written in place, so that a kill leaves nothing that `settle` would not clear away.
+void write_next(const Path& file, const Path& next, const std::string& text) {
+  Fd fd = open_file(next, O_WRONLY | O_CREAT | O_TRUNC);
+  struct stat old{};
+  if (::stat(file.c_str(), &old) == 0) ::fchmod(fd.get(), old.st_mode & 0777);
+  write_all(fd, text, file);
+  if (::fsync(fd.get()) != 0 && errno != EINVAL) throw os_error("write", file);
+  fd.close(file);
+}
+
+// A project may be read-only, as with `--locked --prefix DIR`, and several may use one prefix.
+std::vector<FileLock> lock_project(const Workspace& workspace) {
+  std::vector<FileLock> locks;
+  for (const Path& place : std::set{workspace.default_prefix(), workspace.prefix()}) {
+    if (::access(place.parent_path().c_str(), W_OK) != 0 && errno != ENOENT) continue;
+    locks.push_back(FileLock::acquire(place.native() + ".busy", [&] {
+      workspace.reporter().note("Waiting for another envctl that is changing this project");
+    }));
+  }
+  return locks;
+}
+
+// Each of the project's files, with a generation's copy of it.
+std::array<std::pair<Path, Path>, 2> copies_in(const Workspace& workspace,
+                                               const env::Generation& generation) {
+  const auto [lock, project] = files_of(workspace);
+  return {{{lock, generation.lock_file()}, {project, generation.project_file()}}};
 }
 
 }  // namespace
 
 Transaction::Transaction(const Workspace& workspace)
-    : workspace_(workspace), lock_(lock_project(workspace)) {
+    : workspace_(workspace), locks_(lock_project(workspace)) {
   settle();
+  project_text_ = read_file_if_exists(workspace.project_file());
 }
 
 void Transaction::settle() const {
-  const auto live = env::Prefix(workspace_.prefix()).current();
-  for (const Path& file : files_of(workspace_)) {
+  const env::Generation live =
+      env::Prefix(workspace_.prefix()).current().value_or(env::Generation());
+  for (const auto& [file, copy] : copies_in(workspace_, live)) {
     for (const std::string& generation : pending_generations(file)) {
       const Path next = next_of(file, generation);
-      if (live && live->name == generation && !edited_since(file, next)) {
+      if (generation == live.name && read_file(next) == read_file_if_exists(copy) &&
+          !edited_since(file, next)) {
         rename_path(next, file);
       } else {
         remove_tree(next);
@@ -73,22 +99,25 @@ void Transaction::settle() const {
 }
 
 void Transaction::commit(const env::Generation& generation) const {
-  const auto [lock, project] = files_of(workspace_);
-  std::vector<Path> changed;
+  if (read_file_if_exists(workspace_.project_file()) != project_text_) {
+    throw Error("`{}` was edited while envctl worked, so nothing was changed",
+                workspace_.project_file())
+        .hint("run the command again; what was fetched and built is kept");
+  }
   try {
-    for (const auto& [file, source] :
-         {std::pair(lock, generation.lock_file()), std::pair(project, generation.project_file())}) {
-      const std::string text = read_file(source);
-      if (read_file_if_exists(file) == text) continue;
-      replace_file(next_of(file, generation.name), text);
-      changed.push_back(file);
+    for (const auto& [file, copy] : copies_in(workspace_, generation)) {
+      const std::string text = read_file(copy);
+      if (read_file_if_exists(file) != text) write_next(file, next_of(file, generation.name), text);
     }
     env::Prefix(workspace_.prefix()).switch_to(generation);
   } catch (const std::exception&) {
     settle();
     throw;
   }
-  for (const Path& file : changed) rename_path(next_of(file, generation.name), file);
+  for (const Path& file : files_of(workspace_)) {
+    const Path next = next_of(file, generation.name);
+    if (is_file(next)) rename_path(next, file);
+  }
 }
 
 bool has_unsettled_change(const Workspace& workspace) {

@@ -5,7 +5,9 @@
 // renames if that generation is live, and discards the files if it is not.
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "base/lock.hpp"
 #include "env/prefix.hpp"
@@ -18,14 +20,16 @@ class Transaction {
  public:
   explicit Transaction(const Workspace& workspace);
 
-  /// Makes a generation live, with the project file and the lock that it holds.
+  /// Makes a generation live, with the project file and the lock that it holds. Throws if someone
+  /// has edited the project file since the transaction began.
   void commit(const env::Generation& generation) const;
 
  private:
   void settle() const;
 
   const Workspace& workspace_;
-  FileLock lock_;
+  std::vector<FileLock> locks_;
+  std::optional<std::string> project_text_;
 };
 
 /// Whether a change was cut short, so that the project's files may lag until a Transaction starts.

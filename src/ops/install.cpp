@@ -2,6 +2,7 @@
 
 #include "check/check.hpp"
 #include "ops/assemble.hpp"
+#include "ops/history.hpp"
 #include "store/acquire.hpp"
 
 namespace envctl::ops {
@@ -62,8 +63,16 @@ env::Generation make_generation(const Workspace& workspace, const Lock& lock,
   env::materialize(lock, supplies.packages(), made.root, workspace.reporter());
   if (read_file(made.lock_file()) != files.lock) write_file(made.lock_file(), files.lock, 0444);
   write_file(made.project_file(), files.project, 0444);
+  if (const auto live = prefix.current()) record_parent(made, *live);
   prove_that_it_links(workspace, made.root, supplies);
   return prefix.publish(std::move(draft));
+}
+
+// Prefix::remove needs a new folder, for which there may be no room. Without its own files a
+// generation counts as incomplete, so those go first.
+void discard(const env::Generation& generation) {
+  remove_tree(generation.lock_file().parent_path());
+  remove_tree(generation.root);
 }
 
 }  // namespace
@@ -85,7 +94,7 @@ env::Generation install(const Workspace& workspace, const Transaction& transacti
     if (!was_there && !live) {
       remove_tree(prefix.root());
     } else if (generation && (!live || live->name != generation->name)) {
-      prefix.remove(*generation);
+      discard(*generation);
     }
     throw;
   }

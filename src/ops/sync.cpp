@@ -1,6 +1,7 @@
 #include "ops/sync.hpp"
 
 #include "env/receipt.hpp"
+#include "ops/anchors.hpp"
 #include "ops/commit.hpp"
 #include "ops/install.hpp"
 #include "ops/sources.hpp"
@@ -74,6 +75,7 @@ SyncResult settle_lock(const Workspace& workspace, const SyncRequest& request, S
   const std::string reason = reason_to_solve(workspace, request, state);
   if (reason.empty()) {
     result.lock = *state.lock;
+    if (request.approve) request.approve(result.lock);
     introduce_records(workspace, result.lock);
     return result;
   }
@@ -81,7 +83,8 @@ SyncResult settle_lock(const Workspace& workspace, const SyncRequest& request, S
     throw Error("`--locked` needs an up-to-date `{}`, but {}", workspace.lock_file(), reason)
         .hint("run `envctl create` without `--locked` on a node that has the network");
   }
-  result.lock = resolve(workspace, state.project, state.lock, request.refresh);
+  result.lock = resolve_anchored(workspace, state.project, state.lock, request.refresh);
+  if (request.approve) request.approve(result.lock);
   introduce_records(workspace, result.lock);
   if (!request.dry_run) pin_repositories(workspace, result.lock);
   state.lock_text = format_lock(result.lock);
@@ -95,6 +98,7 @@ SyncResult sync(const Workspace& workspace, const SyncRequest& request) {
   if (request.dry_run) return settle_lock(workspace, request, state);
   // This takes no lock, so every rank of a job may call it.
   if (has_nothing_to_do(workspace, request, state) && !has_unsettled_change(workspace)) {
+    if (request.approve) request.approve(*state.lock);
     env::Prefix(workspace.prefix()).refresh_launchers();
     return {.project = std::move(state.project),
             .lock = *state.lock,
@@ -106,7 +110,7 @@ SyncResult sync(const Workspace& workspace, const SyncRequest& request) {
   SyncResult result = settle_lock(workspace, request, state);
   if (const auto live = serving_generation(workspace, state.lock_text)) {
     // Only comments or spelling can have changed.
-    replace_file(live->project_file(), state.text);
+    replace_file(live->project_file(), state.text, 0444);
     transaction.commit(*live);
     return result;
   }

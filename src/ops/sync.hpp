@@ -13,6 +13,8 @@ namespace envctl::ops {
 struct SyncRequest {
   /// Changes the project file, which is a new one if there was none. It may be called twice.
   std::function<void(TomlEditor&)> edit;
+  /// May refuse the lock by throwing, before anything is installed.
+  std::function<void(const Lock&)> approve;
   Refresh refresh;
   /// Fail rather than change the lock.
   bool locked = false;

@@ -21,6 +21,7 @@ class Workspace {
 
   const Path& folder() const { return fetch_.project; }
   const Path& prefix() const { return prefix_; }
+  Path default_prefix() const { return folder() / ".envctl"; }
   Path project_file() const { return folder() / "envctl.toml"; }
   Path lock_file() const { return folder() / "envctl.lock"; }
   /// A path of the project file as an absolute one.

@@ -1,4 +1,3 @@
-#include "base/process.hpp"
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
 #include "cli/syncing.hpp"
@@ -8,7 +7,8 @@ namespace {
 
 // A profile or packages start a project here; anything else is about the nearest one.
 Path project_folder(const Arguments& arguments) {
-  const bool states_request = arguments.has("--profile") || !arguments.operands.empty();
+  const bool states_request = arguments.has("--profile") || !arguments.operands.empty() ||
+                              arguments.has("--requirements") || arguments.has("--editable");
   if (const auto nearest = states_request ? std::nullopt : find_project()) return *nearest;
   if (!states_request && !arguments.has("--base")) {
     throw Error("there is no envctl.toml here or above, and nothing is asked for")
@@ -72,18 +72,11 @@ int create(const Arguments& arguments, Console& console) {
         profile && normalize_name(*profile) != old.profile) {
       editor.set("", "profile", toml_string(normalize_name(*profile)));
     }
-    for (const std::string& spec : arguments.operands) {
-      const Requirement wanted = Requirement::parse(spec);
-      editor.put_item("packages", wanted.str(), [&](const std::string& other) {
-        const Requirement theirs = Requirement::parse(other);
-        return theirs.name == wanted.name && theirs.marker == wanted.marker;
-      });
-    }
     state_places(editor, old, arguments, workspace);
     state_target(editor, old.target, stated, arguments.has("--target"));
   };
-  return sync_and_report(workspace, {.edit = edit, .locked = arguments.has("--locked")}, arguments,
-                         console);
+  return add_and_report(workspace, {.edit = edit, .locked = arguments.has("--locked")}, arguments,
+                        console);
 }
 
 }  // namespace
@@ -98,10 +91,11 @@ CommandSpec create_command() {
   return {.name = "create",
           .summary = "Write envctl.toml and envctl.lock, and make the environment",
           .operands = {"SPEC", "Packages, written as for pip", 0, Operands::kAny},
-          .options = own + target_options() + sync_options(),
+          .options = own + wish_options() + target_options() + sync_options(),
           .examples = {"envctl create --profile cpu",
                        "envctl create --profile megatron --gpu A100 --driver 535.104.05",
                        "envctl create --gpu sm_89 'torch==2.2.*' 'python==3.11.*' wandb",
+                       "envctl create -r environment.yml --gpu A100",
                        "ENVCTL_MIRROR=/shared/mirror envctl create --locked --offline"},
           .action = create};
 }

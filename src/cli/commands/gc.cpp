@@ -1,0 +1,57 @@
+#include "base/json.hpp"
+#include "cli/options.hpp"
+#include "cli/syncing.hpp"
+#include "ops/upkeep.hpp"
+
+namespace envctl::cli {
+namespace {
+
+std::chrono::days days_to_keep(const Arguments& arguments) {
+  // More would overflow the clock's nanoseconds.
+  constexpr uint64_t kMostDays = 36'500;
+  const auto stated = arguments.value("--keep");
+  if (!stated) return env::Prefix::kKeepRetired;
+  const auto days = parse_number(*stated);
+  if (days) return std::chrono::days(std::min(*days, kMostDays));
+  throw Error("`--keep {}` is not a number of days", *stated).hint("write `--keep 7`").usage();
+}
+
+int collect(const Arguments& arguments, Console& console) {
+  const bool dry_run = arguments.has("--dry-run");
+  const ops::Workspace workspace = any_workspace(arguments, console);
+  const auto [generations, garbage] = ops::sweep(workspace, days_to_keep(arguments), dry_run);
+  if (arguments.has("--json")) {
+    console.print(format_json({{"generations", generations},
+                               {"entries", garbage.keys},
+                               {"bytes", garbage.bytes},
+                               {"files", garbage.files}}));
+  }
+  const char* verb = dry_run ? "Would remove" : "Removed";
+  if (!generations.empty()) {
+    console.note(fmt::format("{} {} from {}{}", verb, fmt::join(generations, ", "),
+                             workspace.prefix(),
+                             dry_run ? ", and the entries that this frees" : ""));
+  }
+  console.note(fmt::format("{} {} and {} from the store: {} in {}", verb,
+                           counted(garbage.keys.size(), "unused entry"),
+                           counted(garbage.scratch_folders, "leftover folder"),
+                           human_bytes(garbage.bytes), counted(garbage.files, "file")));
+  return kDone;
+}
+
+}  // namespace
+
+CommandSpec gc_command() {
+  return {.name = "gc",
+          .group = Group::diagnose,
+          .summary = "Remove this project's old generations, and what nothing uses in the store",
+          .options = {{"--keep", "DAYS",
+                       "Keep generations that were in use this recently (default: 30)"},
+                      {"--dry-run", "", "Report, but remove nothing"},
+                      prefix_option(),
+                      json_option()},
+          .examples = {"envctl gc --dry-run", "envctl gc --keep 7"},
+          .action = collect};
+}
+
+}  // namespace envctl::cli

@@ -1,0 +1,40 @@
+#include "cli/locate.hpp"
+#include "cli/options.hpp"
+#include "cli/syncing.hpp"
+#include "ops/history.hpp"
+
+namespace envctl::cli {
+namespace {
+
+int roll_back(const Arguments& arguments, Console& console) {
+  const Path prefix = locate_prefix(arguments);
+  std::optional<std::string> name;
+  if (!arguments.operands.empty()) name = arguments.operands[0];
+  const auto [from, to] = ops::roll_back(any_workspace(arguments, console), name);
+  if (from.name == to.name) {
+    console.note(fmt::format("{} is live in {}", to.name, prefix));
+    return kDone;
+  }
+  if (is_file(from.lock_file())) {
+    for (const std::string& line :
+         differences(read_lock(from.lock_file()), read_lock(to.lock_file()))) {
+      console.note(line);
+    }
+  }
+  console.note(fmt::format("{} is live in {}; `envctl rollback {}` undoes this", to.name, prefix,
+                           from.name));
+  return kDone;
+}
+
+}  // namespace
+
+CommandSpec rollback_command() {
+  return {.name = "rollback",
+          .summary = "Go back to an earlier environment, project file and lock",
+          .operands = {"GENERATION", "The one to make live (default: the one before)", 0, 1},
+          .options = {prefix_option()},
+          .examples = {"envctl rollback", "envctl rollback g3"},
+          .action = roll_back};
+}
+
+}  // namespace envctl::cli

@@ -1,0 +1,69 @@
+#include "ops/why.hpp"
+
+#include "base/json.hpp"
+#include "cli/reading.hpp"
+#include "cli/syncing.hpp"
+
+namespace envctl::cli {
+namespace {
+
+// A lock names its profile, and the manifests say what that asks for.
+std::optional<Profile> profile_of(const Lock& lock, const ops::Workspace& workspace) {
+  std::string name;
+  std::vector<Path> folders;
+  for (const std::string& line : lock.request) {
+    const auto [kind, value] = split_once(line, " ");
+    if (kind == "profile") name = value;
+    if (kind == "manifest") folders.push_back(workspace.resolve(std::string(value)));
+  }
+  if (name.empty()) return std::nullopt;
+  std::erase_if(folders, std::not_fn(is_folder));
+  const Manifest manifest = Manifest::load(folders);
+  const auto found = std::ranges::find(manifest.profiles, name, &Profile::name);
+  return found != manifest.profiles.end() ? std::optional(*found) : std::nullopt;
+}
+
+std::string sentence_for(const ops::Claim& claim) {
+  Requirement wanted = claim.dependency.requirement;
+  wanted.marker.clear();
+  std::string text = fmt::format("  {} {} {}", fmt::join(claim.chain, " -> "),
+                                 claim.limit ? "allows only" : "needs", wanted.str());
+  if (!claim.dependency.reason.empty()) text += ": " + claim.dependency.reason;
+  return text + "\n";
+}
+
+int explain_package(const Arguments& arguments, Console& console) {
+  const Lock lock = lock_to_read(arguments);
+  const Record& package = ops::locked_package(lock, arguments.operands[0]);
+  const auto profile = profile_of(lock, any_workspace(arguments, console));
+  const auto claims = ops::claims_on(package, lock, profile ? &*profile : nullptr);
+  Json listed = Json::array();
+  std::string text = fmt::format("{} ({})\n", package.label(), source_name(package.source));
+  for (const ops::Claim& claim : claims) {
+    text += sentence_for(claim);
+    listed.push_back({{"chain", claim.chain},
+                      {"kind", claim.limit ? "limits" : "needs"},
+                      {"spec", claim.dependency.requirement.str()},
+                      {"reason", claim.dependency.reason}});
+  }
+  if (package.build_only) text += "  it is needed only while other packages are built\n";
+  if (package.source == Source::base) text += "  it is part of the base\n";
+  console.print(arguments.has("--json") ? format_json({{"name", package.name},
+                                                       {"version", package.version.str()},
+                                                       {"claims", listed}})
+                                        : text);
+  return kDone;
+}
+
+}  // namespace
+
+CommandSpec why_command() {
+  return {.name = "why",
+          .summary = "Say what needs a package, and what bounds its version",
+          .operands = {"NAME", "A package, or a capability such as `cuda`", 1, 1},
+          .options = reading_options(),
+          .examples = {"envctl why numpy"},
+          .action = explain_package};
+}
+
+}  // namespace envctl::cli

@@ -1,0 +1,25 @@
+#include "cli/reading.hpp"
+
+#include "cli/locate.hpp"
+#include "cli/options.hpp"
+#include "env/prefix.hpp"
+
+namespace envctl::cli {
+
+Option generation_option() {
+  return {"--generation", "NAME", "Use this generation rather than the live one"};
+}
+
+std::vector<Option> reading_options() {
+  return {prefix_option(), generation_option(), json_option()};
+}
+
+Lock lock_to_read(const Arguments& arguments) {
+  const Path prefix = locate_prefix(arguments);
+  const Path beside = prefix.parent_path() / "envctl.lock";
+  const bool named = arguments.has("--prefix") || arguments.has("--generation");
+  if (!named && !env::Prefix(prefix).current() && is_file(beside)) return read_lock(beside);
+  return read_lock(env::Generation{"", locate_generation(arguments)}.lock_file());
+}
+
+}  // namespace envctl::cli

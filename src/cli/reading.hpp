@@ -1,0 +1,18 @@
+// What the commands that only report on a lock share.
+#pragma once
+
+#include <vector>
+
+#include "cli/command.hpp"
+#include "model/lock.hpp"
+
+namespace envctl::cli {
+
+Option generation_option();
+
+/// `--prefix`, `--generation` and `--json`.
+std::vector<Option> reading_options();
+/// The lock of that generation, or the project's if no environment has been made.
+Lock lock_to_read(const Arguments& arguments);
+
+}  // namespace envctl::cli

@@ -1,0 +1,73 @@
+#include "ops/history.hpp"
+
+#include "env/receipt.hpp"
+#include "ops/commit.hpp"
+
+namespace envctl::ops {
+namespace {
+
+Path parent_note(const env::Generation& generation) {
+  return generation.lock_file().parent_path() / "parent";
+}
+
+bool belongs_to_project(const Workspace& workspace, const env::Generation& live) {
+  if (!is_file(workspace.project_file())) return false;
+  return workspace.prefix() == workspace.default_prefix() ||
+         read_file_if_exists(workspace.lock_file()) == read_file_if_exists(live.lock_file());
+}
+
+// What no generation has a copy of would otherwise be lost.
+void save_unapplied(const Workspace& workspace, const Path& file, const Path& applied) {
+  const auto text = read_file_if_exists(file);
+  if (!text || text == read_file_if_exists(applied)) return;
+  const Path copy = file.native() + ".unapplied";
+  replace_file(copy, *text);
+  workspace.reporter().warn(fmt::format(
+      "`{}` had changes that were never applied; they are kept in `{}`", file.filename(), copy));
+}
+
+}  // namespace
+
+void record_parent(const env::Generation& draft, const env::Generation& parent) {
+  write_file(parent_note(draft), parent.name + "\n", 0444);
+}
+
+std::optional<env::Generation> parent_of(const env::Prefix& prefix,
+                                         const env::Generation& generation) {
+  const std::string noted(trim(read_file_if_exists(parent_note(generation)).value_or("")));
+  std::optional<env::Generation> older;
+  for (env::Generation& each : prefix.generations()) {
+    if (each.name == noted) return std::move(each);
+    if (each.name == generation.name) break;
+    older = std::move(each);
+  }
+  return older;
+}
+
+Rollback roll_back(const Workspace& workspace, const std::optional<std::string>& name) {
+  const env::Prefix prefix(workspace.prefix());
+  if (prefix.generations().empty()) prefix.live();
+  const Transaction transaction(workspace);
+  // With `current` lost, this is the way to name a live one again.
+  const env::Generation from =
+      name ? prefix.current().value_or(prefix.generation(*name)) : prefix.live();
+  const auto to = name ? prefix.generation(*name) : parent_of(prefix, from);
+  if (!to) {
+    throw Error("there is no generation before `{}`", from.name)
+        .hint("`envctl generations` lists those that there are");
+  }
+  if (!env::is_complete(to->root)) {
+    throw Error("generation `{}` has lost files", to->name)
+        .hint("mend it first, with `envctl verify --repair --generation {}`", to->name);
+  }
+  if (belongs_to_project(workspace, from)) {
+    save_unapplied(workspace, workspace.project_file(), from.project_file());
+    save_unapplied(workspace, workspace.lock_file(), from.lock_file());
+    transaction.commit(*to);
+  } else {
+    prefix.switch_to(*to);
+  }
+  return {from, *to};
+}
+
+}  // namespace envctl::ops

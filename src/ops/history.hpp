@@ -1,0 +1,27 @@
+// Going back to an earlier generation.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "env/prefix.hpp"
+#include "ops/workspace.hpp"
+
+namespace envctl::ops {
+
+/// Notes in a draft which generation it is to follow.
+void record_parent(const env::Generation& draft, const env::Generation& parent);
+/// The generation that was live when this one was made, or else the next older that is still there.
+std::optional<env::Generation> parent_of(const env::Prefix& prefix,
+                                         const env::Generation& generation);
+
+struct Rollback {
+  env::Generation from;
+  env::Generation to;
+};
+
+/// Makes the named generation live, or the live one's parent. The project file and the lock go with
+/// it, unless the prefix is not this project's.
+Rollback roll_back(const Workspace& workspace, const std::optional<std::string>& name);
+
+}  // namespace envctl::ops

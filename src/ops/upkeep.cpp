@@ -1,0 +1,132 @@
+#include "ops/upkeep.hpp"
+
+#include <unistd.h>
+
+#include "base/hash.hpp"
+#include "launch/config.hpp"
+#include "launch/names.hpp"
+#include "ops/assemble.hpp"
+#include "ops/commit.hpp"
+
+namespace envctl::ops {
+namespace {
+
+constexpr std::string_view kStableLaunchers = "../bin/";
+
+std::string lock_member() {
+  return fmt::format("{}/{}", launch::kOwnFolder, launch::kLockFile);
+}
+
+// The lock in `file`, if it is the one that the generation was made from. Its spelling may differ:
+// a generation keeps the project's very bytes, CRLF and all.
+std::optional<Lock> lock_if_same(const Path& file, const env::Generation& generation) {
+  try {
+    Lock lock = read_lock(file);
+    const std::string digest = launch::read_config(generation.root.native()).config.lock_digest;
+    if (!digest.empty() && sha256(format_lock(lock)).starts_with(digest)) return lock;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a damaged lock is not the same
+  }
+  return std::nullopt;
+}
+
+bool is_live(const Workspace& workspace, const env::Generation& generation) {
+  const auto live = env::Prefix(workspace.prefix()).current();
+  return live && live->name == generation.name;
+}
+
+std::vector<env::Fault> faults_of(const Workspace& workspace, const env::Generation& generation) {
+  std::vector<env::Fault> faults = env::verify(generation.root, workspace.reporter());
+  std::erase_if(faults, [&](const env::Fault& fault) {
+    return fault.path == lock_member() && lock_if_same(generation.lock_file(), generation);
+  });
+  if (!is_live(workspace, generation)) return faults;
+  for (const std::string& name : list_folder(generation.root / "bin")) {
+    const Path program = generation.root / "bin" / name;
+    if (is_file(program) && ::access(program.c_str(), X_OK) == 0 &&
+        !is_file(workspace.prefix() / "bin" / name)) {
+      faults.push_back({env::Fault::Kind::missing, std::string(kStableLaunchers) + name});
+    }
+  }
+  return faults;
+}
+
+Lock lock_to_mend_from(const Workspace& workspace, const env::Generation& generation,
+                       const std::vector<env::Fault>& faults) {
+  if (is_file(generation.lock_file()) && !contains(faults, lock_member(), &env::Fault::path)) {
+    return read_lock(generation.lock_file());
+  }
+  if (auto lock = lock_if_same(workspace.lock_file(), generation)) return *std::move(lock);
+  throw Error("generation `{}` has lost its lock, and the project has no copy", generation.name)
+      .hint("make a new one with `envctl create`");
+}
+
+void mend_generation(const Workspace& workspace, const env::Generation& generation,
+                     const std::vector<env::Fault>& faults) {
+  const Transaction transaction(workspace);
+  const Lock lock = lock_to_mend_from(workspace, generation, faults);
+  const Supplies supplies = gather(workspace, lock);
+  workspace.store().remember(generation.root, supplies.keys());
+  if (faults.empty()) return;
+  env::repair(lock, supplies.packages(), generation.root, faults, workspace.reporter());
+  if (!is_live(workspace, generation)) return;
+  // The stable launchers may be hard links to the file that was damaged.
+  const bool launcher_altered = std::ranges::any_of(faults, [](const env::Fault& fault) {
+    return fault.path == launch::kRunLauncher && fault.kind == env::Fault::Kind::altered;
+  });
+  if (launcher_altered) remove_tree(workspace.prefix() / "bin");
+  env::Prefix(workspace.prefix()).refresh_launchers();
+  if (!is_file(generation.project_file()) && lock_if_same(workspace.lock_file(), generation)) {
+    replace_file(generation.project_file(), read_file(workspace.project_file()), 0444);
+  }
+}
+
+void add_garbage(store::Garbage& total, const store::Garbage& more) {
+  total.keys.insert(total.keys.end(), more.keys.begin(), more.keys.end());
+  total.scratch_folders += more.scratch_folders;
+  total.bytes += more.bytes;
+  total.files += more.files;
+}
+
+}  // namespace
+
+Inspection inspect(const Workspace& workspace, const std::optional<env::Generation>& generation,
+                   bool with_store) {
+  Inspection inspection;
+  if (generation) inspection.faults = faults_of(workspace, *generation);
+  if (with_store) {
+    const store::Store& store = workspace.store();
+    inspection.damage = store::verify(store, store::all_keys(store), workspace.reporter());
+  }
+  return inspection;
+}
+
+void mend(const Workspace& workspace, const std::optional<env::Generation>& generation,
+          const Inspection& inspection) {
+  for (const store::Damage& each : inspection.damage) store::evict(workspace.store(), each.key);
+  if (generation) mend_generation(workspace, *generation, inspection.faults);
+}
+
+Sweep sweep(const Workspace& workspace, std::chrono::days keep, bool dry_run) {
+  // The store goes first, since that works on a full disk and the rest needs a little room.
+  Sweep result{.garbage = store::collect_garbage(workspace.store(), dry_run)};
+  const env::Prefix prefix(workspace.prefix());
+  if (prefix.generations().empty()) return result;
+  for (const env::Generation& each : prefix.expired(keep)) result.generations.push_back(each.name);
+  if (dry_run || (result.generations.empty() && ::access(prefix.root().c_str(), W_OK) != 0)) {
+    return result;
+  }
+  prefix.draft();  // Clears away the drafts of killed runs.
+  if (result.generations.empty()) return result;
+
+  // A rollback may have come in between.
+  const Transaction transaction(workspace);
+  result.generations.clear();
+  for (const env::Generation& each : prefix.expired(keep)) {
+    prefix.remove(each);
+    result.generations.push_back(each.name);
+  }
+  add_garbage(result.garbage, store::collect_garbage(workspace.store(), false));
+  return result;
+}
+
+}  // namespace envctl::ops

@@ -1,0 +1,41 @@
+// `verify` and `gc`, over an environment and the store together.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <vector>
+
+#include "env/prefix.hpp"
+#include "env/receipt.hpp"
+#include "ops/workspace.hpp"
+#include "store/upkeep.hpp"
+
+namespace envctl::ops {
+
+struct Inspection {
+  /// Paths are relative to the generation; those of the stable launchers start with `../bin/`.
+  std::vector<env::Fault> faults;
+  std::vector<store::Damage> damage;
+
+  bool sound() const { return faults.empty() && damage.empty(); }
+};
+
+/// Reads every file of the generation, if there is one, and of the store.
+Inspection inspect(const Workspace& workspace, const std::optional<env::Generation>& generation,
+                   bool with_store);
+
+/// Drops the damaged entries, fetches again those that the generation needs, and replaces its
+/// faulty files in place.
+void mend(const Workspace& workspace, const std::optional<env::Generation>& generation,
+          const Inspection& inspection);
+
+struct Sweep {
+  Strings generations;
+  store::Garbage garbage;
+};
+
+/// Removes the generations that were retired more than `keep` ago, what killed runs left, and the
+/// store's entries that nothing uses.
+Sweep sweep(const Workspace& workspace, std::chrono::days keep, bool dry_run);
+
+}  // namespace envctl::ops
