@@ -105,7 +105,7 @@ def main() -> None:
 
     # DDP's hooks hold the group, and gloo can abort at exit if it outlives the interpreter.
     del model
-    dist.barrier()
+    dist.all_reduce(torch.zeros(1, device=device))  # No rank leaves before the others are done.
     dist.destroy_process_group()
 
 

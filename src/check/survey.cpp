@@ -144,13 +144,18 @@ class Surveyor {
       }
     }
     if (fault.type != Fault::Type::undefined_symbols) return nullptr;
+    // The library in need may be of another package than the root, and have its own loading code.
+    const Binary* needy = inventory_.binary(fault.object->file);
     return inventory_.provider_of(fault.symbols.front(), [&](const Binary& provider) {
       // A second copy of a library that is in scope is a rival, and no helper.
       const std::string_view soname = inventory_.file_of(provider)->soname();
       const bool rival = std::ranges::any_of(scope, [&](const Loaded* each) {
         return !soname.empty() && each->file->soname() == soname;
       });
-      return !rival && (stray || hand_loading_.loads(*root.binary, provider, Visibility::global));
+      const auto loads_it = [&](const Binary* user) {
+        return user != nullptr && hand_loading_.loads(*user, provider, Visibility::global);
+      };
+      return !rival && (stray || loads_it(root.binary) || loads_it(needy));
     });
   }
 

@@ -79,8 +79,7 @@ void Rule::apply(Record& record) const {
   if (contains(ignore_, "sonames")) record.sonames.clear();
   if (!notice_.empty()) record.notice = notice_;
   record.on_request |= on_request_;
-  // An existing installation's files stay where they are.
-  if (layout_ && record.source != Source::base) record.layout.merge(*layout_);
+  if (layout_) record.layout.merge(*layout_);
 }
 
 }  // namespace envctl
