@@ -19,10 +19,14 @@ Registers cpuid(uint32_t leaf) {
   return out;
 }
 
-// In a folder that all may write, only the sticky bit stops others from swapping ours.
-bool keeps_owners_apart(const std::string& folder) {
+// A folder's owner can swap what is in it, and so can anyone who may write it, unless it is sticky.
+bool keeps_owners_apart(const std::string& folder, uid_t user) {
+  constexpr uid_t kUnmapped = 65534;  // Root, as seen from a user namespace.
   const auto facts = sys::status(folder);
-  return facts && ((facts->st_mode & (S_IWGRP | S_IWOTH)) == 0 || (facts->st_mode & S_ISVTX) != 0);
+  if (!facts || (facts->st_uid != user && facts->st_uid != 0 && facts->st_uid != kUnmapped)) {
+    return false;
+  }
+  return (facts->st_mode & (S_IWGRP | S_IWOTH)) == 0 || (facts->st_mode & S_ISVTX) != 0;
 }
 
 bool claim_folder(const std::string& path, uid_t user) {
@@ -84,7 +88,8 @@ std::string scratch_folder(const Environment& variables) {
   const Words parents{variables.get("SLURM_TMPDIR"), variables.get("TMPDIR"), "/tmp", "/var/tmp",
                       "/dev/shm"};
   for (const std::string& parent : parents) {
-    if (!parent.starts_with('/') || !is_plain(parent) || !keeps_owners_apart(parent)) continue;
+    if (!parent.starts_with('/') || !is_plain(parent) || !keeps_owners_apart(parent, user))
+      continue;
     std::string path = concat({parent, parent.ends_with('/') ? "" : "/", "envctl-", decimal(user)});
     if (claim_folder(path, user)) return path;
   }

@@ -21,7 +21,8 @@ SERVICES = """
 import ctypes, getpass, locale, os, socket
 libc = ctypes.CDLL(None)
 libc.iconv_open.restype = ctypes.c_ssize_t
-print(os.confstr("CS_GNU_LIBC_VERSION").split()[1], getpass.getuser(), socket.gethostbyname("node7"))
+version = os.confstr("CS_GNU_LIBC_VERSION").split()[1]
+print(version, getpass.getuser(), socket.gethostbyname("node7"))
 print(locale.setlocale(locale.LC_ALL, ""), locale.setlocale(locale.LC_ALL, "en_US.UTF-8"))
 print(libc.iconv_open(b"UTF-8", b"SHIFT_JIS") != -1, {"LOCPATH", "GCONV_PATH"} & set(os.environ))
 libc.execvp(b"python", (ctypes.c_char_p * 4)(b"python", b"-c", b"print('found')"))
