@@ -25,6 +25,7 @@ namespace {
 
 }  // namespace
 
+// NOLINTBEGIN(bugprone-std-namespace-modification): this file stands in for libstdc++
 namespace std {
 void __throw_bad_alloc() {
   give_up();
@@ -42,6 +43,7 @@ void __throw_out_of_range_fmt(const char* /*format*/, ...) {
   give_up();
 }
 }  // namespace std
+// NOLINTEND(bugprone-std-namespace-modification)
 
 // These programs live for a millisecond, so memory is handed out in order, and only the latest
 // block is taken back.

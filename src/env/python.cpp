@@ -66,8 +66,8 @@ void add_base_entry_points(Tree& tree, const Path& site) {
       for (const EntryPoint& entry : parse_entry_points(text.value_or(""))) {
         tree.add_if_free(entry.path(), entry.script(nullptr));
       }
-    } catch (
-        const Error&) {  // NOLINT(bugprone-empty-catch): the base is not ours to find fault with
+    } catch (const Error&) {
+      continue;  // The base is not ours to find fault with.
     }
   }
 }

@@ -152,7 +152,7 @@ void seal(const Tree& tree, const Strings& folders, const Path& generation) {
   write_list(generation / kReceiptFile, {rows.data(), rows.size()});
   const time_t time = std::time(nullptr) - 2;
   write_list(generation / kFoldersFile,
-             fmt::format("{1}{0}{2}{0}", '\0', time, fmt::join(folders, std::string_view("", 1))));
+             fmt::format("{1}{0}{2}{0}", '\0', time, fmt::join(folders, std::string(1, '\0'))));
   const Fd root = open_folder(generation);
   for_each_in_runs(folders.size(),
                    [&](size_t index) { set_folder_time(root, folders[index], time); });

@@ -82,7 +82,7 @@ void Tree::add(std::string path, Node node) {
 }
 
 void Tree::add_if_free(std::string path, Node node) {
-  nodes_.try_emplace(std::move(path), std::move(node));
+  nodes_.emplace(std::move(path), std::move(node));
 }
 
 void Tree::replace(std::string path, Node node) {

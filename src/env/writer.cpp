@@ -24,7 +24,6 @@ namespace envctl::env {
 namespace {
 
 using launch::folder_of;
-using launch::name_of;
 using Item = Tree::Nodes::value_type;
 
 // On a network file system each call waits for a server, so more of them are kept in flight.
@@ -36,6 +35,10 @@ unsigned writer_threads(const Fd& folder) {
   const bool remote = ::fstatfs(folder.get(), &facts) == 0 &&
                       std::ranges::count(kNetworked, static_cast<uint32_t>(facts.f_type)) != 0;
   return std::min(usable_cpus() * (remote ? 4 : 1), 32U);
+}
+
+const char* last_part(const std::string& path) {
+  return &path[path.rfind('/') + 1];
 }
 
 // A name in an open folder.
@@ -64,7 +67,7 @@ class Writer {
     std::pair<const store::Entry*, std::string_view> opened;
     for (const Item* item : items) {
       const auto& [target, node] = *item;
-      const Spot to{folder.get(), name_of(target).data()};
+      const Spot to{folder.get(), last_part(target)};
       if (node.kind != Node::Kind::stored) {
         write_own(*item, to);
         continue;
@@ -74,14 +77,14 @@ class Writer {
         if (!source) throw lost(node);
         opened = wanted;
       }
-      share(*item, {source.get(), name_of(node.member->path).data()}, to);
+      share(*item, {source.get(), last_part(node.member->path)}, to);
     }
   }
 
   void write_own(const Item& item, Spot to) const {
     const auto& [path, node] = item;
     if (node.kind == Node::Kind::launcher &&
-        ::linkat(root_.get(), launch::kRunLauncher.data(), to.folder, to.name, 0) == 0) {
+        ::linkat(root_.get(), first_launcher_.c_str(), to.folder, to.name, 0) == 0) {
       return;
     }
     Fd file = create(item, to);
@@ -159,6 +162,7 @@ class Writer {
   Path folder_;
   Path previous_;
   Fd root_;
+  std::string first_launcher_{launch::kRunLauncher};
   std::atomic<bool> reflinks_work_ = true;
   std::atomic<uint64_t> copied_bytes_ = 0;
 };
@@ -225,7 +229,7 @@ Totals write_tree(const Tree& tree, const Strings& folders, const Path& folder,
   const unsigned threads = writer_threads(writer.root());
   Step step(reporter, "Linking", totals.files);
   make_tree_folders(writer, folders, threads);
-  writer.write_own(first_launcher, {writer.root().get(), launch::kRunLauncher.data()});
+  writer.write_own(first_launcher, {writer.root().get(), first_launcher.first.c_str()});
   parallel_for(
       tasks.size(),
       [&](size_t index) {

@@ -22,7 +22,7 @@ std::string kernel_module_version(const std::string& path) {
 // Each format of the cache ends in a table of C strings, which is all that is needed here.
 Words cached_driver_folders(const std::string& path) {
   const std::string cache = sys::read_file(path).value_or("");
-  const std::string ending = concat({kDriverFile, std::string_view("", 1)});
+  const std::string ending = std::string(kDriverFile) + '\0';
   Words folders;
   for (size_t at = 0; (at = cache.find(ending, at)) != std::string::npos; ++at) {
     const size_t start = cache.rfind('\0', at) + 1;
