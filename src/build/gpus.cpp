@@ -1,5 +1,7 @@
 #include "build/gpus.hpp"
 
+#include <set>
+
 #include "base/error.hpp"
 #include "base/text.hpp"
 

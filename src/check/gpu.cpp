@@ -165,8 +165,9 @@ class GpuCase {
   void examine_code(const GpuLibrary& library, Gpu gpu) const {
     if (library.has_cubin_for(gpu) || is_variant(library, gpu)) return;
     const Loaded& object = *library.use->object;
-    // A package's libraries come with it, so it is the one to replace.
-    const std::string group = owners_.group_of(*object.root);
+    // A package's libraries come with it, so it is the one to replace. A preload has no importer.
+    const bool is_imported = !owners_.group_of(*object.root).starts_with('/');
+    const std::string group = owners_.group_of(is_imported ? *object.root : object);
     const std::string cause = fmt::format("{} {}", group, gpu.str());
     const std::string fix =
         fmt::format("install a build of `{}` for {}, or build it with TORCH_CUDA_ARCH_LIST={}.{}",

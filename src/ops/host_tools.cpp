@@ -1,5 +1,7 @@
 #include "ops/host_tools.hpp"
 
+#include <set>
+
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "launch/names.hpp"

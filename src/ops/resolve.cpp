@@ -51,11 +51,11 @@ bool is_in_place(const Workspace& workspace, const Record& locked, const Project
          source_drift(workspace, locked).empty();
 }
 
-// The record as the solver was offered it, before a local source took the place of its own.
-const Record& as_offered(const Record& locked, const Manifest& manifest) {
-  if (locked.outside || !locked.recipe) return locked;
+// As the solver was offered it, before a local source took the place of its own.
+std::string offered_identity(const Record& locked, const Manifest& manifest) {
+  if (locked.outside || !locked.recipe) return solve::identity_of(locked);
   const auto found = std::ranges::find(manifest.records, locked.label(), &Record::label);
-  return found != manifest.records.end() ? *found : locked;
+  return solve::identity_of(found != manifest.records.end() ? *found : locked);
 }
 
 // A toolkit that the project names is the only one, and is taken whether or not a recipe needs it.
@@ -73,9 +73,9 @@ void offer_host_tools(const Workspace& workspace, const Project& project, bool h
 // NVIDIA's wheels would point CUDA_HOME at a toolkit that has no nvcc.
 void let_host_tools_set_variables(Lock& lock) {
   for (const Record& tool : lock.packages) {
-    if (tool.source != Source::base) continue;
+    if (tool.source != Source::base || tool.location.empty()) continue;
     for (Record& other : lock.packages) {
-      if (other.source == Source::base) continue;
+      if (&other == &tool) continue;
       std::erase_if(other.layout.variables,
                     [&](const auto& each) { return tool.layout.variables.contains(each.first); });
     }
@@ -144,7 +144,7 @@ Lock resolve(const Workspace& workspace, const Project& project, const std::opti
   for (Record locked : old ? old->packages : std::vector<Record>()) {
     if (!is_settled(locked, project, *old, refresh)) continue;
     locked.build_only = false;
-    if (same_profile) request.preferred.insert(solve::identity_of(as_offered(locked, manifest)));
+    if (same_profile) request.preferred.insert(offered_identity(locked, manifest));
     if (locked.outside && is_in_place(workspace, locked, project))
       settled_outside.push_back(locked);
     if (locked.source == Source::git) pinned.push_back(std::move(locked));

@@ -22,7 +22,8 @@ def compile_extensions():
 def pack(folder, files):
     stem = NAME.replace("-", "_") + "-" + VERSION
     metadata = f"Metadata-Version: 2.1\\nName: {NAME}\\nVersion: {VERSION}\\n"
-    files[stem + ".dist-info/METADATA"] = metadata + "".join(f"Requires-Dist: {r}\\n" for r in NEEDS)
+    metadata += "".join(f"Requires-Dist: {each}\\n" for each in NEEDS)
+    files[stem + ".dist-info/METADATA"] = metadata
     files[stem + ".dist-info/WHEEL"] = "Wheel-Version: 1.0\\nTag: py3-none-any\\n"
     with zipfile.ZipFile(f"{folder}/{stem}-py3-none-any.whl", "w") as wheel:
         for name, content in files.items():
@@ -56,8 +57,9 @@ def project_files(name, version="1.0", needs=(), requires=(), static=True, code=
     """A Python project. Unless it is `static`, only its backend knows its version and needs."""
     facts = f'version = "{version}"\ndependencies = {list(needs)}'
     return {
-        "pyproject.toml": f'[build-system]\nrequires = {list(requires)}\nbuild-backend = "backend"\n'
-        f'backend-path = ["."]\n# Its extensions are its C files.\n[project]\nname = "{name}"\n'
+        "pyproject.toml": f"[build-system]\nrequires = {list(requires)}\n"
+        'build-backend = "backend"\nbackend-path = ["."]\n'
+        f'# Its extensions are its C files.\n[project]\nname = "{name}"\n'
         + (facts if static else 'dynamic = ["version", "dependencies"]'),
         "backend.py": BACKEND,
         "facts.py": f"NAME, VERSION, NEEDS = {name!r}, {version!r}, {list(needs)}\n{code}\n",

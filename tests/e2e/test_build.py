@@ -148,7 +148,8 @@ def test_libraries_shims_and_wheels_in_sub_folders_survive_a_move(site):
     ]
     moved = site.project("moved")
     shutil.move(project.prefix, moved.prefix)
-    code = "import amp_adam, os; print(amp_adam.answer()); os.system('grep -c libshim /proc/self/maps')"
+    code = "import amp_adam, os; print(amp_adam.answer()); "
+    code += "os.system('grep -c libshim /proc/self/maps')"
     assert moved.execute(moved.prefix / "bin/python", "-uc", code).stdout.split() == ["200", "0"]
     (module,) = moved.prefix.glob("**/amp_adam.so")
     assert "[$ORIGIN/vendor/comm/lib]" in subprocess.getoutput(f"readelf -d {module}")

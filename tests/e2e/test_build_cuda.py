@@ -153,7 +153,8 @@ def test_the_shim_swaps_the_type_and_host_programs_do_not_get_it(moved):
         reduce = lambda: ctypes.CDLL(None).ncclAllReduce(0, 0, 0, 1, 0, 0, 0)
         before = reduce()
         lib.enable_fp8_e4m3()
-        print(before, reduce(), subprocess.getoutput("grep -c 'msamp_dist\\\\|nccl' /proc/self/maps"))
+        in_child = subprocess.getoutput("grep -c -e msamp_dist -e libnccl /proc/self/maps")
+        print(before, reduce(), in_child)
     """
     assert moved.python(code) == "1 10 0"
 
@@ -166,7 +167,9 @@ def test_extensions_in_sub_folders_use_torch_and_are_for_the_target(moved):
         assert b"/tmp/" not in path.read_bytes()
         assert moved.variables["ENVCTL_CACHE"].encode() not in path.read_bytes()
         assert "/nonexistent" not in subprocess.check_output(["readelf", "-d", path], text=True)
-        assert "dist" in pattern or b"sm_89" in path.read_bytes()
+    report = moved.envctl("check", "--gpu", "sm_80", "--json", status=1).stdout
+    assert "(msccl 2.17.1) has no kernels for sm_80, only for sm_89" in report
+    assert "(msamp 0.4.0) has no kernels for sm_80, only for sm_89" in report
 
 
 def test_a_second_project_compiles_nothing(moved, real_project, arguments):
