@@ -35,6 +35,13 @@ def _relocate_build_variables(module: Any) -> None:
         variables[name] = value.replace(PLACEHOLDER, ROOT if is_one_path else root)
 
 
+def _relocate_time_zones(module: Any) -> None:
+    # sysconfig gives a list with colons, which cannot hold a prefix that has one.
+    own = f"{ROOT}/share/zoneinfo"
+    if "PYTHONTZPATH" not in os.environ and own not in module.TZPATH and os.path.isdir(own):
+        module.reset_tzpath([own])
+
+
 def _relocate_certificates(ssl: Any) -> None:
     # SSL_CERT_FILE would do, but the host's git and curl would inherit it.
     file_variable, file, folder_variable, folder = ssl._ssl.get_default_verify_paths()
@@ -140,6 +147,7 @@ _MENDERS: dict[str, Callable[[Any], None]] = {
     "pip._internal.commands.install": _guard_pip("InstallCommand", "add"),
     "pip._internal.commands.uninstall": _guard_pip("UninstallCommand", "remove"),
     "ssl": _relocate_certificates,
+    "zoneinfo._tzpath": _relocate_time_zones,
 }
 
 

@@ -210,6 +210,31 @@ TEST_F(Materialize, WheelsMakeUpAToolkit) {
   EXPECT_THAT(config().library_folders, Contains("lib/python3.11/site-packages/nvidia/rand/lib"));
 }
 
+TEST_F(Materialize, ABasesLibrariesAndCommandsAreUsedWhereTheyAre) {
+  const Path venv = temp.path() / "venv";
+  output_of({.argv = {"python3", "-m", "venv", "--without-pip", venv.native()}});
+  const Path theirs = venv / "lib" / list_folder(venv / "lib").front() / "site-packages";
+  write_file(theirs / "nvidia/rand/lib/librand.so.10", write_elf({.soname = "librand.so.10"}));
+  write_file(theirs / "nvidia/rand/include/sub/rand.h", "header");
+  write_file(theirs / "old-1.dist-info/entry_points.txt", "[console_scripts]\nold = old:main");
+  write_file(theirs / "old.py",
+             "import ctypes\ndef main(): print(ctypes.CDLL('librand.so')._name)");
+  lock.base = venv / "bin/python";
+  const Record rand{
+      .name = "rand",
+      .source = Source::base,
+      .layout = {.libraries = {"{site}/nvidia/*/lib"}, .toolkit = {"{site}/nvidia/*"}}};
+  packages.push_back({&rand});
+  make();
+  EXPECT_THAT(config().library_folders, Contains((theirs / "nvidia/rand/lib").native()));
+  EXPECT_FALSE(is_folder(root / "targets"));
+
+  add_conda("nvcc", {{"targets/x86_64-linux/bin/nvcc", ""}});
+  make();
+  EXPECT_EQ(read_file(root / "targets/x86_64-linux/include/sub/rand.h"), "header");
+  EXPECT_EQ(output({(root / "bin/old").native()}), "librand.so\n");
+}
+
 TEST_F(Materialize, ALayoutPicksMovesAndEdits) {
   Layout& layout = add_conda("sys", {{"a/keep", "old"}, {"a/skip", ""}, {"b/other", ""}}).layout;
   layout = {.only = {"a/**"},
