@@ -20,6 +20,7 @@ Supplies supplies_of(const Workspace& workspace, const Lock& lock) {
 
 void add_bytecode(const Workspace& workspace, const Lock& lock, Supplies& supplies) {
   std::vector<const store::Entry*> sources;
+  sources.reserve(supplies.items.size());
   for (const Supplies::Item& item : supplies.items)
     sources.push_back(item.files ? &*item.files : nullptr);
   std::optional<TempFolder> scratch;

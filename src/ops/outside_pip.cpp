@@ -6,6 +6,7 @@
 #include "fetch/sdist_hook.hpp"
 #include "ops/assemble.hpp"
 #include "ops/measure.hpp"
+#include "ops/placed.hpp"
 
 namespace envctl::ops {
 namespace {
@@ -81,7 +82,7 @@ std::string constraints_of(const Lock& lock, const Manifest& manifest) {
 
 std::string file_name_of(std::string_view url) {
   url = url.substr(0, url.find_first_of("?#"));
-  return replace_all(replace_all(url.substr(url.rfind('/') + 1), "%2B", "+"), "%21", "!");
+  return percent_decode(url.substr(url.rfind('/') + 1));
 }
 
 // The wheel's own claim; `check` reads the truth from its binaries.
@@ -140,17 +141,33 @@ Command pip_for(const Path& python) {
   return pip;
 }
 
-Error pip_refusal(const Outcome& outcome, const Strings& wanted, const Manifest& manifest) {
+std::optional<std::string> likely_meant(const std::string& name, const Manifest& manifest) {
   Strings known;
   for (const Record& record : manifest.records) known.push_back(record.name);
+  return contains(known, name) ? std::nullopt : closest(name, known);
+}
+
+Error offline_refusal(const std::vector<Requirement>& wanted, const Manifest& manifest) {
+  Error error("`{}` cannot be resolved offline: not in the manifest or the lock",
+              fmt::join(to_strings(wanted), "`, `"));
+  if (const auto near = likely_meant(wanted.front().name, manifest)) {
+    return std::move(error).hint(
+        "did you mean `{}`? If not, make the lock on a node that has the network", *near);
+  }
+  return std::move(error).hint(
+      "make the lock on a node that has the network, or give envctl the wheels with "
+      "`envctl manifest add DIR`");
+}
+
+Error pip_refusal(const Outcome& outcome, const Strings& wanted, const Manifest& manifest) {
   for (const std::string& spec : wanted) {
     const std::string name = Requirement::parse(spec).name;
     if (!contains(outcome.err, fmt::format("requirement {} (from versions: none)", spec))) continue;
-    const auto near = closest(name, known);
+    const auto near = likely_meant(name, manifest);
     return Error("there is no package `{}` in the manifest, and pip finds none for this Python",
                  name)
-        .hint("{}", near && *near != name ? fmt::format("did you mean `{}`?", *near)
-                                          : "check its spelling, and that pip can reach PyPI");
+        .hint("{}", near ? fmt::format("did you mean `{}`?", *near)
+                         : "check its spelling, and that pip can reach PyPI");
   }
   const std::string_view causes =
       split_once(split_once(outcome.out, "caused by:").second, "To fix").first;
@@ -165,13 +182,7 @@ Error pip_refusal(const Outcome& outcome, const Strings& wanted, const Manifest&
 std::vector<Record> ask_pip(const Workspace& workspace, const Manifest& manifest,
                             const solve::Solution& partial, const std::vector<Record>& settled) {
   const Strings wanted = to_strings(partial.unresolved);
-  if (workspace.fetch_options().offline) {
-    throw Error("{} cannot be resolved offline: not in the manifest or the lock",
-                fmt::join(wanted, ", "))
-        .hint(
-            "make the lock on a node that has the network, or give envctl the wheels with "
-            "`envctl manifest add DIR`");
-  }
+  if (workspace.fetch_options().offline) throw offline_refusal(partial.unresolved, manifest);
   const TempFolder scratch = workspace.store().scratch();
   const Path stubs = scratch.path() / "stack";
   const Path constraints = scratch.path() / "constraints.txt";

@@ -1,5 +1,7 @@
 #include "ops/placed.hpp"
 
+#include <charconv>
+
 #include "build/git.hpp"
 #include "build/source.hpp"
 #include "build/survey.hpp"
@@ -37,13 +39,15 @@ void locate_repository(std::string_view url, Record& record) {
 
 Record pinned_record(const Workspace& workspace, const Requirement& wanted, bool editable) {
   Record record{.name = wanted.name, .editable = editable, .outside = true, .recipe = Recipe()};
-  std::string_view url = wanted.url;
+  const std::string_view url = wanted.url;
   if (url.starts_with(kGitScheme)) {
     locate_repository(url, record);
     build::pin_repository(record, build_context(workspace));
-  } else if (url.starts_with("file://") || !contains(url, "://")) {
-    if (url.starts_with("file://")) url.remove_prefix(7);
-    take_source_from(workspace, std::string(url), record);
+  } else if (url.starts_with("file://")) {
+    const std::string_view path = split_once(split_once(url, "://").second, "#").first;
+    take_source_from(workspace, percent_decode(path), record);
+  } else if (!contains(url, "://")) {
+    take_source_from(workspace, wanted.url, record);
   } else {
     throw Error("a lock holds no address of a file, such as `{}`", fetch::redact(url))
         .hint("download it, and name it by its path; for a repository, write `git+` before it");
@@ -121,6 +125,19 @@ Record placed_record(const Workspace& workspace, const Manifest& manifest,
                               : build::latest_tag(workspace.resolve(record.location));
   if (contains(tag, ".")) record.version = Version::try_parse(tag).value_or(Version());
   return record;
+}
+
+std::string percent_decode(std::string_view text) {
+  std::string decoded;
+  for (size_t at = 0; at < text.size(); ++at) {
+    unsigned char byte = 0;
+    const bool escaped =
+        text[at] == '%' && at + 2 < text.size() &&
+        std::from_chars(&text[at + 1], &text[at + 2] + 1, byte, 16).ptr == &text[at + 2] + 1;
+    decoded += escaped ? static_cast<char>(byte) : text[at];
+    if (escaped) at += 2;
+  }
+  return decoded;
 }
 
 void take_source_from(const Workspace& workspace, const std::string& place, Record& record) {

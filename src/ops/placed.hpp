@@ -19,6 +19,9 @@ Requirement name_package(const Workspace& workspace, const std::string& typed);
 Record placed_record(const Workspace& workspace, const Manifest& manifest,
                      const Requirement& wanted, bool editable);
 
+/// A part of a URL with each `%XX` as its byte.
+std::string percent_decode(std::string_view text);
+
 /// The record that takes its source from a local folder or archive.
 void take_source_from(const Workspace& workspace, const std::string& place, Record& record);
 

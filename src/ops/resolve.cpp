@@ -58,6 +58,25 @@ std::string offered_identity(const Record& locked, const Manifest& manifest) {
   return solve::identity_of(found != manifest.records.end() ? *found : locked);
 }
 
+// A later manifest may drop a record. A project that has it locked keeps it until `update`, unless
+// it has itself let go of a manifest.
+void keep_on_offer(Record locked, const Project& project, const Lock& old, Manifest& manifest) {
+  const bool from_manifest = !locked.outside && locked.source != Source::base &&
+                             locked.source != Source::group &&
+                             !(locked.source == Source::path && locked.recipe);
+  const auto is_it = [&](const Record& each) {
+    return each.name == locked.name && same_identity(each, locked);
+  };
+  const auto was_dropped = [&](const std::string& line) {
+    const auto [kind, folder] = split_once(line, " ");
+    return kind == "manifest" && !contains(project.manifests, folder);
+  };
+  if (!from_manifest || std::ranges::any_of(manifest.records, is_it)) return;
+  if (std::ranges::any_of(old.request, was_dropped)) return;
+  expose_build_requirements(locked);
+  manifest.records.push_back(std::move(locked));
+}
+
 // A toolkit that the project names is the only one, and is taken whether or not a recipe needs it.
 void offer_host_tools(const Workspace& workspace, const Project& project, bool has_base,
                       Manifest& manifest, solve::Request& request) {
@@ -137,18 +156,20 @@ Lock resolve(const Workspace& workspace, const Project& project, const std::opti
     request.extra = base_records(python, manifest);
   }
 
-  offer_host_tools(workspace, project, !base.empty(), manifest, request);
-
   std::vector<Record> pinned;
   std::vector<Record> settled_outside;
   for (Record locked : old ? old->packages : std::vector<Record>()) {
     if (!is_settled(locked, project, *old, refresh)) continue;
     locked.build_only = false;
-    if (same_profile) request.preferred.insert(offered_identity(locked, manifest));
+    if (same_profile) {
+      keep_on_offer(locked, project, *old, manifest);
+      request.preferred.insert(offered_identity(locked, manifest));
+    }
     if (locked.outside && is_in_place(workspace, locked, project))
       settled_outside.push_back(locked);
     if (locked.source == Source::git) pinned.push_back(std::move(locked));
   }
+  offer_host_tools(workspace, project, !base.empty(), manifest, request);
 
   solve::Solution solution =
       solve_with_pip(workspace, manifest, request, base, project.editable, settled_outside);

@@ -72,8 +72,9 @@ def test_a_repository_by_its_address(site):
 def test_an_editable_folder_is_used_in_place_and_rebuilt_for_native_changes(site):
     files = {**project_files("mine"), "ops.c": extension("ops")}
     folder = write_tree(site.root / "project" / "mine-src", files)
-    write_tree(folder.parent, {"envctl.toml": 'editable = ["mine"]\n'})
-    project, _ = create(site, "mine @ ./mine-src")
+    request = 'packages = ["mine @ ./mine-src"]\neditable = ["mine"]\n'
+    write_tree(folder.parent, {"envctl.toml": request})
+    project, _ = create(site)
 
     write_tree(folder, {"mine/__init__.py": "VERSION = 'edited'\n"})
     assert project.python("import mine, ops; print(mine.VERSION, ops.answer())") == "edited 42"
@@ -92,3 +93,19 @@ def test_places_that_cannot_serve(site):
         "mine @ https://example.org/mine-1.0-py3-none-any.whl": "name it by its path",
     }.items():
         assert message in create(site, "--offline", spec, status=1)[1]
+
+
+def test_a_file_url_as_pip_freeze_writes_it(site):
+    wheel = make_wheel(site.root / "my wheels", "mine", "1.0+cu121")
+    project, _ = create(site, f"mine @ {wheel.as_uri()}#sha256=unused")
+    project.python("import mine")
+
+
+def test_a_locked_record_outlives_its_manifest_entry(site):
+    site.add_wheel("kept", "1.0")
+    project, _ = create(site, "kept")
+    (site.manifest / "kept-1.0.toml").unlink()
+    site.add_wheel("kept", "2.0")
+    project.envctl("create", "ninja")
+    assert project.python("import kept; print(kept.VERSION)") == "1.0"
+    assert "did you mean `ninja`" in project.envctl("create", "--offline", "ninaj", status=1).stderr
