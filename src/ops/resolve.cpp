@@ -63,7 +63,7 @@ std::string offered_identity(const Record& locked, const Manifest& manifest) {
 void keep_on_offer(Record locked, const Project& project, const Lock& old, Manifest& manifest) {
   const bool from_manifest = !locked.outside && locked.source != Source::base &&
                              locked.source != Source::group &&
-                             !(locked.source == Source::path && locked.recipe);
+                             (locked.source != Source::path || !locked.recipe);
   const auto is_it = [&](const Record& each) {
     return each.name == locked.name && same_identity(each, locked);
   };
