@@ -14,6 +14,10 @@ bool is_installed(const Record& record) {
   return record.source != Source::group;
 }
 
+const char* from_base(const Record& record) {
+  return record.source == Source::base ? " (the base's)" : "";
+}
+
 Json lock_as_json(const Lock& lock, const std::vector<Capability>& stack) {
   const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   Json report{{"stack", Json::object()}, {"packages", Json::array()}};
@@ -96,9 +100,9 @@ Strings differences(const Lock& before, const Lock& after) {
     const auto [was, is] = pair;
     if (!is_installed(is != nullptr ? *is : *was)) continue;
     if (was == nullptr) {
-      lines.push_back("+ " + is->label());
+      lines.push_back("+ " + is->label() + from_base(*is));
     } else if (is == nullptr) {
-      lines.push_back("- " + was->label());
+      lines.push_back("- " + was->label() + from_base(*was));
     } else if (was->version != is->version) {
       lines.push_back(fmt::format("~ {} -> {}", was->label(), is->version.str()));
     } else if (solve::identity_of(*was) != solve::identity_of(*is) || was->sha256 != is->sha256) {

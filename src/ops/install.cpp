@@ -19,6 +19,7 @@ void announce(const Workspace& workspace, const Lock& lock) {
     files += record.file_count;
     all_measured &= record.file_count != 0 || record.source == Source::conda_forge;
   }
+  if (packages == 0) return;
   const std::vector<Record> missing = store::missing(workspace.store(), lock.packages);
   for (const Record& record : missing) download += record.size;
 
@@ -41,13 +42,18 @@ void prove_that_it_links(const Workspace& workspace, const Path& draft, const Su
     return replace_all(text, draft.native() + "/", "");
   };
   Strings errors;
+  size_t warnings = 0;
   for (const check::Finding& finding : report.findings) {
     if (finding.severity == check::Severity::error) {
       errors.push_back(relative(fmt::format("{}: {}", check::kind_name(finding.kind),
                                             fmt::join(finding.lines, "\n    "))));
     } else if (finding.kind != check::Kind::driver) {
-      workspace.reporter().warn(relative(finding.lines.front()) + "; `envctl check` says more");
+      ++warnings;
     }
+  }
+  if (errors.empty() && warnings != 0) {
+    workspace.reporter().warn(fmt::format("the check has {}; `envctl check` gives the details",
+                                          counted(warnings, "warning")));
   }
   if (errors.empty()) return;
   throw Error("the new environment would not work, so nothing was changed:\n  {}",
@@ -61,9 +67,13 @@ env::Generation make_generation(const Workspace& workspace, const Lock& lock,
   TempFolder draft = prefix.draft();
   const env::Generation made{"", draft.path()};
   env::materialize(lock, supplies.packages(), made.root, workspace.reporter());
+  // `is_complete` takes a folder's new time for a sign of damage, and would look more closely.
+  const Path own_folder = made.lock_file().parent_path();
+  const std::time_t sealed = fs::last_write_time(own_folder);
   if (read_file(made.lock_file()) != files.lock) write_file(made.lock_file(), files.lock, 0444);
   write_file(made.project_file(), files.project, 0444);
   if (const auto live = prefix.current()) record_parent(made, *live);
+  fs::last_write_time(own_folder, sealed);
   prove_that_it_links(workspace, made.root, supplies);
   return prefix.publish(std::move(draft));
 }

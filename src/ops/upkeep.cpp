@@ -17,8 +17,7 @@ std::string lock_member() {
   return fmt::format("{}/{}", launch::kOwnFolder, launch::kLockFile);
 }
 
-// The lock in `file`, if it is the one that the generation was made from. Its spelling may differ:
-// a generation keeps the project's very bytes, CRLF and all.
+// The lock in `file`, if it is the one that the generation was made from, however it is spelt.
 std::optional<Lock> lock_if_same(const Path& file, const env::Generation& generation) {
   try {
     Lock lock = read_lock(file);
@@ -36,9 +35,6 @@ bool is_live(const Workspace& workspace, const env::Generation& generation) {
 
 std::vector<env::Fault> faults_of(const Workspace& workspace, const env::Generation& generation) {
   std::vector<env::Fault> faults = env::verify(generation.root, workspace.reporter());
-  std::erase_if(faults, [&](const env::Fault& fault) {
-    return fault.path == lock_member() && lock_if_same(generation.lock_file(), generation);
-  });
   if (!is_live(workspace, generation)) return faults;
   for (const std::string& name : list_folder(generation.root / "bin")) {
     const Path program = generation.root / "bin" / name;
