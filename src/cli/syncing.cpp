@@ -88,7 +88,12 @@ int add_and_report(const ops::Workspace& workspace, ops::SyncRequest request,
     wishes.apply(editor);
   };
   request.approve = [&](const Lock& lock) { wishes.check(lock); };
-  return sync_and_report(workspace, std::move(request), arguments, console);
+  try {
+    return sync_and_report(workspace, std::move(request), arguments, console);
+  } catch (Error& error) {
+    wishes.locate(error);
+    throw;
+  }
 }
 
 Strings differences(const Lock& before, const Lock& after) {

@@ -39,6 +39,10 @@ std::string process_space() {
                         launch::sys::read_link("/proc/self/ns/pid").value_or(""));
 }
 
+std::string draft_stem() {
+  return fmt::format("{}{}-{}-", kDraftStem, process_space(), ::getpid());
+}
+
 // A draft is named .draft-SPACE-PID-RANDOM. One from another node is given a day.
 bool is_abandoned(const Path& draft) {
   const std::string name = draft.filename().native();
@@ -150,7 +154,7 @@ void Prefix::clear_abandoned_drafts() const {
 TempFolder Prefix::draft() const {
   initialize();
   clear_abandoned_drafts();
-  return TempFolder(root_, fmt::format("{}{}-{}-", kDraftStem, process_space(), ::getpid()));
+  return TempFolder(root_, draft_stem());
 }
 
 Generation Prefix::publish(TempFolder draft) const {
@@ -240,10 +244,11 @@ void Prefix::remove(const Generation& generation) const {
   if (!retired_at(generation)) {
     throw Error("generation `{}` is live", generation.name).hint("switch to another one first");
   }
-  const TempFolder doomed = draft();
-  rename_path(generation.root, doomed.path());
+  const Path doomed = root_ / (draft_stem() + random_name());
+  rename_path(generation.root, doomed);
   remove_tree(below(root_, launch::kRetiredFolder) / generation.name);
   pin(generation, false);
+  remove_tree(doomed);
 }
 
 }  // namespace envctl::env

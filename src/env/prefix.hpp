@@ -66,12 +66,13 @@ class Prefix {
   /// The generations that are not pinned, were retired more than `keep` ago and run no process on
   /// this node. The newest is never among them, so that no name is used twice.
   std::vector<Generation> expired(Clock::duration keep = kKeepRetired) const;
-  /// Removes one that is not live; a kill half way leaves no part of it under its name.
+  /// Removes one that is not live; a kill half way leaves no part of it under its name. Like the
+  /// next, it works on a full disk.
   void remove(const Generation& generation) const;
+  void clear_abandoned_drafts() const;
 
  private:
   void initialize() const;
-  void clear_abandoned_drafts() const;
   void add_launchers(const Generation& generation) const;
 
   Path root_;

@@ -83,8 +83,8 @@ Error refusal_to_move(const Project& project, const Lock& old, const Lock& lock,
     words.push_back(shell_quote(
         fmt::format("{}=={}", name, name == "torch" ? version.str() : version.leading(2) + ".*")));
   }
-  return Error("this would replace {}, so nothing was changed\n{}", fmt::join(changes, ", and "),
-               cause)
+  return Error("this would replace {}, so nothing was changed; with the stack held as it is, {}",
+               fmt::join(changes, ", and "), cause)
       .hint("if you want that, say so: `envctl add {}`; what was compiled is then built again",
             fmt::join(words, " "));
 }
@@ -115,7 +115,7 @@ Lock resolve_anchored(const Workspace& workspace, const Project& project,
   try {
     return resolve_holding(workspace, project, *old, refresh, held);
   } catch (const Error& error) {
-    throw refusal_to_move(project, *old, lock, moved, fmt::format("as it is, {}", error.what()));
+    throw refusal_to_move(project, *old, lock, moved, error.what());
   }
 }
 

@@ -78,13 +78,6 @@ env::Generation make_generation(const Workspace& workspace, const Lock& lock,
   return prefix.publish(std::move(draft));
 }
 
-// Prefix::remove needs a new folder, for which there may be no room. Without its own files a
-// generation counts as incomplete, so those go first.
-void discard(const env::Generation& generation) {
-  remove_tree(generation.lock_file().parent_path());
-  remove_tree(generation.root);
-}
-
 }  // namespace
 
 env::Generation install(const Workspace& workspace, const Transaction& transaction,
@@ -104,7 +97,7 @@ env::Generation install(const Workspace& workspace, const Transaction& transacti
     if (!was_there && !live) {
       remove_tree(prefix.root());
     } else if (generation && (!live || live->name != generation->name)) {
-      discard(*generation);
+      prefix.remove(*generation);
     }
     throw;
   }

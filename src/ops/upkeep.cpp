@@ -76,11 +76,14 @@ void mend_generation(const Workspace& workspace, const env::Generation& generati
   }
 }
 
-void add_garbage(store::Garbage& total, const store::Garbage& more) {
-  total.keys.insert(total.keys.end(), more.keys.begin(), more.keys.end());
-  total.scratch_folders += more.scratch_folders;
-  total.bytes += more.bytes;
-  total.files += more.files;
+// A lock needs a little room. Where there is none, no other change can get under way either.
+std::unique_ptr<Transaction> transaction_unless_full(const Workspace& workspace) {
+  try {
+    return std::make_unique<Transaction>(workspace);
+  } catch (const Error& error) {
+    if (error.code() != ENOSPC && error.code() != EDQUOT) throw;
+    return nullptr;
+  }
 }
 
 }  // namespace
@@ -103,25 +106,19 @@ void mend(const Workspace& workspace, const std::optional<env::Generation>& gene
 }
 
 Sweep sweep(const Workspace& workspace, std::chrono::days keep, bool dry_run) {
-  // The store goes first, since that works on a full disk and the rest needs a little room.
-  Sweep result{.garbage = store::collect_garbage(workspace.store(), dry_run)};
   const env::Prefix prefix(workspace.prefix());
-  if (prefix.generations().empty()) return result;
-  for (const env::Generation& each : prefix.expired(keep)) result.generations.push_back(each.name);
-  if (dry_run || (result.generations.empty() && ::access(prefix.root().c_str(), W_OK) != 0)) {
-    return result;
+  Sweep result;
+  const bool changes_prefix = !dry_run && ::access(prefix.root().c_str(), W_OK) == 0;
+  if (changes_prefix) prefix.clear_abandoned_drafts();
+  if (!prefix.expired(keep).empty()) {
+    // Asked again under the lock, since a rollback may come in between.
+    const auto transaction = dry_run ? nullptr : transaction_unless_full(workspace);
+    for (const env::Generation& each : prefix.expired(keep)) {
+      if (!dry_run) prefix.remove(each);
+      result.generations.push_back(each.name);
+    }
   }
-  prefix.draft();  // Clears away the drafts of killed runs.
-  if (result.generations.empty()) return result;
-
-  // A rollback may have come in between.
-  const Transaction transaction(workspace);
-  result.generations.clear();
-  for (const env::Generation& each : prefix.expired(keep)) {
-    prefix.remove(each);
-    result.generations.push_back(each.name);
-  }
-  add_garbage(result.garbage, store::collect_garbage(workspace.store(), false));
+  result.garbage = store::collect_garbage(workspace.store(), dry_run);
   return result;
 }
 

@@ -10,6 +10,7 @@ namespace {
 constexpr const char* kCpuProfile = "cpu";
 
 void read_list(const Path& file, PackageList& list) {
+  const size_t before = list.items.size();
   const std::string extension = lower(file.extension().native());
   if (extension == ".yml" || extension == ".yaml") {
     read_conda_environment(file, read_text, Manifest::load(), list);
@@ -18,6 +19,9 @@ void read_list(const Path& file, PackageList& list) {
         .hint("for the package that it describes, use `envctl add -e FOLDER`");
   } else {
     read_requirements(file, read_text, list);
+  }
+  if (list.items.size() == before) {
+    list.remarks.push_back(fmt::format("`{}` lists no package; is it the right file?", file));
   }
 }
 
@@ -69,6 +73,18 @@ void restate(TomlEditor& editor, const Requirement& old, const Requirement& want
   editor.put_item("packages", next.str(), [&](const std::string& other) {
     return same_slot(Requirement::parse(other), next);
   });
+}
+
+std::string place_in_project(const Path& file, const std::string& name) {
+  try {
+    const Toml project = Toml::read(file);
+    if (normalize_name(project.text("profile")) == name) return project.at("profile").place();
+    for (const Toml& item : project.items("packages")) {
+      if (item.as<Requirement>().name == name) return item.place();
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): an absent or broken file has no places
+  }
+  return "";
 }
 
 void choose_cpu_builds(TomlEditor& editor, const Project& project) {
@@ -222,6 +238,17 @@ void Wishes::check(const Lock& lock) const {
     throw Error("{}: {} breaks the constraint `{}`", item.place, record->label(), limit.str())
         .hint("name {} on the command line too", shell_quote(limit.str()));
   }
+}
+
+void Wishes::locate(Error& error) const {
+  const std::string_view literal = split_once(split_once(error.what(), "`").second, "`").first;
+  const std::string name = normalize_name(literal);
+  if (name.empty()) return;
+  const auto wish = std::ranges::find_if(
+      wishes_, [&](const Wish& each) { return each.requirement.name == name; });
+  const std::string place =
+      wish != wishes_.end() ? wish->item.place : place_in_project(workspace_.project_file(), name);
+  if (!place.empty() && !contains(error.what(), place)) error.add_context(place);
 }
 
 void withdraw(const Workspace& workspace, TomlEditor& editor, const std::string& name) {

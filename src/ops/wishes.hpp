@@ -19,6 +19,8 @@ class Wishes {
   void apply(TomlEditor& editor) const;
   /// Throws if the lock breaks a hash or a constraint of the files, which a project cannot state.
   void check(const Lock& lock) const;
+  /// Adds FILE:LINE to an error whose first literal is a name from a list or the project file.
+  void locate(Error& error) const;
 
  private:
   struct Wish {

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from kit import ENVCTL, ROOT, make_wheel
-from sources import project_files, write_tree
+from sources import extension, project_files, write_tree
 
 
 def version_in(project, name):
@@ -88,6 +88,34 @@ def test_a_package_from_pip_cannot_move_torch(site, project):
     before = files_of(project)
     assert "torch" in project.envctl("add", "greedy", status=1).stderr
     assert files_of(project) == before
+
+
+def test_what_was_compiled_against_torch_is_built_again(site, project):
+    site.add_wheel("ninja", "99")
+    code = "import torch; open('kernels/against.py', 'w').write(f'VERSION = {torch.VERSION!r}')"
+    files = project_files("kernels", needs=["torch"], requires=["torch"], code=code)
+    write_tree(project.folder / "kernels-source", {**files, "fast.c": extension("fast")})
+    project.envctl("add", "./kernels-source")
+    assert version_in(project, "kernels.against") == "91.0"
+    project.envctl("add", "torch>=92")
+    assert version_in(project, "kernels.against") == "92.0"
+
+
+def test_a_locked_package_that_the_manifest_has_dropped_stays(site, project):
+    for name in ("torch-91.0", "leaf-1.0"):
+        (site.manifest / f"{name}.toml").unlink()
+    project.envctl("add", "tool")
+    assert (version_in(project, "leaf"), version_in(project, "torch")) == ("1.0", "91.0")
+
+
+def test_a_misspelt_name_gets_its_line(project):
+    (project.folder / "r.txt").write_text("# mine\ntooll\n")
+    result = project.envctl("add", "-r", "r.txt", status=1)
+    assert "r.txt:2: there is no package `tooll`" in result.stderr
+    assert "did you mean `tool`" in result.stderr
+    file = project.folder / "envctl.toml"
+    file.write_text('\nprofile = "cuad"\n' + file.read_text())
+    assert "envctl.toml:2: there is no profile" in project.envctl("create", status=1).stderr
 
 
 def test_update_leaves_the_stack_unless_asked(project):

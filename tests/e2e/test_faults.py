@@ -7,6 +7,7 @@ import http.server
 import random
 import shutil
 import subprocess
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -142,7 +143,7 @@ def test_a_kill_leaves_the_old_environment_or_the_new(site, saboteur, command, c
 
 @pytest.mark.parametrize("error", [errno.ENOSPC, errno.EDQUOT], ids=errno.errorcode.get)
 @pytest.mark.parametrize(
-    ("command", "count"), rounds({"create": 3, "add": 4}, {"create": 40, "add": 50, "gc": 10})
+    ("command", "count"), rounds({"create": 3, "add": 4}, {"create": 40, "add": 50})
 )
 def test_a_full_disk_is_named_and_undone(site, saboteur, command, count, error):
     scene = Scene(site, command)
@@ -159,7 +160,15 @@ def test_a_full_disk_is_named_and_undone(site, saboteur, command, count, error):
         scene.check_and_retry(label)
         outcomes[result.returncode] += 1
     print(command, dict(outcomes))
-    assert outcomes[1] > 0 or command == "gc"
+    assert outcomes[1] > 0
+
+
+def test_gc_works_on_a_full_disk(site, saboteur):
+    scene = Scene(site, "gc")
+    assert scene.harm(saboteur, "full", 1, errno.EDQUOT).returncode == 0
+    assert [path.name for path in scene.project.prefix.glob("g*")] == ["g3"]
+    assert not list(site.cache.rglob("fruit/data"))
+    assert scene.state() == scene.new
 
 
 class Mirror(http.server.ThreadingHTTPServer):
@@ -305,6 +314,16 @@ def test_every_command_works_with_no_flock_and_no_links(site, saboteur):
     next(project.generation().rglob("leaf/m1.py")).unlink()
     project.execute(saboteur, "bare", 0, ENVCTL, "verify", "--repair")
     assert project.python(REPORT) == "leaf 6\nbranch 6"
+
+
+def test_a_store_on_another_file_system_is_copied_from(site):
+    stock(site)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as site.cache:
+        project = site.create("leaf")
+        project.envctl("add", "fruit")
+        project.envctl("gc", "--keep", "0")
+        project.envctl("verify")
+    assert project.python(REPORT) == "leaf 6\nbranch 6\nfruit 6"
 
 
 def test_tight_limits_on_memory_and_open_files_are_kept_to(site):
