@@ -19,7 +19,10 @@ struct ApiLevel {
 
 struct Measurements {
   std::set<std::string> sonames;
+  // Of the largest binary that has any. Smaller ones may serve GPUs that the package does not:
+  // torch 2.10 has kernels for sm_50 in its linear algebra library alone.
   std::set<GpuCode> gpu_code;
+  size_t gpu_binary_size = 0;
   std::optional<Version> glibc;
   std::string cuda_runtime;  // The soname that is needed.
   std::optional<int> abi_given;
@@ -87,6 +90,14 @@ void measure_object(Measurements& found, const elf::Object& object) {
   }
 }
 
+void measure_gpu_code(Measurements& found, const Path& file) {
+  const std::vector<elf::GpuImage> images = elf::gpu_images_of_file(file);
+  if (images.empty()) return;
+  found.gpu_binary_size = fs::file_size(file);
+  found.gpu_code.clear();
+  for (const elf::GpuImage& image : images) found.gpu_code.insert(image.code);
+}
+
 void record_measurements(Record& record, const Measurements& found) {
   record.sonames.assign(found.sonames.begin(), found.sonames.end());
   record.gpu_code.assign(found.gpu_code.begin(), found.gpu_code.end());
@@ -151,8 +162,7 @@ void measure_binaries(Record& record, const Path& root, const Strings& files) {
       if (object.kind() == elf::Kind::foreign) return;
       measure_object(found, object);
       if (is_public(record, name, object.soname())) found.sonames.emplace(object.soname());
-      for (const auto& image : elf::gpu_images_of_file(root / name))
-        found.gpu_code.insert(image.code);
+      if (file.bytes().size() > found.gpu_binary_size) measure_gpu_code(found, root / name);
     });
   }
   record_measurements(record, found);

@@ -1,4 +1,4 @@
-"""Takes optimiser steps with compiled ops, and compares each with plain torch: `steps.py NAME...`."""
+"""Takes steps with compiled ops, and compares each with plain torch: `steps.py NAME...`."""
 
 import sys
 
