@@ -14,17 +14,9 @@
 namespace envctl::env {
 namespace {
 
-host::Python probe_base(const Path& interpreter) {
-  Variables variables = current_variables();
-  variables.erase("PYTHONHOME");
-  variables.erase("PYTHONPATH");
-  variables["PYTHONNOUSERSITE"] = "1";
-  return host::probe_python(interpreter, std::move(variables));
-}
-
 void choose_python(Blueprint& blueprint, const Lock& lock) {
   if (!lock.base.empty()) {
-    blueprint.base = probe_base(lock.base);
+    blueprint.base = host::probe_base(lock.base);
     blueprint.python = blueprint.base->version.leading(2);
   } else if (const auto version = lock.version_of("python")) {
     blueprint.python = version->leading(2);

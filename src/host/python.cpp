@@ -77,4 +77,12 @@ Python probe_python(const Path& interpreter, Variables variables) {
   return python;
 }
 
+Python probe_base(const Path& interpreter) {
+  Variables variables = current_variables();
+  variables.erase("PYTHONHOME");
+  variables.erase("PYTHONPATH");
+  variables["PYTHONNOUSERSITE"] = "1";
+  return probe_python(interpreter, std::move(variables));
+}
+
 }  // namespace envctl::host

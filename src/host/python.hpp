@@ -32,4 +32,7 @@ struct Python {
 /// not `sitecustomize`, and not the `import` lines of .pth files.
 Python probe_python(const Path& interpreter, Variables variables = current_variables());
 
+/// The same as a generation over it will start it: with no `~/.local` and no PYTHONPATH.
+Python probe_base(const Path& interpreter);
+
 }  // namespace envctl::host

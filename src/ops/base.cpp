@@ -51,14 +51,6 @@ void measure_installed(Installed& installed) {
 
 }  // namespace
 
-host::Python probe_base(const Path& interpreter) {
-  Variables variables = current_variables();
-  variables.erase("PYTHONPATH");
-  variables.erase("PYTHONHOME");
-  variables["PYTHONNOUSERSITE"] = "1";
-  return host::probe_python(interpreter, std::move(variables));
-}
-
 std::vector<Record> base_records(const host::Python& python, const Manifest& manifest) {
   std::vector<Record> records;
   std::set<std::string> capabilities;
@@ -81,7 +73,7 @@ std::vector<Record> base_records(const host::Python& python, const Manifest& man
 std::string base_drift(const Lock& lock) {
   if (lock.base.empty()) return "";
   if (!is_file(lock.base)) return fmt::format("`{}` is gone", lock.base);
-  const std::vector<Installed> installed = installed_in(probe_base(lock.base));
+  const std::vector<Installed> installed = installed_in(host::probe_base(lock.base));
   for (const Record& locked : lock.packages) {
     if (locked.source != Source::base) continue;
     // Compilers are known by their place.

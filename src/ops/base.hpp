@@ -9,9 +9,6 @@
 
 namespace envctl::ops {
 
-/// The interpreter as a generation will start it: with no `~/.local` and no PYTHONPATH.
-host::Python probe_base(const Path& interpreter);
-
 /// Python itself and each distribution, the stack's with facts measured from their binaries.
 std::vector<Record> base_records(const host::Python& python, const Manifest& manifest);
 

@@ -151,7 +151,7 @@ Lock resolve(const Workspace& workspace, const Project& project, const std::opti
 
   Path base = choose_base(workspace, project, request.use_conda);
   if (!base.empty()) {
-    const host::Python python = probe_base(base);
+    const host::Python python = host::probe_base(base);
     base = python.executable;
     request.extra = base_records(python, manifest);
   }
