@@ -31,8 +31,13 @@ constexpr std::string_view kListHeader = "envctl-receipt ";
 constexpr uint64_t kReceiptFormat = 1;
 constexpr uint64_t kMostReceiptBytes = 1 << 30;
 
-void write_list(const Path& path, std::string_view entries) {
-  write_file(path, fmt::format("{}{}{}{}end", kListHeader, kReceiptFormat, '\0', entries), 0444);
+std::string format_list(std::string_view entries) {
+  return fmt::format("{}{}{}{}end", kListHeader, kReceiptFormat, '\0', entries);
+}
+
+std::string format_folders(const Strings& folders, time_t time) {
+  return format_list(
+      fmt::format("{1}{0}{2}{0}", '\0', time, fmt::join(folders, std::string(1, '\0'))));
 }
 
 // A file's entries, each followed by a NUL in memory; none if the file is lost or cut off.
@@ -99,6 +104,23 @@ void for_each_in_runs(size_t count, const std::function<void(size_t)>& work) {
   });
 }
 
+void date_folders(const Strings& folders, const Path& generation) {
+  const time_t time = std::time(nullptr) - 2;
+  write_file(generation / kFoldersFile, format_folders(folders, time), 0444);
+  const Fd root = open_folder(generation);
+  for_each_in_runs(folders.size(),
+                   [&](size_t index) { set_folder_time(root, folders[index], time); });
+}
+
+// None if the list is lost or damaged.
+Strings listed_folders(const Path& generation) {
+  const List list(generation / kFoldersFile);
+  if (list.entries().empty()) return {};
+  Strings folders(list.entries().begin() + 1, list.entries().end());
+  const auto is_inside = [](const std::string& each) { return each.empty() || is_contained(each); };
+  return std::ranges::all_of(folders, is_inside) ? folders : Strings();
+}
+
 bool hold_their_files(const Path& generation, const std::set<std::string_view>& folders) {
   const List receipt(generation / kReceiptFile);
   const std::vector<Row> rows = rows_of(receipt);
@@ -149,13 +171,8 @@ void seal(const Tree& tree, const Strings& folders, const Path& generation) {
     fmt::format_to(fmt::appender(rows), FMT_COMPILE("{} {} {} {} {}{}"), node.hash(), node.size(),
                    node.executable ? 'x' : '-', key->second, path, '\0');
   }
-  write_list(generation / kReceiptFile, {rows.data(), rows.size()});
-  const time_t time = std::time(nullptr) - 2;
-  write_list(generation / kFoldersFile,
-             fmt::format("{1}{0}{2}{0}", '\0', time, fmt::join(folders, std::string(1, '\0'))));
-  const Fd root = open_folder(generation);
-  for_each_in_runs(folders.size(),
-                   [&](size_t index) { set_folder_time(root, folders[index], time); });
+  write_file(generation / kReceiptFile, format_list({rows.data(), rows.size()}), 0444);
+  date_folders(folders, generation);
 }
 
 bool is_complete(const Path& generation) {
@@ -234,6 +251,24 @@ void repair(const Lock& lock, std::span<const Package> packages, const Path& gen
   }
   for (const char* path : {kFoldersFile, kReceiptFile})
     move_over(fresh.path() / path, generation / path);
+}
+
+Listing read_listing(const Path& generation) {
+  const List receipt(generation / kReceiptFile);
+  Listing listing{.folders = listed_folders(generation)};
+  for (const Row& row : rows_of(receipt))
+    listing.files.push_back({std::string(row.path), row.size, row.hash, row.executable});
+  if (listing.files.empty() || listing.folders.empty())
+    throw Error("`{}` has lost its receipt", generation).hint("run `envctl verify --repair`");
+  std::ranges::sort(listing.folders);
+  listing.lists = {{kFoldersFile, format_folders(listing.folders, 0)},
+                   {kReceiptFile, read_file(generation / kReceiptFile, kMostReceiptBytes)}};
+  return listing;
+}
+
+void reseal(const Path& generation) {
+  ::utimensat(AT_FDCWD, (generation / kReceiptFile).c_str(), nullptr, 0);
+  date_folders(listed_folders(generation), generation);
 }
 
 }  // namespace envctl::env

@@ -1,6 +1,7 @@
 // The receipt lists every file of a generation with its hash and its package.
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -28,5 +29,26 @@ std::vector<Fault> verify(const Path& generation, Reporter& reporter);
 /// `packages` are what the generation was made from; their store entries must be sound.
 void repair(const Lock& lock, std::span<const Package> packages, const Path& generation,
             std::span<const Fault> faults, Reporter& reporter);
+
+/// A generation as its receipt has it, which is the same for every copy of it.
+struct Listing {
+  struct File {
+    std::string path;
+    uint64_t size = 0;
+    uint64_t hash = 0;
+    bool executable = false;
+  };
+
+  std::vector<File> files;
+  /// In order, so that each comes before those below it; the first is the empty path.
+  Strings folders;
+  /// The receipt's own files, by path, without the time of their making.
+  std::map<std::string, std::string> lists;
+};
+
+/// Throws if the receipt is lost.
+Listing read_listing(const Path& generation);
+/// Dates the receipt and the folders of a generation that was written from a listing.
+void reseal(const Path& generation);
 
 }  // namespace envctl::env
