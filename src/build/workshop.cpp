@@ -8,7 +8,6 @@
 #include "base/lock.hpp"
 #include "build/diagnose.hpp"
 #include "build/gpus.hpp"
-#include "build/offline.hpp"
 #include "build/source.hpp"
 #include "launch/names.hpp"
 
@@ -84,6 +83,11 @@ Workshop::Workshop(const Lock& lock, const Record& record, std::span<const env::
       variables_(clean_variables(lock, folder() / ".envctl")) {
   clear_abandoned_beside(folder());
   write_file(log_, "");
+  // A site's Python and compilers may keep their parts anywhere.
+  if (!lock.base.empty()) sandbox_.readable = host::folders_beside_home();
+  for (const Path& each : host::foundations_of(lock, context.fetch.project))
+    sandbox_.readable.push_back(each);
+  sandbox_.writable = {folder(), scratch_.path(), source_, log_};
   Lock part = lock;
   part.packages.clear();
   for (const env::Package& package : packages) part.packages.push_back(*package.record);
@@ -170,7 +174,7 @@ void Workshop::run(std::string_view title, const Strings& argv, const std::strin
       fmt::format("\n$ cd {} && {}\n", shell_quote(command.folder.native()), fmt::join(words, " ")),
       log_);
   const uint64_t start = fs::file_size(log_);
-  const Outcome outcome = run_offline(command);
+  const Outcome outcome = host::run_confined(sandbox_, command);
   if (outcome.ok()) return;
   const MappedFile output(log_);
   throw step_failure(within.empty() ? std::string(title) : fmt::format("{} in `{}`", title, within),

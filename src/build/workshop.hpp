@@ -7,6 +7,7 @@
 #include "base/variables.hpp"
 #include "build/context.hpp"
 #include "env/materialize.hpp"
+#include "host/sandbox.hpp"
 
 namespace envctl::build {
 
@@ -47,6 +48,7 @@ class Workshop {
   std::string site_;
   Variables variables_;
   StringMap values_;
+  host::Sandbox sandbox_;
 };
 
 }  // namespace envctl::build

@@ -1,0 +1,189 @@
+#include "host/sandbox.hpp"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <future>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "host/sandbox_kernel.hpp"
+
+namespace envctl::host {
+namespace {
+
+using Access = Grant::Access;
+
+constexpr std::array kSystemFolders{
+    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/sys",
+    // Where containers and NixOS keep the driver and the system.
+    "/.singularity.d", "/run/nvidia", "/run/opengl-driver", "/nix/store"};
+// The C library asks these for user and host names, and CUDA for the state of the GPUs.
+constexpr std::array kServices{"/var/run/nscd", "/var/lib/sss/mc", "/var/lib/sss/pipes",
+                               "/run/nvidia-persistenced", "/run/nvidia-fabricmanager"};
+constexpr std::array kResolverFolders{"/run/systemd/resolve", "/run/resolvconf",
+                                      "/run/NetworkManager"};
+
+std::vector<Grant> grants_of(const Sandbox& sandbox) {
+  std::vector<Grant> grants;
+  const auto add = [&](const auto& paths, Access access) {
+    for (const auto& path : paths) grants.push_back({path, access});
+  };
+  add(kSystemFolders, Access::read);
+  add(kServices, Access::service);
+  if (sandbox.network) add(kResolverFolders, Access::service);
+  const Strings devices{"null", "zero",    "full", "random", "urandom",    "tty",  "ptmx",
+                        "pts",  "nvidia*", "dxg",  "gdrdrv", "infiniband", "cxi*", "hfi1*"};
+  for (const std::string& name : list_folder("/dev")) {
+    if (glob_match_any(devices, name)) grants.push_back({"/dev/" + name, Access::device});
+  }
+  grants.push_back({"/dev/shm", Access::write});
+  add(sandbox.readable, Access::read);
+  add(sandbox.writable, Access::write);
+  add(sandbox.sealed, Access::read);
+  return grants;
+}
+
+void apply_landlock(const Sandbox& sandbox) {
+  std::vector<Grant> grants = grants_of(sandbox);
+  // CUDA names its threads there. Landlock itself keeps other processes' memory and files shut.
+  grants.push_back({"/proc", Access::device});
+  // So that `> /dev/stdout` works when that is a job's log.
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    const Path path = fmt::format("/proc/self/fd/{}", stream);
+    if (is_file(path)) grants.push_back({path, Access::device});
+  }
+  restrict_files(grants);
+}
+
+Strings bubblewrap_words(const Path& program, const Sandbox& sandbox) {
+  Strings words{program.native(),
+                "--die-with-parent",
+                "--unshare-pid",
+                "--cap-drop",
+                "ALL",
+                "--proc",
+                "/proc",
+                "--dev",
+                "/dev"};
+  if (!sandbox.network) words.emplace_back("--unshare-net");
+  std::vector<Grant> grants = grants_of(sandbox);
+  // A later mount covers an earlier one, and `--dev` has brought terminals of its own.
+  std::erase_if(grants, [](const Grant& each) {
+    return each.path == "/dev/pts" || each.path == "/dev/ptmx";
+  });
+  for (const Grant& grant : grants) {
+    const char* option = grant.access == Access::device  ? "--dev-bind-try"
+                         : grant.access == Access::write ? "--bind-try"
+                                                         : "--ro-bind-try";
+    words.insert(words.end(), {option, grant.path.native(), grant.path.native()});
+  }
+  words.insert(words.end(), {"--remount-ro", "/", "--"});
+  return words;
+}
+
+// A base's Python, compilers and toolkit are each `PREFIX/bin/NAME`.
+void add_installation(std::vector<Path>& folders, const Path& program) {
+  boost::system::error_code absent;
+  for (const Path& each : {program, fs::canonical(program, absent)}) {
+    if (each.is_absolute()) folders.push_back(each.parent_path().parent_path());
+  }
+}
+
+Error no_sandbox(std::string_view why) {
+  return Error("this node offers no sandbox: its kernel has no Landlock, and {}", why)
+      .hint(
+          "use a node with Linux 5.13 or newer or with a working `bwrap`, or leave out "
+          "`--sandbox`");
+}
+
+Strings through_bubblewrap(const Sandbox& sandbox, const Strings& argv) {
+  const auto program = find_program("bwrap");
+  if (!program) throw no_sandbox("`bwrap` is not on PATH");
+  Strings words = bubblewrap_words(*program, sandbox);
+  words.emplace_back("/bin/true");
+  const Outcome trial = run({.argv = words});
+  if (!trial.ok()) throw no_sandbox("`bwrap` fails" + quote_tail(trial.err));
+  words.pop_back();
+  // A new session also keeps it from typing into the terminal, at the price of job control.
+  if (!filter_system_calls(true)) words.insert(words.begin() + 1, "--new-session");
+  words.insert(words.end(), argv.begin(), argv.end());
+  return words;
+}
+
+void enter_landlock(const Sandbox& sandbox, Reporter& reporter) {
+  const bool apart = enter_namespaces(sandbox.sealed, sandbox.network);
+  if (!apart) {
+    reporter.warn(fmt::format(
+        "this node allows no user namespace, so the sandbox cannot protect an environment that is "
+        "in a writable folder{}",
+        sandbox.network ? "" : ", and has no loopback; give `--network` if ranks must meet"));
+  }
+  apply_landlock(sandbox);
+  if (!filter_system_calls(sandbox.network || apart))
+    throw Error("this node offers no sandbox: its kernel has no seccomp filters")
+        .hint("leave out `--sandbox`");
+}
+
+}  // namespace
+
+void become_confined(const Sandbox& sandbox, const Strings& argv, Reporter& reporter) {
+  const bool by_kernel = has_landlock();
+  if (by_kernel) enter_landlock(sandbox, reporter);
+  Strings words = by_kernel ? argv : through_bubblewrap(sandbox, argv);
+  std::vector<char*> pointers;
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  ::execv(pointers[0], pointers.data());
+  throw os_error("start", words[0]);
+}
+
+// On a thread of its own, which is all that the kernel then confines.
+Outcome run_confined(const Sandbox& sandbox, const Command& command) {
+  const auto confined = [&] {
+    if (has_landlock()) apply_landlock(sandbox);
+    filter_system_calls(sandbox.network);
+    return run(command);
+  };
+  return std::async(std::launch::async, confined).get();
+}
+
+std::vector<Path> foundations_of(const Lock& lock, const Path& project) {
+  std::vector<Path> folders;
+  const std::string search_path = variable("LD_LIBRARY_PATH").value_or("");
+  for (const std::string_view entry : split(search_path, ':')) {
+    if (entry.starts_with('/')) folders.emplace_back(std::string(entry));
+  }
+  add_installation(folders, lock.base);
+  for (const Record& record : lock.packages) {
+    if (record.source == Source::base) add_installation(folders, record.location);
+    if (record.editable) folders.push_back(fs::absolute(record.location, project));
+  }
+  std::erase_if(folders, holds_home);
+  return folders;
+}
+
+std::vector<Path> folders_beside_home() {
+  std::vector<Path> folders;
+  for (const std::string& name : list_folder("/")) {
+    if (name != "dev" && name != "proc" && !holds_home("/" + name))
+      folders.emplace_back("/" + name);
+  }
+  return folders;
+}
+
+bool holds_home(const Path& folder) {
+  const passwd* account = ::getpwuid(::geteuid());
+  for (const std::string& home :
+       {variable("HOME").value_or(""), std::string(account != nullptr ? account->pw_dir : "")}) {
+    boost::system::error_code absent;
+    for (Path above = home.empty() ? Path() : fs::canonical(home, absent); !above.empty();
+         above = above.parent_path()) {
+      if (fs::equivalent(above, folder, absent)) return true;
+      if (above == above.root_path()) break;
+    }
+  }
+  return false;
+}
+
+}  // namespace envctl::host

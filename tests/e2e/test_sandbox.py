@@ -1,0 +1,143 @@
+"""`run --sandbox` on each kind of node: older kernels are imitated by refusing system calls."""
+
+import ctypes
+import shutil
+import socket
+import subprocess
+import sys
+
+import pytest
+from kit import ENVCTL, EXAMPLE, losses
+from sources import add_recipe, project_files
+
+UNSHARE, LANDLOCK = 272, 444
+WITHOUT_CALL = """
+import ctypes, os, struct, sys
+code = [(0x20, 0, 0, 0), (0x15, 0, 1, int(sys.argv[1])), (6, 0, 0, 0x50026), (6, 0, 0, 0x7FFF0000)]
+rules = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *each) for each in code))
+libc = ctypes.CDLL(None)
+assert libc.prctl(38, 1, 0, 0, 0) == 0
+assert libc.prctl(22, 2, struct.pack("HP", len(code), ctypes.addressof(rules)), 0, 0) == 0
+os.execv(sys.argv[2], sys.argv[2:])
+"""
+LANDLOCK_VERSION = ctypes.CDLL(None).syscall(LANDLOCK, 0, 0, 1)
+HAS_NAMESPACES = subprocess.run(["unshare", "-Urn", "true"], check=False).returncode == 0
+NODES = {
+    "landlock": (None, LANDLOCK_VERSION > 0 and HAS_NAMESPACES),
+    "no-namespaces": (UNSHARE, LANDLOCK_VERSION > 0),
+    "bubblewrap": (LANDLOCK, shutil.which("bwrap") and HAS_NAMESPACES),
+}
+
+
+def without(call):
+    return [] if call is None else [sys.executable, "-c", WITHOUT_CALL, call]
+
+
+def need(node):
+    if not NODES[node][1]:
+        pytest.skip(f"this machine cannot be a {node} node")
+
+
+@pytest.fixture
+def project(site, tmp_path):
+    (tmp_path / "home/.ssh").mkdir(parents=True)
+    (tmp_path / "home/.ssh/key").write_text("secret")
+    made = site.create(name="home/project")
+    made.variables["HOME"] = str(tmp_path / "home")
+    return made
+
+
+@pytest.fixture(params=NODES)
+def allows(request, project):
+    """Whether a line of Python succeeds in the sandbox."""
+    need(request.param)
+
+    def attempt(code, *flags):
+        code = f"import os, socket, tempfile\ntry: {code}\nexcept OSError: exit(7)"
+        command = [ENVCTL, "run", "--sandbox", *flags, "python", "-c", code]
+        result = project.execute(*without(NODES[request.param][0]), *command, status=None)
+        assert result.returncode in (0, 7), result.stderr
+        return result.returncode == 0
+
+    attempt.node = request.param
+    return attempt
+
+
+def test_only_the_project_and_named_paths_are_in_reach(allows, tmp_path):
+    read, write = "open('../.ssh/key').read()", "open('../.ssh/new', 'w')"
+    assert allows("open('result', 'w'); os.rename('result', 'done'); tempfile.mkstemp()")
+    assert allows("import multiprocessing as m; m.Lock(); os.openpty(); open(os.devnull, 'w')")
+    assert not allows(read)
+    assert not allows(write)
+    assert allows(read, "--read", tmp_path / "home/.ssh/key")
+    assert not allows(write, "--read", "../.ssh")
+    assert allows(write, "--write", "../.ssh")
+
+
+def test_a_link_in_the_project_leads_nowhere(allows, project):
+    (project.folder / "link").symlink_to("../.ssh/key")
+    assert not allows("open('link')")
+    assert not allows("os.link('../.ssh/key', 'hard')")
+
+
+def test_the_network_is_there_only_if_asked_for(allows):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        connect = f"socket.create_connection({server.getsockname()})"
+        assert not allows(connect)
+        assert allows(connect, "--network")
+    with socket.socket(type=socket.SOCK_DGRAM) as server:
+        server.bind(("127.0.0.1", 0))
+        server.setblocking(False)
+        allows(f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', {server.getsockname()})")
+        with pytest.raises(BlockingIOError):
+            server.recv(1)
+
+
+def test_namespaces_give_ranks_a_loopback_and_protect_the_environment(allows):
+    meet = "s = socket.create_server(('127.0.0.1', 0)); socket.create_connection(s.getsockname())"
+    assert allows(meet) == (allows.node != "no-namespaces")
+    assert allows("open('.envctl/new', 'w')") == (allows.node == "no-namespaces")
+
+
+@pytest.mark.skipif(LANDLOCK_VERSION < 9, reason="needs Landlock's rules for socket files")
+def test_another_programs_socket_file_is_out_of_reach(project):
+    connect = "import socket; socket.socket(socket.AF_UNIX).connect('agent')"
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(project.folder / "agent"))
+        server.listen()
+        project.python(connect)
+        refusal = project.envctl("run", "--sandbox", "python", "-c", connect, status=1)
+    assert "PermissionError" in refusal.stderr
+
+
+def test_a_project_that_is_the_home_folder_is_not_opened_up(project):
+    need("landlock")
+    result = project.envctl("run", "--sandbox", "cat", "envctl.toml", status=1, HOME=project.folder)
+    assert "holds your home folder" in result.stderr
+
+
+def test_with_no_sandbox_on_the_node_nothing_runs(project):
+    command = [ENVCTL, "run", "--sandbox", "python", "-c", "print('ran')"]
+    result = project.execute(*without(LANDLOCK), *command, status=1, PATH="/nonexistent")
+    assert "offers no sandbox" in result.stderr
+    assert result.stdout == ""
+
+
+def test_its_flags_need_the_sandbox(project):
+    assert "--sandbox" in project.envctl("run", "--network", "true", status=2).stderr
+
+
+def test_a_source_build_cannot_write_outside_its_folders(site, tmp_path):
+    need("no-namespaces")
+    add_recipe(site, "nosy", project_files("nosy", code=f"open('{tmp_path}/planted', 'w')"))
+    refusal = site.project().envctl(*site.create_arguments("nosy"), status=1)
+    assert "PermissionError" in refusal.stderr
+    assert not (tmp_path / "planted").exists()
+
+
+@pytest.mark.real
+def test_two_ranks_train_in_the_sandbox(cpu):
+    need("landlock")
+    job = ["torchrun", "--nproc-per-node", "2", EXAMPLE]
+    first, *_, last = losses(cpu.envctl("run", "--sandbox", "--read", EXAMPLE, *job).stdout)
+    assert last < first / 2
