@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import pytest
+from kit import ENVCTL
 from sources import add_recipe, commit, extension, git, project_files, within, write_tree
 
 LOCAL_SUBMODULES = {
@@ -262,9 +263,32 @@ def test_the_hosts_nvcc_compiles_over_a_base(site):
 def test_the_next_build_clears_away_what_a_killed_one_left(site):
     temporary = site.root / "tmp"
     temporary.mkdir()
-    add_recipe(site, "doomed", project_files("doomed", code="os.kill(os.getppid(), 9)"))
-    create(site, "doomed", status=-9, TMPDIR=temporary)
+    stall = "open('started', 'w'); import signal; signal.pause()"
+    add_recipe(site, "doomed", project_files("doomed", code=stall))
+    started = "ls tmp/envctl-*/doomed/started || ! kill -0 $!"
+    script = f'"$@" & cd ..; until {started}; do sleep 0.05; done; kill -9 $!; wait $!'
+    command = ["sh", "-c", script, "sh", ENVCTL, *site.create_arguments("doomed")]
+    site.project().execute(*command, status=137, TMPDIR=temporary)
     assert list(temporary.glob("envctl-*/doomed"))
     add_recipe(site, "fine", project_files("fine"))
     create(site, "fine", name="second", TMPDIR=temporary)
     assert not list(temporary.glob("envctl-*/doomed"))
+
+
+def test_a_mirror_holds_repositories_and_finished_builds(site):
+    repository = site.root / "repository"
+    commit(repository, {**project_files("fast"), "ops.c": extension("ops")}, tag="v1.0")
+    add_recipe(site, "fast", repository.as_uri(), depends=["gcc"])
+    project, _ = create(site, "fast")
+    project.envctl("mirror", site.mirror)
+    shutil.rmtree(repository)
+
+    def install_afresh(store):
+        shutil.rmtree(project.prefix)
+        said = project.envctl("create", "--locked", "--offline", ENVCTL_CACHE=site.root / store)
+        assert project.python("import ops; print(ops.answer())") == "42"
+        return said.stderr
+
+    assert "Building" not in install_afresh("second")
+    shutil.rmtree(site.mirror / "builds")
+    assert "Building" in install_afresh("third")

@@ -1,0 +1,40 @@
+#include "ops/mirror.hpp"
+
+#include "cli/locate.hpp"
+#include "cli/syncing.hpp"
+
+namespace envctl::cli {
+namespace {
+
+int run_mirror(const Arguments& arguments, Console& console) {
+  const auto project = find_project();
+  if (!project) {
+    throw Error("there is no `envctl.toml` in `{}` or above it", fs::current_path())
+        .hint("start a project with `envctl create`");
+  }
+  const Path folder = absolute_path(arguments.operands[0]);
+  ops::save_mirror(workspace_at(*project, arguments, console), folder);
+  console.note(
+      fmt::format("Saved; with no network, run: ENVCTL_MIRROR={} envctl create --locked --offline",
+                  shell_quote(folder.native())));
+  return kDone;
+}
+
+}  // namespace
+
+CommandSpec mirror_command() {
+  return {
+      .name = "mirror",
+      .group = Group::cluster,
+      .summary = "Save all that the lock needs, for nodes with no network",
+      .operands = {.name = "DIR",
+                   .help = "The mirror; what it holds already is kept",
+                   .least = 1,
+                   .most = 1},
+      .options = {{"--offline", "", "Take files only from the folder that ENVCTL_MIRROR names"}},
+      .examples = {"envctl mirror /project/mirror",
+                   "ENVCTL_MIRROR=/project/mirror envctl create --locked --offline"},
+      .action = run_mirror};
+}
+
+}  // namespace envctl::cli

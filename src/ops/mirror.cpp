@@ -1,0 +1,20 @@
+#include "ops/mirror.hpp"
+
+#include "build/builder.hpp"
+#include "fetch/fetch.hpp"
+#include "ops/assemble.hpp"
+
+namespace envctl::ops {
+
+void save_mirror(const Workspace& workspace, const Path& folder) {
+  if (!is_file(workspace.lock_file()))
+    throw Error("there is no `{}`", workspace.lock_file()).hint("make it with `envctl create`");
+  const Lock lock = read_lock(workspace.lock_file());
+  fetch::download(lock.packages, folder, workspace.fetch_options(), workspace.reporter());
+  if (std::ranges::none_of(lock.packages,
+                           [](const Record& each) { return each.recipe.has_value(); }))
+    return;
+  build::save_builds(lock, folder, build_context(workspace));
+}
+
+}  // namespace envctl::ops
