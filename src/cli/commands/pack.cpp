@@ -1,0 +1,31 @@
+#include "cluster/pack.hpp"
+
+#include "cli/locate.hpp"
+#include "cli/options.hpp"
+
+namespace envctl::cli {
+namespace {
+
+int run_pack(const Arguments& arguments, Console& console) {
+  const Path root = locate_generation(arguments);
+  const Path file = arguments.operands[0];
+  const cluster::Packed packed = cluster::pack({root.filename().native(), root}, file, console);
+  console.note(fmt::format("Packed {} ({}) into {} ({})", counted(packed.files, "file"),
+                           human_bytes(packed.bytes), file, human_bytes(packed.size)));
+  return kDone;
+}
+
+}  // namespace
+
+CommandSpec pack_command() {
+  return {.name = "pack",
+          .group = Group::cluster,
+          .summary = "Write the environment as one compressed file",
+          .operands = {.name = "FILE", .help = "The pack to write", .least = 1, .most = 1},
+          .options = {prefix_option(),
+                      {"--generation", "NAME", "Pack this generation rather than the live one"}},
+          .examples = {"envctl pack env.tar.zst"},
+          .action = run_pack};
+}
+
+}  // namespace envctl::cli

@@ -1,0 +1,41 @@
+#include "cluster/stage.hpp"
+
+#include "base/files.hpp"
+#include "cli/command.hpp"
+#include "cluster/slurm.hpp"
+
+namespace envctl::cli {
+namespace {
+
+int run_stage(const Arguments& arguments, Console& console) {
+  const Path file = arguments.operands[0];
+  const auto into = arguments.value("--into");
+  const Path parent = into ? absolute_path(*into) : cluster::default_stage_parent();
+  if (const auto answer = cluster::answer_survey(file, parent)) {
+    console.print(*answer + "\n");
+    return kDone;
+  }
+  const cluster::Pack pack(file);
+  const Path prefix = cluster::leads_a_job() && !arguments.has("--local")
+                          ? cluster::stage_on_all_nodes(pack, parent, console)
+                          : cluster::stage_here(pack, parent, console);
+  console.print(prefix.native() + "\n");
+  return kDone;
+}
+
+}  // namespace
+
+CommandSpec stage_command() {
+  return {
+      .name = "stage",
+      .group = Group::cluster,
+      .summary = "Put a pack on each node of the Slurm job, and print its prefix",
+      .operands = {.name = "FILE", .help = "The pack", .least = 1, .most = 1},
+      .options = {{"--into", "DIR",
+                   "A folder on each node's own disk (default: $SLURM_TMPDIR, $TMPDIR or /tmp)"},
+                  {"--local", "", "Stage on this node only, as outside a job"}},
+      .examples = {"prefix=$(envctl stage env.tar.zst) && srun \"$prefix/bin/python\" train.py"},
+      .action = run_stage};
+}
+
+}  // namespace envctl::cli

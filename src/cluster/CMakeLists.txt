@@ -1,0 +1,1 @@
+envctl_layer(cluster USES envctl::env envctl::host dep::zstd)

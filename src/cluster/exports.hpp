@@ -1,0 +1,30 @@
+// An environment in the formats of other tools. Whatever a path or a name holds, it stays text:
+// each function quotes it for its format, or refuses what the format cannot say.
+#pragma once
+
+#include <string>
+
+#include "env/prefix.hpp"
+#include "model/lock.hpp"
+
+namespace envctl::cluster {
+
+struct Exported {
+  std::string name;
+  env::Generation generation;
+  Lock lock;
+  /// The launchers to point at: the prefix's, which follow it, or one generation's.
+  Path programs;
+  /// What the lock's relative paths are relative to.
+  Path project;
+};
+
+std::string lmod_module(const Exported& environment);
+std::string tcl_module(const Exported& environment);
+/// The text of a `kernel.json`.
+std::string jupyter_kernel(const Exported& environment);
+std::string requirements_file(const Exported& environment);
+/// CycloneDX 1.5, as JSON. It has no date and no serial number, so one lock gives one text.
+std::string cyclonedx_sbom(const Exported& environment);
+
+}  // namespace envctl::cluster

@@ -1,0 +1,142 @@
+#include "cluster/pack.hpp"
+
+#include "cluster/writer.hpp"
+#include "env/receipt.hpp"
+#include "launch/config.hpp"
+#include "launch/names.hpp"
+#include "store/entry.hpp"
+
+namespace envctl::cluster {
+namespace {
+
+/// The members of a generation's pack, and where their bytes come from.
+class Contents {
+ public:
+  explicit Contents(const env::Generation& generation)
+      : root_(generation.root), listing_(env::read_listing(root_)) {
+    add_text("format", read_file(root_.parent_path() / "format"));
+    for (const std::string& folder : listing_.folders)
+      add({Member::Kind::folder, packed_name(folder)});
+    // The generation may hold the project's own text of it, with comments; the receipt has this
+    // one.
+    const std::string lock = format_lock(read_lock(generation.lock_file()));
+    const uint64_t lock_hash = store::hash_content(lock);
+    for (const env::Listing::File& file : listing_.files)
+      file.hash == lock_hash ? add_text(packed_name(file.path), lock) : add_file(file);
+    for (const auto& [path, text] : listing_.lists) add_text(packed_name(path), text);
+    add_launchers();
+    add_text(std::string(launch::kCurrentFile), fmt::format("{}\n", kPackedGeneration));
+  }
+
+  const std::vector<Member>& members() const { return members_; }
+
+  void read(const TarLayout::Slice& slice) const {
+    const Origin& origin = origins_[slice.member];
+    if (origin.file == nullptr) {
+      origin.text.copy(slice.bytes.data(), slice.bytes.size(), slice.offset);
+    } else if (!read_sound(*origin.file, slice)) {
+      throw Error("`{}` is missing or altered", root_ / origin.file->path)
+          .hint("run `envctl verify --repair`");
+    }
+  }
+
+ private:
+  struct Origin {
+    const env::Listing::File* file = nullptr;
+    std::string text;
+  };
+
+  static std::string packed_name(const std::string& path) {
+    return path.empty() ? kPackedGeneration : fmt::format("{}/{}", kPackedGeneration, path);
+  }
+
+  void add(Member member, const env::Listing::File* file = nullptr, std::string text = "") {
+    members_.push_back(std::move(member));
+    origins_.push_back({file, std::move(text)});
+  }
+
+  void add_text(const std::string& path, const std::string& text) {
+    add({Member::Kind::file, path, text.size()}, nullptr, text);
+  }
+
+  // Equal files are linked, rather than those that are linked now, which differs between copies.
+  void add_file(const env::Listing::File& file) {
+    const auto [first, is_new] =
+        firsts_.try_emplace({file.hash, file.size, file.executable}, members_.size());
+    if (file.path == launch::kRunLauncher) launcher_ = first->second;
+    if (!is_new && file.size != 0)
+      return add({Member::Kind::link, packed_name(file.path), 0, first->second});
+    add({file.executable ? Member::Kind::program : Member::Kind::file, packed_name(file.path),
+         file.size},
+        &file);
+  }
+
+  void add_launchers() {
+    add({Member::Kind::folder, "bin"});
+    for (const env::Listing::File& file : listing_.files) {
+      if (file.executable && launch::folder_of(file.path) == "bin")
+        add({Member::Kind::link, file.path, 0, launcher_});
+    }
+  }
+
+  bool read_sound(const env::Listing::File& file, const TarLayout::Slice& slice) const {
+    const Path path = root_ / file.path;
+    const Fd in(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (!in && errno != ENOENT) throw os_error("open", path);
+    if (!in || file_size(in, path) != file.size) return false;
+    read_at(in, slice.offset, slice.bytes, path);
+    if (slice.bytes.size() == file.size)
+      return store::hash_content({slice.bytes.data(), slice.bytes.size()}) == file.hash;
+    // A file that spans frames is checked along with its last part, while it is still cached.
+    return slice.offset + slice.bytes.size() < file.size ||
+           store::hash_file_content(path) == file.hash;
+  }
+
+  Path root_;
+  env::Listing listing_;
+  std::vector<Member> members_;
+  std::vector<Origin> origins_;
+  std::map<std::tuple<uint64_t, uint64_t, bool>, size_t> firsts_;
+  size_t launcher_ = 0;
+};
+
+Index driver_needs(const Path& generation) {
+  const launch::ParsedConfig parsed = launch::read_config(generation.native());
+  if (!parsed.error.empty()) throw Error("{}", parsed.error).hint("run `envctl verify --repair`");
+  const launch::Config& config = parsed.config;
+  Index index{.least_driver = config.least_driver};
+  if (!config.compat_folder.empty())
+    index.compat_branches = config.compat_branches.empty() ? Strings{"*"} : config.compat_branches;
+  return index;
+}
+
+void warn_of_what_stays_outside(const Lock& lock, Reporter& reporter) {
+  if (!lock.base.empty())
+    reporter.warn(fmt::format("the pack does not hold its base; every node needs `{}`", lock.base));
+  for (const Record& record : lock.packages) {
+    if (!record.editable) continue;
+    reporter.warn(fmt::format("`{}` is editable, so every node reads it from `{}`", record.name,
+                              record.location));
+  }
+}
+
+}  // namespace
+
+Packed pack(const env::Generation& generation, const Path& file, Reporter& reporter) {
+  if (is_folder(file))
+    throw Error("`{}` is a folder", file).hint("name a file, such as `env.tar.zst`");
+  const Contents contents(generation);
+  Index index = driver_needs(generation.root);
+  index.members = contents.members();
+  warn_of_what_stays_outside(read_lock(generation.lock_file()), reporter);
+  Packed packed;
+  for (const Member& member : index.members) {
+    if (member.kind != Member::Kind::folder) ++packed.files;
+    packed.bytes += member.size;
+  }
+  packed.size = write_pack(
+      std::move(index), [&](const auto& slice) { contents.read(slice); }, file, reporter);
+  return packed;
+}
+
+}  // namespace envctl::cluster

@@ -1,0 +1,96 @@
+"""envctl as users get it: from the tarball, and from a clone."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from kit import EXAMPLE, ROOT, Project, losses
+
+# The mounts go with the namespace. The root has no /etc, no shell and no /sys.
+IN_OLD_ROOT = """
+mount -t proc proc "$0/proc"; mount --rbind /dev "$0/dev"; mount --bind -o ro "$0/env" "$0/env"
+ip link set lo up
+exec env -i "$(command -v chroot)" --userspec 4321:4321 "$0" "$@"
+"""
+
+
+def output_of(*command):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+@pytest.fixture(scope="module")
+def deps():
+    folder = output_of(ROOT / "scripts/deps")
+    if not folder:
+        pytest.skip("a build on the system's libraries makes no tarball")
+    return Path(folder)
+
+
+@pytest.fixture(scope="module")
+def installed(deps, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("an odd: place")
+    tarball = output_of(ROOT / "scripts/package", tmp_path_factory.mktemp("download"))
+    output_of("tar", "xf", tarball, "--strip-components=1", "-C", folder)
+    return folder
+
+
+def train(project, envctl):
+    project.execute(envctl, "create", "--profile", "cpu")
+    first, *_, last = losses(project.execute(envctl, "run", "python", EXAMPLE).stdout)
+    assert last < first / 2
+
+
+def test_the_tarball_stands_alone(installed, deps, site):
+    for file in (installed / "bin/envctl", *(installed / "libexec/envctl").iterdir()):
+        data = file.read_bytes()
+        assert bytes(deps) not in data and bytes(ROOT) + b"/" not in data, file
+    assert (installed / "share/doc/envctl/licenses/libcurl/COPYING").exists()
+    site.add_wheel("known", "1.0")
+    project = site.project()
+    project.execute(installed / "bin/envctl", *site.create_arguments("known"))
+    project.execute(project.prefix / "bin/python", "-c", "import known")
+
+
+@pytest.mark.full
+def test_the_tarball_trains(installed, real_project):
+    train(real_project("tarball"), installed / "bin/envctl")
+
+
+@pytest.mark.full
+def test_a_clone_installs_and_trains(deps, real_project, tmp_path):
+    clone = Project(tmp_path / "clone", ENVCTL_DEPS=deps)
+    clone.execute("git", "clone", ROOT.as_uri(), ".")
+    clone.execute("scripts/build")
+    clone.execute(deps / "bin/cmake", "--install", "build", "--prefix", tmp_path / "installed")
+    shutil.rmtree(clone.folder)
+    train(real_project("clone"), tmp_path / "installed/bin/envctl")
+
+
+@pytest.mark.full
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to become another user")
+def test_a_pack_trains_read_only_in_a_root_with_only_glibc_2_17(installed, deps, cpu, tmp_path):
+    root = tmp_path / "root"
+    (root / "lib64").mkdir(parents=True)
+    for library in (deps / "x86_64-conda-linux-gnu/sysroot/lib64").glob("*.so.*"):
+        shutil.copy(library, root / "lib64")
+    for name in ("proc", "dev", "tmp", "env"):
+        (root / name).mkdir()
+    (root / "tmp").chmod(0o1777)
+    shutil.copytree(installed, root / "envctl")
+    (root / "envctl").chmod(0o755)
+    shutil.copy(EXAMPLE, root)
+    cpu.envctl("pack", root / "pack")
+    cpu.envctl("unpack", root / "pack", root / "env")
+
+    def inside(*command):
+        namespaces = ["unshare", "--mount", "--net", "--pid", "--fork"]
+        return cpu.execute(*namespaces, "sh", "-ec", IN_OLD_ROOT, root, *command).stdout
+
+    assert 'glibc = "2.17"' in inside("/envctl/bin/envctl", "probe")
+    inside("/envctl/bin/envctl", "check", "--prefix", "/env")
+    inside(inside("/envctl/bin/envctl", "stage", "/pack").strip() + "/bin/python", "-V")
+    job = ["torchrun", "--nproc-per-node", "2", "/pretrain_gpt.py"]
+    first, *_, last = losses(inside("/envctl/bin/envctl", "run", "--prefix", "/env", *job))
+    assert last < first / 2

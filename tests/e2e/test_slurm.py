@@ -1,0 +1,81 @@
+"""Jobs on a real Slurm cluster of two nodes; scripts/with-slurm describes it."""
+
+import os
+import shutil
+
+import pytest
+from kit import ENVCTL, EXAMPLE, ROOT, losses
+
+pytestmark = pytest.mark.skipif(
+    os.geteuid() != 0 or not shutil.which("slurmctld", path="/usr/sbin"),
+    reason="needs root and Debian's Slurm",
+)
+
+# envctl and the pack are on the first node's disk alone, and the jobs are an ordinary user's.
+SESSION = """
+cp -r "$0/bin" "$0/libexec" "$@" /mnt/head
+chown -R nobody /mnt/head
+cd /mnt/head
+exec setpriv --reuid nobody --regid nogroup --clear-groups env -i SLURM_CONF="$SLURM_CONF" \
+  PATH=/mnt/head/bin:/usr/bin:/bin TMPDIR=/mnt/local bash -eu
+"""
+
+
+def on_cluster(project, script, *files, **variables):
+    command = [ROOT / "scripts/with-slurm", "bash", "-ec", SESSION, ENVCTL.parents[1], *files]
+    return project.execute(*command, stdin=f"{{\n{script}\n}} </dev/null", **variables)
+
+
+@pytest.fixture
+def packed(site):
+    site.add_wheel("known", "1.0")
+    project = site.create("known")
+    project.envctl("pack", "pack")
+    return project
+
+
+def test_racing_jobs_stage_once_a_node_and_later_ones_send_nothing(packed):
+    script = """
+    job='p=$(envctl stage pack) && srun --chdir=/ $p/bin/python -c "import known; print(42)"'
+    for log in a b; do sbatch -Q --wait -N2 -n4 -o $log.log --wrap "$job" & done; wait
+    cat a.log b.log; salloc -Q -N2 envctl stage pack 2>&1
+    find /mnt/n1 /mnt/n2 -name current -o -name 'envctl-landing*'
+    """
+    lines = on_cluster(packed, script, "pack").stdout.splitlines()
+    assert lines.count("42") == 8
+    assert sum(int(each.split()[2]) for each in lines if each.startswith("Unpacked on")) == 2
+    already, prefix, *found = lines[-4:]
+    assert already == "Every node has the pack already"
+    assert found == [prefix.replace("local", node, 1) + "/current" for node in ("n1", "n2")]
+
+
+def test_a_node_with_too_little_room_is_named_and_nothing_is_left(site):
+    site.add_wheel("big", "1.0", files={"big.txt": bytes(150 << 20)})
+    project = site.create("big")
+    project.envctl("pack", "pack")
+    script = "salloc -Q -N2 envctl stage pack || find /mnt/n1 /mnt/n2 -mindepth 1"
+    result = on_cluster(project, script, "pack", CLUSTER_DISK="140m")
+    assert "cannot stage on n2: the pack needs room for" in result.stderr
+    assert result.stdout == ""
+
+
+def test_probes_of_several_nodes_merge(packed):
+    script = "mkdir /mnt/n1/e /mnt/n2/e; for n in n1 n2; do cp -r bin libexec /mnt/$n/e; done\n"
+    targets = on_cluster(packed, script + "srun -N2 --chdir=/ /mnt/local/e/bin/envctl probe").stdout
+    assert targets.count("[[node]]") == 2
+    (packed.folder / "nodes.toml").write_text(targets)
+    packed.envctl("check", "--target", "nodes.toml")
+
+
+@pytest.mark.full
+def test_the_example_trains_across_both_nodes(cpu, tmp_path):
+    cpu.envctl("pack", tmp_path / "pack")
+    script = """
+    cp pretrain_gpt.py /mnt/n1; cp pretrain_gpt.py /mnt/n2
+    sbatch -Q --wait -o log torchrun.sbatch pack /mnt/local/pretrain_gpt.py || true; cat log
+    """
+    files = [tmp_path / "pack", EXAMPLE, ROOT / "examples/torchrun.sbatch"]
+    log = on_cluster(cpu, script, *files).stdout
+    assert "world size 2" in log, log
+    first, *_, last = losses(log)
+    assert last < first / 2
