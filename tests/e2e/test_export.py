@@ -41,7 +41,8 @@ def test_a_tcl_module_that_lmod_would_misread_says_so(site, tmp_path):
     project = site.create(name=ODD)
     project.envctl("export", "tcl", "-o", tmp_path / "modules/train")
     script = f". {LMOD}; module use {tmp_path}/modules; module load train"
-    assert "Lmod cannot take" in project.execute("bash", "-c", script, status=1).stderr
+    refusal = project.execute("bash", "-c", script, status=1).stderr
+    assert "Lmod cannot take" in " ".join(refusal.split())
 
 
 @pytest.mark.skipif(not shutil.which("tclsh"), reason="needs tclsh")
