@@ -14,18 +14,11 @@ include(Dependencies)
 include(Embed)
 include(Layer)
 
-file(GLOB layer_lists CONFIGURE_DEPENDS src/*/CMakeLists.txt runtime/CMakeLists.txt)
-
 # Each layer may use only those before it; docs/architecture.md gives their jobs.
 foreach(layer base model elf launch host solve fetch store check env build cluster ops cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
-    add_subdirectory(src/${layer})
-  endif()
+  add_subdirectory(src/${layer})
 endforeach()
-if(EXISTS ${PROJECT_SOURCE_DIR}/runtime/CMakeLists.txt)
-  add_subdirectory(runtime)
-endif()
-
+add_subdirectory(runtime)
 include(Install)
 
 option(ENVCTL_TESTS "Define the test programs" ON)

@@ -43,6 +43,13 @@ def options_of(command: str) -> tuple[str, ...]:
     )
 
 
+def sources_in(file: str) -> list[str]:
+    """The file itself, or those that CMake has joined in it for a unity build."""
+    if Path(file).parent.name != "Unity":
+        return [file]
+    return re.findall(r'#include "(.*)"', Path(file).read_text())
+
+
 def check(options: tuple[str, ...], sources: list[str]) -> bool:
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as unit:
         unit.writelines(f'#include "{name}"  // NOLINT\n' for name in sources)
@@ -57,7 +64,7 @@ def check(options: tuple[str, ...], sources: list[str]) -> bool:
 
 def main() -> int:
     database = json.loads(Path(sys.argv[1], "compile_commands.json").read_text())
-    commands = {entry["file"]: entry["command"] for entry in database}
+    commands = {name: entry["command"] for entry in database for name in sources_in(entry["file"])}
     wanted = {os.path.abspath(name) for name in sys.argv[2:] if name.endswith(".cpp")}
     if unknown := wanted - commands.keys():
         sys.exit(f"the build does not know {', '.join(sorted(unknown))}")

@@ -50,6 +50,7 @@ struct Start {
 // vfork, because copying the page tables of a process with mapped archives is slow.
 pid_t spawn(const Start& start) {
   volatile int failure = 0;
+  // NOLINTNEXTLINE(bugprone-unsafe-functions): posix_spawn can set no death signal or folder
   const pid_t child = ::vfork();
   if (child == 0) {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);

@@ -1,10 +1,4 @@
-set(uses CLI11::CLI11)
-foreach(layer base model elf launch host solve fetch store check env build cluster ops)
-  if(TARGET envctl::${layer})
-    list(APPEND uses envctl::${layer})
-  endif()
-endforeach()
-envctl_layer(cli USES ${uses} EXCLUDE main.cpp)
+envctl_layer(cli USES envctl::ops CLI11::CLI11 EXCLUDE main.cpp)
 
 # commands/NAME.cpp defines NAME_command(); this lists them for all_commands().
 file(GLOB commands CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/commands commands/*.cpp)

@@ -52,7 +52,10 @@ std::string recorded_path(std::string_view row) {
   if (!row.starts_with('"')) return std::string(split_once(row, ",").first);
   std::string path;
   for (size_t index = 1; index < row.size(); ++index) {
-    if (row[index] == '"' && (++index == row.size() || row[index] != '"')) break;
+    if (row[index] == '"') {
+      if (row.substr(index, 2) != "\"\"") break;
+      ++index;
+    }
     path += row[index];
   }
   return path;

@@ -199,10 +199,10 @@ bool Specifier::Clause::holds(const Version& candidate) const {
       return candidate >= version;
     case Operator::less:
       return candidate < version &&
-             !(same_release && candidate.is_prerelease() && !version.is_prerelease());
+             (!same_release || !candidate.is_prerelease() || version.is_prerelease());
     case Operator::greater:
       return candidate > version &&
-             !(same_release && candidate.is_postrelease() && !version.is_postrelease());
+             (!same_release || !candidate.is_postrelease() || version.is_postrelease());
     case Operator::compatible:
       return candidate >= version && candidate.shares_release(version, length - 1);
     case Operator::identical:

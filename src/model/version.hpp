@@ -15,7 +15,7 @@ class Version {
  public:
   Version() = default;
   static Version parse(std::string_view text);
-  static std::optional<Version> try_parse(std::string_view text);
+  static std::optional<Version> try_parse(std::string_view written);
 
   /// As it was written.
   const std::string& str() const { return text_; }

@@ -1,7 +1,2 @@
-set(uses)
-foreach(layer host solve store check env build cluster)
-  if(TARGET envctl::${layer})
-    list(APPEND uses envctl::${layer})
-  endif()
-endforeach()
-envctl_layer(ops USES ${uses})
+envctl_layer(ops USES
+  envctl::build envctl::check envctl::cluster envctl::env envctl::host envctl::solve envctl::store)
