@@ -2,6 +2,7 @@
 
 #include <zstd.h>
 
+#include <memory>
 #include <numeric>
 
 #include "base/error.hpp"

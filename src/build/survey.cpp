@@ -1,5 +1,7 @@
 #include "build/survey.hpp"
 
+#include <array>
+
 #include "base/files.hpp"
 #include "model/requirement.hpp"
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include <array>
 #include <bit>
 #include <climits>
 #include <cstring>

@@ -1,5 +1,7 @@
 // Lists of what is installed: requirements.txt and the SBOM.
 
+#include <set>
+
 #include "base/json.hpp"
 #include "cluster/exports.hpp"
 #include "fetch/fetch.hpp"

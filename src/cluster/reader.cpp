@@ -5,6 +5,8 @@
 #define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 
+#include <memory>
+
 #include "base/files.hpp"
 #include "cluster/crew.hpp"
 #include "cluster/tar.hpp"

@@ -2,6 +2,7 @@
 
 #include "cluster/tar.hpp"
 
+#include <array>
 #include <numeric>
 
 namespace envctl::cluster {

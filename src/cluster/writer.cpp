@@ -3,6 +3,8 @@
 #include <zstd.h>
 
 #include <condition_variable>
+#include <map>
+#include <mutex>
 
 #include "cluster/crew.hpp"
 #include "cluster/draft.hpp"

@@ -1,5 +1,7 @@
 #include "ops/base.hpp"
 
+#include <set>
+
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "host/distributions.hpp"

@@ -1,5 +1,7 @@
 #include "ops/curate.hpp"
 
+#include <array>
+
 #include "ops/measure.hpp"
 #include "store/upkeep.hpp"
 

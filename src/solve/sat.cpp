@@ -7,6 +7,7 @@
 #include <solv/solver.h>
 #undef requires
 
+#include <array>
 #include <memory>
 
 namespace envctl::solve {

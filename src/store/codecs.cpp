@@ -7,7 +7,9 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include <array>
 #include <condition_variable>
+#include <mutex>
 
 #include "base/limits.hpp"
 

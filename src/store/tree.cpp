@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
+
 #include "base/files.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"

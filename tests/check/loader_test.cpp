@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <random>
+#include <set>
 
 #include "base/process.hpp"
 #include "support/elf_writer.hpp"

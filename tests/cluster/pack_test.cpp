@@ -2,6 +2,7 @@
 #include <zstd.h>
 
 #include <random>
+#include <set>
 
 #include "base/process.hpp"
 #include "cluster/reader.hpp"

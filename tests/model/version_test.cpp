@@ -1,5 +1,7 @@
 #include "model/version.hpp"
 
+#include <map>
+
 #include "model/marker.hpp"
 #include "model/requirement.hpp"
 #include "support/testing.hpp"

@@ -1,3 +1,4 @@
+#include <array>
 #include <ctime>
 
 #include "base/json.hpp"
