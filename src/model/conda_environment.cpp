@@ -57,6 +57,11 @@ CondaSpec parse_conda_spec(std::string_view text) {
   return spec;
 }
 
+const Toml& conda_names() {
+  static const Toml table = builtin_table("conda-names.toml");
+  return table;
+}
+
 class CondaReader {
  public:
   CondaReader(const Path& origin, const TextSource& source, const Manifest& manifest,
@@ -171,7 +176,7 @@ class CondaReader {
   const TextSource& source_;
   const Manifest& manifest_;
   PackageList& list_;
-  Toml names_ = builtin_table("conda-names.toml");
+  const Toml& names_ = conda_names();
   Strings unserved_;
   size_t items_ = 0;
 };

@@ -61,7 +61,9 @@ Requirement parse_python(std::string_view text) {
   versions = trim(versions);
   if (direct) {
     requirement.url = trim(versions.substr(1));
-    if (requirement.url.empty()) throw Error("nothing follows its `@`");
+    if (requirement.url.empty() || requirement.url.starts_with(';')) {
+      throw Error("no place follows its `@`");
+    }
     return requirement;
   }
   if (versions.starts_with('(') && versions.ends_with(')')) {

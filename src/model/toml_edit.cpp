@@ -12,7 +12,10 @@ std::string one_a_line(const Strings& values, std::string_view indent) {
 }  // namespace
 
 TomlEditor::TomlEditor(std::string text, std::string origin)
-    : text_(std::move(text)), origin_(std::move(origin)), root_(Toml::parse(text_, origin_)) {}
+    : text_(std::move(text)), origin_(std::move(origin)), root_(Toml::parse(text_, origin_)) {
+  // The parser does not count a BOM among its columns.
+  if (text_.starts_with("\xEF\xBB\xBF")) text_.erase(0, 3);
+}
 
 TomlEditor::Range TomlEditor::range_of(const Toml& value) const {
   // toml++ counts columns in characters, not bytes.

@@ -1,8 +1,10 @@
 """verify, gc and pin, and a job that runs through them."""
 
+import contextlib
 import os
 import shutil
 import subprocess
+import time
 
 import pytest
 from kit import ENVCTL, EXAMPLE, losses
@@ -99,8 +101,8 @@ def test_a_moved_environment_outlives_gc_and_the_store(site, project):
     assert moved.python("import leaf.late; print(leaf.late.N)") == "7"
 
 
-def start_job(project, *command):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+def start_job(project, *command, stdout=subprocess.PIPE):
+    pipes = {"stdin": subprocess.PIPE, "stdout": stdout}
     words = list(map(str, [ENVCTL, "run", *command]))
     return subprocess.Popen(words, cwd=project.folder, env=project.variables, text=True, **pipes)
 
@@ -136,19 +138,36 @@ def test_common_packages_leave_torch_as_it_was(real_project):
     )
 
 
+@contextlib.contextmanager
+def training(project, log):
+    """An endless job on two ranks. It yields a function that waits for so many reported losses."""
+    command = ["torchrun", "--standalone", "--nproc-per-node", 2, EXAMPLE, "--steps", 10**9]
+
+    def wait_for(count):
+        while len(seen := losses(log.read_text().rpartition("\n")[0])) < count:
+            assert job.poll() is None
+            time.sleep(0.1)
+        return seen
+
+    with log.open("w") as output, start_job(project, *command, stdout=output) as job:
+        try:
+            yield wait_for
+        finally:
+            job.terminate()
+
+
 @pytest.mark.full
 def test_training_runs_on_through_add_rollback_and_gc(real_project, tmp_path):
     project = real_project("undisturbed")
     project.variables["ENVCTL_CACHE"] = str(tmp_path / "store")
     project.envctl("create", "--profile", "cpu")
-    command = ["torchrun", "--standalone", "--nproc-per-node", "2", EXAMPLE, "--steps", "600"]
-    with start_job(project, *command) as job:
-        output = job.stdout.readline()
+    with training(project, tmp_path / "disturbed") as wait_for:
+        wait_for(1)
         project.envctl("add", "tqdm")
         project.envctl("rollback")
         project.envctl("add", "einops")
         assert project.json("gc", "--keep", "0")["generations"] == ["g2"]
-        assert job.poll() is None, "the job was too short to show anything"
-        output += job.stdout.read()
-    assert job.returncode == 0
-    assert losses(output) == losses(project.envctl("run", *command).stdout) != []
+        disturbed = wait_for(len(wait_for(1)) + 3)
+    with training(project, tmp_path / "quiet") as wait_for:
+        assert wait_for(len(disturbed))[: len(disturbed)] == disturbed
+    print(disturbed)
