@@ -4,13 +4,13 @@
 bench/scale.py [PACKAGES [FILES_EACH]]
 
 The packages are generated, and installed from a folder mirror over this Python. Bytecode is left
-out: it is Python's work, and its linear cost would hide envctl's own.
+out: it is Python's work, and its linear cost would hide envctl's own. It needs GNU time.
 """
 
 from __future__ import annotations
 
 import importlib
-import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -28,16 +28,20 @@ class Cost(NamedTuple):
     megabytes: float
 
 
+def children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measure(folder: Path, variables: dict[str, str], arguments: list[str]) -> Cost:
     # A child's peak memory starts from its parent's, so a small process stands between.
     report = folder.parent / "cost"
     command = ["time", "-o", str(report), "-f", "%M", str(kit.ENVCTL), *map(str, arguments)]
-    before, start = os.times(), time.monotonic()
+    before, start = children_cpu(), time.monotonic()
     result = subprocess.run(command, cwd=folder, env=variables, capture_output=True, check=False)
-    wall, after = time.monotonic() - start, os.times()
+    wall, cpu = time.monotonic() - start, children_cpu() - before
     if result.returncode != 0:
         sys.exit(result.stderr.decode())
-    cpu = sum(after[2:4]) - sum(before[2:4])
     return Cost(wall, cpu, int(report.read_text()) / 1000)
 
 
@@ -74,7 +78,7 @@ def main() -> None:
     print("| command | seconds | CPU seconds | peak MB |\n|---|---|---|---|")
     for name in usual:
         cells = [
-            f"{small:.2f} → {large:.2f} (×{large / max(small, 0.01):.1f})"
+            f"{small:.2f} → {large:.2f} (×{large / small:.1f})"
             for small, large in zip(usual[name], tenfold[name])
         ]
         print(f"| {name} | {' | '.join(cells)} |")
