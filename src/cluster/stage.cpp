@@ -32,9 +32,14 @@ FileLock lock_prefix(const Path& prefix) {
 
 // Cleaners of /tmp take single files.
 bool is_staged(const Path& prefix) {
-  return is_file(prefix / std::string(launch::kCurrentFile)) &&
-         env::is_complete(prefix / kPackedGeneration) &&
-         list_folder(prefix / "bin") == list_folder(prefix / kPackedGeneration / "bin");
+  const Path generation = prefix / kPackedGeneration;
+  const auto has_launcher = [&](const std::string& name) {
+    const Path program = generation / "bin" / name;
+    return is_file(prefix / "bin" / name) || !is_file(program) ||
+           ::access(program.c_str(), X_OK) != 0;
+  };
+  return is_file(prefix / std::string(launch::kCurrentFile)) && env::is_complete(generation) &&
+         std::ranges::all_of(list_folder(generation / "bin"), has_launcher);
 }
 
 void claim_private_folder(const Path& parent) {
