@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from kit import EXAMPLE, ROOT, Project, losses
 
-# The mounts go with the namespace. The root has no /etc, no shell and no /sys.
+# The mounts go with the namespace. The root has no shell and no /sys.
 IN_OLD_ROOT = """
 mount -t proc proc "$0/proc"; mount --rbind /dev "$0/dev"; mount --bind -o ro "$0/env" "$0/env"
 ip link set lo up
@@ -75,9 +75,12 @@ def test_a_pack_trains_read_only_in_a_root_with_only_glibc_2_17(installed, deps,
     (root / "lib64").mkdir(parents=True)
     for library in (deps / "x86_64-conda-linux-gnu/sysroot/lib64").glob("*.so.*"):
         shutil.copy(library, root / "lib64")
-    for name in ("proc", "dev", "tmp", "env"):
+    for name in ("proc", "dev", "tmp", "env", "etc"):
         (root / name).mkdir()
     (root / "tmp").chmod(0o1777)
+    # torchrun waits for as long as it cannot resolve the node's name.
+    (root / "etc/hosts").write_text(f"127.0.0.1 localhost {os.uname().nodename}\n")
+    (root / "etc/passwd").write_text("other:x:4321:4321::/tmp:\n")
     shutil.copytree(installed, root / "envctl")
     (root / "envctl").chmod(0o755)
     shutil.copy(EXAMPLE, root)
@@ -85,7 +88,7 @@ def test_a_pack_trains_read_only_in_a_root_with_only_glibc_2_17(installed, deps,
     cpu.envctl("unpack", root / "pack", root / "env")
 
     def inside(*command):
-        namespaces = ["unshare", "--mount", "--net", "--pid", "--fork"]
+        namespaces = ["unshare", "--mount", "--net", "--pid", "--fork", "--kill-child"]
         return cpu.execute(*namespaces, "sh", "-ec", IN_OLD_ROOT, root, *command).stdout
 
     assert 'glibc = "2.17"' in inside("/envctl/bin/envctl", "probe")
