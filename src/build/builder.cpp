@@ -122,7 +122,6 @@ class Builder {
 
     const Workshop workshop = open_workshop(record, source);
     context_.reporter.note(fmt::format("Building {} (log: {})", record.label(), workshop.log()));
-    const Step step(context_.reporter, fmt::format("Compiling {}", record.name), 0);
     apply_patches(*record.recipe, workshop);
     const Path result = workshop.folder() / ".envctl/result";
     gather_result(record, workshop, run_steps(record, workshop), result);

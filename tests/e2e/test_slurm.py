@@ -29,7 +29,9 @@ def on_cluster(project, script, *files, **variables):
 @pytest.fixture
 def packed(site):
     site.add_wheel("known", "1.0")
-    project = site.create("known")
+    project = site.project()
+    # The tests' own Python may lie in a home folder that the jobs' user cannot enter.
+    project.envctl("create", "--base", "/usr/bin/python3", "--manifest", site.manifest, "known")
     project.envctl("pack", "pack")
     return project
 
