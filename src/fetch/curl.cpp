@@ -15,6 +15,9 @@
 namespace envctl::fetch {
 namespace {
 
+// libcurl fills its buffer about ten times before it returns, and a reply's body holds all of that.
+constexpr long kReceiveBytes = kChunkBytes / 8;
+
 class Libcurl {
   template <typename Function>
   Function* load(const char* name) const {
@@ -160,7 +163,7 @@ void Connection::get(const Url& url, uint64_t from, bool with_netrc) {
   state.set(CURLOPT_URL, url.str().c_str());
   state.set(CURLOPT_USERAGENT, "envctl");
   state.set(CURLOPT_NOSIGNAL, 1L);
-  state.set(CURLOPT_BUFFERSIZE, static_cast<long>(kChunkBytes));
+  state.set(CURLOPT_BUFFERSIZE, kReceiveBytes);
   state.set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   state.set(CURLOPT_ERRORBUFFER, state.message.data());
   state.set(CURLOPT_HEADERFUNCTION, &State::receive<true>);

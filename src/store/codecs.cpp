@@ -3,8 +3,9 @@
 #include <bzlib.h>
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
-#include <malloc.h>
+#include <sys/mman.h>
 #include <zlib.h>
+#define ZSTD_STATIC_LINKING_ONLY  // For an allocator of our own.
 #include <zstd.h>
 
 #include <array>
@@ -129,7 +130,6 @@ class WindowShare {
     freed_.wait(lock, fits);
     in_use_ += bytes_;
     ++held_here_;
-    trim_if_tight();
   }
   WindowShare(const WindowShare&) = delete;
   WindowShare& operator=(const WindowShare&) = delete;
@@ -137,17 +137,11 @@ class WindowShare {
     const std::lock_guard lock(mutex_);
     in_use_ -= bytes_;
     --held_here_;
-    trim_if_tight();
     freed_.notify_all();
   }
 
  private:
   static uint64_t budget() { return std::max<uint64_t>(144 << 20, uint64_t{usable_cpus()} << 24); }
-
-  // Each thread's heap keeps the small windows that it has freed, which is quicker while it fits.
-  void trim_if_tight() const {
-    if (bytes_ > kAlwaysGranted && in_use_ > budget() / 2) ::malloc_trim(0);
-  }
 
   static constexpr uint64_t kAlwaysGranted = 1 << 20;
   static inline std::mutex mutex_;
@@ -157,6 +151,25 @@ class WindowShare {
   static inline thread_local int held_here_ = 0;
   uint64_t bytes_;
 };
+
+// With malloc, each thread's heap would keep a window that it had freed. Huge pages spare a large
+// window tens of thousands of page faults. A block's length is kept in front of it.
+constexpr size_t kBlockHeader = 64;
+
+void* map_block(void* /*opaque*/, size_t size) {
+  size += kBlockHeader;
+  void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) return nullptr;
+  ::madvise(start, size, MADV_HUGEPAGE);
+  *static_cast<size_t*>(start) = size;
+  return static_cast<char*>(start) + kBlockHeader;
+}
+
+void unmap_block(void* /*opaque*/, void* block) {
+  if (block == nullptr) return;
+  void* start = static_cast<char*>(block) - kBlockHeader;
+  ::munmap(start, *static_cast<size_t*>(start));
+}
 
 class ZstdDecoder final : public Decoder {
  public:
@@ -186,7 +199,8 @@ class ZstdDecoder final : public Decoder {
 
   uint64_t packed_size_;
   std::optional<WindowShare> share_;
-  std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> state_{ZSTD_createDCtx(), ZSTD_freeDCtx};
+  std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> state_{
+      ZSTD_createDCtx_advanced({map_block, unmap_block, nullptr}), ZSTD_freeDCtx};
 };
 
 }  // namespace
