@@ -17,7 +17,7 @@ target_link_libraries(envctl-launcher PRIVATE envctl-bare)
 set_target_properties(envctl-launcher PROPERTIES
   OUTPUT_NAME launcher RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 
-add_executable(envctl front.cpp)
+add_executable(envctl front.cpp idle.cpp)
 target_link_libraries(envctl PRIVATE envctl-bare)
 set_target_properties(envctl PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(envctl envctl-core)

@@ -1,11 +1,14 @@
-// bin/envctl. It serves a plain `envctl run` itself, since every rank of every job pays for that
-// path, and leaves all else to libexec/envctl/envctl-core: other commands, other options, and
-// whatever goes wrong, which deserves better words than there is room for here.
+// bin/envctl. It serves a plain `envctl run` itself, and a plain `envctl create` with nothing to
+// do, since every rank of every job may pay for those. It leaves all else to
+// libexec/envctl/envctl-core: other commands, other options, and whatever goes wrong, which
+// deserves better words than there is room for here.
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <optional>
 
+#include "idle.hpp"
 #include "launch/names.hpp"
 #include "launch/system.hpp"
 #include "process.hpp"
@@ -90,6 +93,21 @@ void run(RunRequest request, const Environment& variables) {
   execute(concat({generation, "/", kRunLauncher}), request.command, variables);
 }
 
+// These options matter only when there is something to do.
+bool is_plain_create(const Words& words) {
+  return words.size() >= 2 && words[1] == "create" &&
+         std::all_of(words.begin() + 2, words.end(), [](const std::string& word) {
+           return word == "--locked" || word == "--offline" || word == "--no-bytecode";
+         });
+}
+
+void exit_if_up_to_date() {
+  const std::optional<std::string> project = nearest_project();
+  if (!project || !is_up_to_date(*project)) return;
+  print_aside(concat({"Nothing to do: ", *project, "/", kDefaultPrefix, " is up to date\n"}));
+  exit_with(0);
+}
+
 // What the user preloads, or puts on the library path, is meant for other programs.
 Environment hide_from_loader(const Environment& variables) {
   Environment hidden = variables;
@@ -106,6 +124,7 @@ Environment hide_from_loader(const Environment& variables) {
 
 void start(const Process& process) {
   if (const auto request = parse_run(process.arguments)) run(*request, process.variables);
+  if (is_plain_create(process.arguments)) exit_if_up_to_date();
   const std::string self = process.own_path();
   const std::string core = concat({folder_of(folder_of(self)), "/libexec/envctl/envctl-core"});
   execute(core, process.arguments, hide_from_loader(process.variables));

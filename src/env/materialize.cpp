@@ -89,6 +89,12 @@ void add_own_files(Blueprint& blueprint, const Lock& lock) {
   blueprint.config.lock_digest = sha256(lock_text).substr(0, 16);
   add(joined(launch::kOwnFolder, launch::kLockFile), lock_text);
   add(std::string(launch::kSonamesFile), list_sonames(blueprint));
+  const auto can_change = [](const Record& record) {
+    return record.source == Source::base || record.source == Source::path;
+  };
+  if (lock.base.empty() && std::ranges::none_of(lock.packages, can_change)) {
+    add(std::string(launch::kSelfContainedFile), "");
+  }
   if (blueprint.config.uses_gpu) add(joined(launch::kNoDriverFolder, "libcuda.so.1"), "");
 }
 

@@ -20,13 +20,15 @@
 #include "base/parallel.hpp"
 #include "env/prefix.hpp"
 #include "env/seal.hpp"
+#include "launch/names.hpp"
 #include "launch/words.hpp"
 
 namespace envctl::env {
 namespace {
 
+using launch::kFoldersFile;
+
 constexpr const char* kReceiptFile = "envctl/receipt";
-constexpr const char* kFoldersFile = "envctl/folders";
 constexpr std::string_view kListHeader = "envctl-receipt ";
 constexpr uint64_t kReceiptFormat = 1;
 constexpr uint64_t kMostReceiptBytes = 1 << 30;

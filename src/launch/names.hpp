@@ -19,6 +19,10 @@ inline constexpr std::string_view kRetiredFolder = "retired";
 /// envctl's own files, among them copies of the project file and the lock.
 inline constexpr std::string_view kOwnFolder = "envctl";
 inline constexpr std::string_view kConfigFile = "envctl/loader.conf";
+/// Every folder, and the time that all were given; see env/receipt.cpp.
+inline constexpr const char* kFoldersFile = "envctl/folders";
+/// Present if nothing but its project file and lock can put the generation out of date.
+inline constexpr std::string_view kSelfContainedFile = "envctl/self-contained";
 /// The launcher that starts any command: `GENERATION/envctl/run CMD…`.
 inline constexpr std::string_view kRunLauncher = "envctl/run";
 /// Every soname in the generation, one a line; read only when LD_PRELOAD is set.

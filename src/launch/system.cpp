@@ -68,7 +68,7 @@ bool exists(const std::string& path) {
   return call(SYS_access, path.c_str(), F_OK) == 0;
 }
 
-std::vector<std::string> list_folder(const std::string& path) {
+std::vector<std::string> list_folder(const std::string& path, bool with_hidden) {
   const File folder(path);
   std::vector<std::string> names;
   alignas(dirent64) std::array<char, 16384> buffer;
@@ -76,7 +76,8 @@ std::vector<std::string> list_folder(const std::string& path) {
   while ((size = call(SYS_getdents64, folder.fd(), buffer.data(), buffer.size())) > 0) {
     for (long at = 0; at < size;) {
       const auto* entry = reinterpret_cast<const dirent64*>(&buffer[at]);
-      if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
+      const std::string_view name = entry->d_name;
+      if (with_hidden ? name != "." && name != ".." : name[0] != '.') names.emplace_back(name);
       at += entry->d_reclen;
     }
   }

@@ -54,7 +54,7 @@ std::optional<std::string> read_file(const std::string& path);
 std::optional<std::string> read_link(const std::string& path);
 std::optional<struct stat> status(const std::string& path, bool follow = true);
 bool exists(const std::string& path);
-std::vector<std::string> list_folder(const std::string& path);
+std::vector<std::string> list_folder(const std::string& path, bool with_hidden = false);
 std::string current_folder();
 /// True also if the link is there already.
 bool make_link(const std::string& target, const std::string& path);
