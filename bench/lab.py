@@ -1,0 +1,151 @@
+"""The folder in which everything runs.
+
+peers/    the other tools, from conda-forge
+stacks/   the locks, and the Python on which wheels are installed
+mirror/   the archives, which the loopback server offers to every tool
+runs/     projects, caches and environments; removed at the end
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from catalogue import Package, write_channel, write_index
+from server import Server
+from shell import Command, Failure, remove
+
+PEERS = ["pixi", "uv", "micromamba", "pip", "conda-pack", "zstd"]
+HELPERS = ["python=3.11", "zstandard", "hyperfine", "strace"]
+
+
+@dataclass(frozen=True)
+class Stack:
+    """An envctl project with its lock, whose files are in the mirror."""
+
+    folder: Path
+    packages: list[Package]
+    mirror: Path
+
+    @property
+    def archives(self) -> list[Path]:
+        return [self.mirror / package.source / package.file for package in self.packages]
+
+
+class Lab:
+    def __init__(self, root: Path, envctl: Path) -> None:
+        self.envctl = envctl
+        self.peers = root / "peers"
+        self.stacks = root / "stacks"
+        self.mirror = root / "mirror"
+        self.runs = root / "runs"
+
+    def __enter__(self) -> Lab:
+        remove(self.runs)
+        (self.runs / "home").mkdir(parents=True)
+        self.install_peers()
+        self.server = Server(self.mirror)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.server.shutdown()
+        remove(self.runs)
+
+    def install_peers(self) -> None:
+        if (self.peers / "conda-meta/history").exists():
+            return
+        if not shutil.which("micromamba"):
+            raise Failure("micromamba must be on PATH, to install the peers")
+        options = ["--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]
+        Command(["micromamba", "create", *options, self.peers, *PEERS, *HELPERS], self.runs).run()
+
+    def program(self, name: str) -> Path:
+        return self.peers / "bin" / name
+
+    def version_of(self, peer: str) -> str:
+        return next(self.peers.glob(f"conda-meta/{peer}-[0-9]*.json")).name.rsplit("-", 2)[1]
+
+    def command(self, folder: Path, *words: str | Path, **variables: str | Path) -> Command:
+        """With none of the user's settings, and no way to any host but the loopback server."""
+        url = self.server.url
+        proxies = {"http_proxy": url, "https_proxy": url, "no_proxy": "127.0.0.1"}
+        settings = {
+            **proxies,
+            **{name.upper(): value for name, value in proxies.items()},
+            "HOME": self.runs / "home",
+            "PATH": f"{self.peers}/bin:/usr/bin:/bin",
+            "LANG": "C.UTF-8",
+            "TMPDIR": self.runs,
+            "MAMBA_CHANNEL_ALIAS": url,
+            "PIP_CONFIG_FILE": os.devnull,
+            "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+            "PIP_INDEX_URL": f"{url}/simple",
+            "PIXI_NO_CONFIG": "true",
+            "UV_DEFAULT_INDEX": f"{url}/simple",
+            "UV_NO_CONFIG": "1",
+            "UV_PYTHON_DOWNLOADS": "never",
+            **variables,
+        }
+        return Command(list(words), folder, {name: str(value) for name, value in settings.items()})
+
+    def folder(self, name: str) -> Path:
+        path = self.runs / name
+        path.mkdir(exist_ok=True)
+        return path
+
+    def lock(self, name: str, project: str) -> Stack:
+        """Only this reaches the registries, through the user's own pip and conda client."""
+        folder = self.stacks / name
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "envctl.toml").write_text(f"format = 1\n{project}\n")
+        variables = {**os.environ, "ENVCTL_CACHE": str(folder / "store")}
+        variables.pop("ENVCTL_MIRROR", None)
+        envctl = Command([self.envctl, "create", "--dry-run", "--json"], folder, variables)
+        packages = [
+            Package(**each) for each in json.loads(envctl.run())["packages"] if each["file"]
+        ]
+        stack = Stack(folder, packages, self.mirror)
+        if self.mirror.is_dir():
+            variables["ENVCTL_MIRROR"] = str(self.mirror)
+        if not (folder / "envctl.lock").exists():
+            envctl.saying(self.envctl, "create", "--no-bytecode").run()
+        if not all(archive.exists() for archive in stack.archives):
+            envctl.saying(self.envctl, "mirror", self.mirror).run()
+        remove(folder / "store", folder / ".envctl")
+        return stack
+
+    @cached_property
+    def conda(self) -> Stack:
+        """CPU torch from conda-forge, without the private glibc, for which peers have no use."""
+        stack = self.lock("conda", 'profile = "cpu"\nportable = false')
+        write_channel(self.mirror / "conda-forge", stack.packages, self.program("zstd"))
+        return stack
+
+    @cached_property
+    def portable(self) -> Stack:
+        """The same as envctl makes it by default, with the private glibc."""
+        return self.lock("portable", 'profile = "cpu"')
+
+    @cached_property
+    def python(self) -> Path:
+        """One with no packages, so that every tool installs all the wheels and nothing else."""
+        folder = self.stacks / "python"
+        self.command(self.runs, self.program("python"), "-m", "venv", "--without-pip", folder).run()
+        return folder / "bin/python"
+
+    @cached_property
+    def wheels(self) -> Stack:
+        """CUDA torch from PyPI."""
+        stack = self.lock(
+            "wheels",
+            f'base = {json.dumps(str(self.python))}\npackages = ["torch==2.1.2", "numpy"]\n'
+            '[target]\ngpus = ["sm_80"]\ndriver = "535.104.05"',
+        )
+        if any(package.source != "pypi" for package in stack.packages):
+            raise Failure("the wheels' lock has conda packages too; install the host's g++")
+        write_index(self.mirror / "simple", stack.packages)
+        return stack

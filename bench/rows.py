@@ -1,0 +1,235 @@
+"""What is compared. Any row can run alone; in a whole run, later rows reuse environments."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Callable
+
+from lab import Lab, Stack
+from measure import Contender, Row
+from shell import Command, files_in, read_into_memory, remove
+from tools import Tool, envctl, micromamba, pip, pixi, uv
+
+
+def count_files(folder: Path) -> Callable[[], str]:
+    return lambda: f"{len(files_in(folder)):,} files"
+
+
+def generation_of(tool: Tool) -> Path:
+    return tool.prefix / (tool.prefix / "current").read_text().strip()
+
+
+def cold(stack: Stack, *tools: Tool) -> list[Contender]:
+    def contender(tool: Tool) -> Contender:
+        def start_afresh() -> None:
+            tool.remove_all()
+            # Or the server's disk would be measured.
+            read_into_memory(stack.archives)
+
+        files = count_files(tool.prefix)
+        return Contender(tool.name, tool.create, start_afresh, tool.remove_all, files)
+
+    return [contender(tool) for tool in tools]
+
+
+def warm(*tools: Tool) -> list[Contender]:
+    return [
+        Contender(
+            tool.name,
+            tool.installed().create,
+            before=tool.remove_environment,
+            describe=count_files(tool.prefix),
+        )
+        for tool in tools
+    ]
+
+
+def inside(tool: Tool, *words: str | Path) -> Contender:
+    """Another command in a tool's project, once its environment is there."""
+    return Contender(tool.name, tool.installed().create.saying(*words))
+
+
+def cold_conda(lab: Lab) -> Row:
+    default = envctl(lab, lab.portable, name="envctl, with the private glibc")
+    contenders = cold(lab.portable, envctl(lab, lab.conda), default, pixi(lab), micromamba(lab))
+    return Row("cold create, conda packages", contenders, rounds=3)
+
+
+def cold_conda_bytecode(lab: Lab) -> Row:
+    contenders = cold(
+        lab.conda, envctl(lab, lab.conda, bytecode=True), micromamba(lab, bytecode=True)
+    )
+    return Row("cold create, conda packages, with bytecode", contenders, rounds=3)
+
+
+def cold_wheels(lab: Lab) -> Row:
+    return Row(
+        "cold create, CUDA wheels", cold(lab.wheels, envctl(lab, lab.wheels), uv(lab)), rounds=3
+    )
+
+
+def cold_wheels_bytecode(lab: Lab) -> Row:
+    contenders = cold(lab.wheels, envctl(lab, lab.wheels, bytecode=True), uv(lab, bytecode=True))
+    return Row("cold create, CUDA wheels, with bytecode", contenders, rounds=1)
+
+
+def clients_conda(lab: Lab) -> Row:
+    contenders = cold(
+        lab.conda, envctl(lab, lab.conda, clients=True), micromamba(lab, by_name=True)
+    )
+    return Row("cold create through micromamba", contenders, rounds=3)
+
+
+def clients_wheels(lab: Lab) -> Row:
+    contenders = cold(lab.wheels, envctl(lab, lab.wheels, clients=True), pip(lab))
+    return Row("cold create through pip", contenders, rounds=1)
+
+
+def warm_conda(lab: Lab) -> Row:
+    ours = envctl(lab, lab.conda).installed()
+    copy = ours.create.folder / "copy"
+    # Of a second environment, since the first is removed and made again.
+    original = ours.create.folder / "original"
+    remove(original)
+    ours.create.saying("cp", "-al", ours.prefix, original).run()
+    cp = Tool("`cp -al`", ours.create.saying("cp", "-al", original, copy), copy, original)
+    contenders = warm(ours, cp, pixi(lab), micromamba(lab))
+    return Row("warm create, conda packages", contenders, rounds=7, counts_calls=True)
+
+
+def warm_wheels(lab: Lab) -> Row:
+    contenders = warm(envctl(lab, lab.wheels), uv(lab))
+    return Row("warm create, CUDA wheels", contenders, rounds=7, counts_calls=True)
+
+
+def idle_conda(lab: Lab) -> Row:
+    tools = [envctl(lab, lab.conda, bytecode=True), pixi(lab)]
+    contenders = [inside(tool, *tool.create.words) for tool in tools]
+    return Row("create with nothing to do, conda packages", contenders, rounds=5, runs=20)
+
+
+def idle_wheels(lab: Lab) -> Row:
+    ours = envctl(lab, lab.wheels)
+    contenders = [
+        inside(ours, *ours.create.words),
+        inside(uv(lab), "uv", "pip", "sync", "--require-hashes", "requirements.txt"),
+    ]
+    return Row("create with nothing to do, CUDA wheels", contenders, rounds=5, runs=20)
+
+
+def run_true(lab: Lab) -> Row:
+    ours, mamba = envctl(lab, lab.conda, bytecode=True), micromamba(lab, bytecode=True)
+    contenders = [
+        inside(ours, lab.envctl, "run", "true"),
+        Contender("`true` alone", ours.create.saying("true")),
+        inside(mamba, "micromamba", "run", "--prefix", mamba.prefix, "true"),
+        inside(pixi(lab), "pixi", "run", "--frozen", "true"),
+    ]
+    return Row("`run true`", contenders, rounds=5, runs=20)
+
+
+def import_torch(lab: Lab) -> Row:
+    ours, mamba = envctl(lab, lab.conda, bytecode=True), micromamba(lab, bytecode=True)
+    # With -B nothing is cached, so every import is a first one.
+    words = ["-B", "-c", "import torch"]
+    contenders = [
+        inside(ours, ours.prefix / "bin/python", *words),
+        inside(mamba, mamba.prefix / "bin/python", *words),
+        inside(pixi(lab), pixi(lab).prefix / "envs/default/bin/python", *words),
+    ]
+    return Row("first `import torch`", contenders, rounds=7, counts_calls=True)
+
+
+def is_elf(file: Path) -> bool:
+    with file.open("rb") as content:
+        return content.read(4) == b"\x7fELF"
+
+
+def check(lab: Lab, ours: Tool, title: str) -> Row:
+    generation = generation_of(ours.installed())
+    libraries = [file for file in files_in(generation) if ".so" in file.name and is_elf(file)]
+    no_store = lab.runs / "no-store"
+    checking = lab.command(ours.create.folder, lab.envctl, "check", ENVCTL_CACHE=no_store)
+    # ldd fails for a library that it cannot load by itself, which is not a fault here.
+    ldd = checking.saying("sh", "-c", 'ldd -r "$@" >/dev/null 2>&1 || true', "sh", *libraries)
+    contenders = [
+        Contender("envctl", checking, before=lambda: remove(no_store)),
+        Contender("`ldd -r`", ldd, describe=lambda: f"{len(libraries)} libraries"),
+    ]
+    return Row(f"`check` with no cache, {title}", contenders, rounds=3)
+
+
+def solve(lab: Lab) -> Row:
+    folder = lab.folder("empty")
+    target = ["--gpu", "sm_80", "--driver", "535.104.05"]
+    words: list[str | Path] = [lab.envctl, "create", "--dry-run", *target, "--profile"]
+    contenders = [
+        Contender(f"`{profile}`", lab.command(folder, *words, profile))
+        for profile in ("cpu", "cuda", "megatron", "deepspeed")
+    ]
+    return Row("solving a profile, with `create --dry-run`", contenders, rounds=3, runs=10)
+
+
+def packers(lab: Lab) -> dict[str, tuple[Command, Path]]:
+    """Each one's command, and the file that it writes."""
+    ours = envctl(lab, lab.conda, bytecode=True).installed()
+    mamba = micromamba(lab, bytecode=True).installed()
+    folder = lab.folder("packs")
+    pack, tar, conda = (folder / f"{name}.tar.zst" for name in ("envctl", "tar", "conda"))
+    pipeline = 'tar -C "$0" -c . | zstd -q -T0 -o "$1"'
+    conda_pack = ["conda-pack", "--quiet", "--n-threads=-1", "--compress-level=3"]
+    return {
+        "envctl": (ours.create.saying(lab.envctl, "pack", pack), pack),
+        "tar and zstd": (ours.create.saying("sh", "-c", pipeline, ours.prefix, tar), tar),
+        "conda-pack": (mamba.create.saying(*conda_pack, "-p", mamba.prefix, "-o", conda), conda),
+    }
+
+
+def pack(lab: Lab) -> Row:
+    def packing(name: str, command: Command, file: Path) -> Contender:
+        contender = Contender(name, command, before=lambda: remove(file))
+        return replace(contender, describe=lambda: f"{file.stat().st_size / 1e6:.0f} MB packed")
+
+    contenders = [packing(name, *packer) for name, packer in packers(lab).items()]
+    return Row("packing the conda packages", contenders, rounds=3)
+
+
+def unpack(lab: Lab) -> Row:
+    folder = lab.runs / "unpacked"
+    untar = 'mkdir "$1" && tar -C "$1" --zstd -xf "$0"'
+    programs: dict[str, list[str | Path]] = {
+        "envctl": [lab.envctl, "unpack"],
+        "tar and zstd": ["sh", "-c", untar],
+        "conda-pack": ["sh", "-c", f'{untar} && "$1/bin/python" "$1/bin/conda-unpack"'],
+    }
+    contenders = []
+    for name, (packing, file) in packers(lab).items():
+        if not file.exists():
+            packing.run()
+        command = packing.saying(*programs[name], file, folder)
+        contenders.append(
+            Contender(name, command, after=lambda: remove(folder), describe=count_files(folder))
+        )
+    return Row("unpacking those files", contenders, rounds=3)
+
+
+ROWS: dict[str, Callable[[Lab], Row]] = {
+    "cold-conda": cold_conda,
+    "cold-conda-bytecode": cold_conda_bytecode,
+    "cold-wheels": cold_wheels,
+    "cold-wheels-bytecode": cold_wheels_bytecode,
+    "clients-conda": clients_conda,
+    "clients-wheels": clients_wheels,
+    "warm-conda": warm_conda,
+    "idle-conda": idle_conda,
+    "run": run_true,
+    "import": import_torch,
+    "check-conda": lambda lab: check(lab, envctl(lab, lab.conda, bytecode=True), "conda packages"),
+    "solve": solve,
+    "pack": pack,
+    "unpack": unpack,
+    "warm-wheels": warm_wheels,
+    "idle-wheels": idle_wheels,
+    "check-wheels": lambda lab: check(lab, envctl(lab, lab.wheels), "CUDA wheels"),
+}
