@@ -45,8 +45,7 @@ class Lab:
         self.runs = root / "runs"
 
     def __enter__(self) -> Lab:
-        remove(self.runs)
-        (self.runs / "home").mkdir(parents=True)
+        self.clear()
         self.install_peers()
         self.server = Server(self.mirror)
         return self
@@ -54,6 +53,10 @@ class Lab:
     def __exit__(self, *_: object) -> None:
         self.server.shutdown()
         remove(self.runs)
+
+    def clear(self) -> None:
+        remove(self.runs)
+        (self.runs / "home").mkdir(parents=True)
 
     def install_peers(self) -> None:
         if (self.peers / "conda-meta/history").exists():

@@ -9,7 +9,7 @@ from pathlib import Path
 from lab import Lab
 from measure import measure
 from report import describe_machine, format_row
-from rows import ROWS
+from rows import GROUPS, ROWS
 from shell import Failure
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
@@ -42,11 +42,15 @@ def main() -> None:
     arguments = parse_arguments()
     with Lab(arguments.work.resolve(), arguments.envctl.resolve()) as lab:
         print(describe_machine(lab), flush=True)
-        for name in arguments.rows or ROWS:
-            row = ROWS[name](lab)
-            results = measure(lab, row, arguments.rounds or row.rounds)
-            lab.server.require_no_strays()
-            print(format_row(name, row, results), flush=True)
+        for group in GROUPS:
+            for name, make_row in group.items():
+                if arguments.rows and name not in arguments.rows:
+                    continue
+                row = make_row(lab)
+                results = measure(lab, row, arguments.rounds or row.rounds)
+                lab.server.require_no_strays()
+                print(format_row(name, row, results), flush=True)
+            lab.clear()
 
 
 if __name__ == "__main__":

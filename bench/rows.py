@@ -141,23 +141,27 @@ def import_torch(lab: Lab) -> Row:
     return Row("first `import torch`", contenders, rounds=7, counts_calls=True)
 
 
-def is_elf(file: Path) -> bool:
+def is_library(file: Path) -> bool:
+    """Not the tiny ELF files that stand for a library's other names."""
+    if ".so" not in file.name or file.stat().st_size < 4096:
+        return False
     with file.open("rb") as content:
         return content.read(4) == b"\x7fELF"
 
 
 def check(lab: Lab, ours: Tool, title: str) -> Row:
     generation = generation_of(ours.installed())
-    libraries = [file for file in files_in(generation) if ".so" in file.name and is_elf(file)]
-    no_store = lab.runs / "no-store"
-    checking = lab.command(ours.create.folder, lab.envctl, "check", ENVCTL_CACHE=no_store)
+    libraries = {file.stat().st_ino: file for file in files_in(generation) if is_library(file)}
+    checking = ours.create.saying(lab.envctl, "check")
     # ldd fails for a library that it cannot load by itself, which is not a fault here.
-    ldd = checking.saying("sh", "-c", 'ldd -r "$@" >/dev/null 2>&1 || true', "sh", *libraries)
+    ldd = checking.saying(
+        "sh", "-c", 'ldd -r "$@" >/dev/null 2>&1 || true', "sh", *libraries.values()
+    )
     contenders = [
-        Contender("envctl", checking, before=lambda: remove(no_store)),
+        Contender("envctl", checking),
         Contender("`ldd -r`", ldd, describe=lambda: f"{len(libraries)} libraries"),
     ]
-    return Row(f"`check` with no cache, {title}", contenders, rounds=3)
+    return Row(f"`check`, which uses no cache, {title}", contenders, rounds=3)
 
 
 def solve(lab: Lab) -> Row:
@@ -214,22 +218,28 @@ def unpack(lab: Lab) -> Row:
     return Row("unpacking those files", contenders, rounds=3)
 
 
-ROWS: dict[str, Callable[[Lab], Row]] = {
-    "cold-conda": cold_conda,
-    "cold-conda-bytecode": cold_conda_bytecode,
-    "cold-wheels": cold_wheels,
-    "cold-wheels-bytecode": cold_wheels_bytecode,
-    "clients-conda": clients_conda,
-    "clients-wheels": clients_wheels,
-    "warm-conda": warm_conda,
-    "idle-conda": idle_conda,
-    "run": run_true,
-    "import": import_torch,
-    "check-conda": lambda lab: check(lab, envctl(lab, lab.conda, bytecode=True), "conda packages"),
-    "solve": solve,
-    "pack": pack,
-    "unpack": unpack,
-    "warm-wheels": warm_wheels,
-    "idle-wheels": idle_wheels,
-    "check-wheels": lambda lab: check(lab, envctl(lab, lab.wheels), "CUDA wheels"),
-}
+# The rows of a group share their environments, which are removed before the next group.
+GROUPS: list[dict[str, Callable[[Lab], Row]]] = [
+    {
+        "cold-conda": cold_conda,
+        "cold-conda-bytecode": cold_conda_bytecode,
+        "clients-conda": clients_conda,
+        "warm-conda": warm_conda,
+        "idle-conda": idle_conda,
+        "run": run_true,
+        "import": import_torch,
+        "check-conda": lambda lab: check(lab, envctl(lab, lab.conda, True), "conda packages"),
+        "solve": solve,
+        "pack": pack,
+        "unpack": unpack,
+    },
+    {
+        "cold-wheels": cold_wheels,
+        "cold-wheels-bytecode": cold_wheels_bytecode,
+        "clients-wheels": clients_wheels,
+        "warm-wheels": warm_wheels,
+        "idle-wheels": idle_wheels,
+        "check-wheels": lambda lab: check(lab, envctl(lab, lab.wheels), "CUDA wheels"),
+    },
+]
+ROWS = [name for group in GROUPS for name in group]

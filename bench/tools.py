@@ -36,16 +36,17 @@ def envctl(
     folder = lab.folder(f"envctl-{stack.folder.name}-{bytecode}")
     for file in ("envctl.toml", "envctl.lock"):
         shutil.copy(stack.folder / file, folder)
+    cache = lab.runs / "envctl-cache"
     words = ["create", "--locked", *([] if bytecode else ["--no-bytecode"])]
     command = lab.command(
         folder,
         lab.envctl,
         *words,
-        ENVCTL_CACHE=folder / "cache",
+        ENVCTL_CACHE=cache,
         ENVCTL_MIRROR="" if clients else lab.server.url,
-        MAMBA_ROOT_PREFIX=folder / "cache/mamba",
+        MAMBA_ROOT_PREFIX=cache / "mamba",
     )
-    return Tool(name, command, folder / ".envctl", folder / "cache")
+    return Tool(name, command, folder / ".envctl", cache)
 
 
 def pixi(lab: Lab) -> Tool:
@@ -66,6 +67,7 @@ def pixi(lab: Lab) -> Tool:
 
 def micromamba(lab: Lab, bytecode: bool = False, by_name: bool = False) -> Tool:
     folder = lab.folder(f"micromamba-{bytecode}")
+    cache = lab.runs / "micromamba-cache"
     channel = f"{lab.server.url}/conda-forge/linux-64"
     (folder / "explicit.txt").write_text(
         "@EXPLICIT\n"
@@ -82,10 +84,10 @@ def micromamba(lab: Lab, bytecode: bool = False, by_name: bool = False) -> Tool:
         folder,
         lab.program("micromamba"),
         *words,
-        MAMBA_ROOT_PREFIX=folder / "cache",
-        CONDA_PKGS_DIRS=folder / "cache/pkgs",
+        MAMBA_ROOT_PREFIX=cache,
+        CONDA_PKGS_DIRS=cache / "pkgs",
     )
-    return Tool("micromamba", command, folder / "env", folder / "cache")
+    return Tool("micromamba", command, folder / "env", cache)
 
 
 def write_requirements(lab: Lab, folder: Path) -> None:
