@@ -11,6 +11,7 @@
 #include <array>
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 
 #include "base/limits.hpp"
 

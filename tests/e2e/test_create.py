@@ -149,7 +149,7 @@ def front_alone(tmp_path):
 
 @pytest.fixture
 def settled(site):
-    """A project with no base, which only its own files can put out of date. Its Python is a dummy."""
+    """A project with no base, and a dummy for Python: only its own files can outdate it."""
     archive = site.mirror / "conda-forge/python-3.99-0.tar.bz2"
     archive.parent.mkdir()
     with tarfile.open(archive, "w:bz2") as package:
