@@ -153,15 +153,14 @@ class WindowShare {
   uint64_t bytes_;
 };
 
-// With malloc, each thread's heap would keep a window that it had freed. Huge pages spare a large
-// window tens of thousands of page faults. A block's length is kept in front of it.
+// With malloc, each thread's heap would keep a window that it had freed. A block's length is kept
+// in front of it.
 constexpr size_t kBlockHeader = 64;
 
 void* map_block(void* /*opaque*/, size_t size) {
   size += kBlockHeader;
   void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return nullptr;
-  ::madvise(start, size, MADV_HUGEPAGE);
   *static_cast<size_t*>(start) = size;
   return static_cast<char*>(start) + kBlockHeader;
 }
