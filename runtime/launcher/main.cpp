@@ -134,7 +134,8 @@ class Generation {
            kCannotExecute);
     }
     fail({"cannot find `", name, has(name, "/") ? "`" : "` in the environment or on PATH"},
-         "check the name, or add its package with `envctl add`", kNotFound);
+         "check the name, or add its package with `envctl add`; a script needs `python` before it",
+         kNotFound);
   }
 
  private:

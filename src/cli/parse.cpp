@@ -104,6 +104,10 @@ int choose(const std::vector<CommandSpec>& commands, std::span<const std::string
     console.print(overview(commands, path));
     return kDone;
   }
+  if (words[0] == "install" || words[0] == "uninstall") {
+    throw usage_error(fmt::format("unknown command `{}`", words[0]), path,
+                      words[0] == "install" ? "add" : "remove");
+  }
   Strings names;
   for (const CommandSpec& command : commands) {
     names.push_back(command.name);

@@ -108,7 +108,10 @@ std::optional<Generation> Prefix::current() const {
 
 Generation Prefix::live() const {
   if (auto generation = current()) return *generation;
-  throw Error("there is no environment in `{}`", root_).hint("make it with `envctl create`");
+  throw Error("there is no environment in `{}`", root_)
+      .hint(
+          "make it with `envctl create`, or name another with `--prefix`; for a venv or a conda "
+          "environment, use `envctl check --python`");
 }
 
 Generation Prefix::generation(const std::string& name) const {

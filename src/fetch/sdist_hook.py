@@ -59,10 +59,11 @@ def answer(hook: str, control: str) -> None:
 
 def run_hidden_sitecustomize() -> None:
     """A site may set up its certificates or proxies there."""
-    here = os.path.dirname(__file__)
+    # An environment's own looks for a hidden one likewise, and must not find this one again.
+    sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
     for folder in sys.path:
         path = os.path.join(folder, "sitecustomize.py")
-        if folder != here and os.path.isfile(path):
+        if os.path.isfile(path):
             exec(compile(read(path), path, "exec"), {"__name__": __name__, "__file__": path})
             return
 

@@ -1,5 +1,6 @@
 #include "ops/history.hpp"
 
+#include "base/hash.hpp"
 #include "env/receipt.hpp"
 #include "ops/commit.hpp"
 
@@ -10,10 +11,9 @@ Path parent_note(const env::Generation& generation) {
   return generation.lock_file().parent_path() / "parent";
 }
 
-bool belongs_to_project(const Workspace& workspace, const env::Generation& live) {
-  if (!is_file(workspace.project_file())) return false;
-  return workspace.prefix() == workspace.default_prefix() ||
-         read_file_if_exists(workspace.lock_file()) == read_file_if_exists(live.lock_file());
+// A digest of the project's path, for a prefix elsewhere, which several projects could name.
+Path project_note(const env::Generation& generation) {
+  return generation.lock_file().parent_path() / "project";
 }
 
 // What no generation has a copy of would otherwise be lost.
@@ -27,6 +27,16 @@ void save_unapplied(const Workspace& workspace, const Path& file, const Path& ap
 }
 
 }  // namespace
+
+void record_project(const Workspace& workspace, const env::Generation& draft) {
+  if (workspace.prefix() == workspace.default_prefix()) return;
+  write_file(project_note(draft), sha256(workspace.folder().native()), 0444);
+}
+
+bool belongs_to_project(const Workspace& workspace, const env::Generation& generation) {
+  return workspace.prefix() == workspace.default_prefix() ||
+         read_file_if_exists(project_note(generation)) == sha256(workspace.folder().native());
+}
 
 void record_parent(const env::Generation& draft, const env::Generation& parent) {
   write_file(parent_note(draft), parent.name + "\n", 0444);
@@ -60,12 +70,14 @@ Rollback roll_back(const Workspace& workspace, const std::optional<std::string>&
     throw Error("generation `{}` has lost files", to->name)
         .hint("mend it first, with `envctl verify --repair --generation {}`", to->name);
   }
-  if (belongs_to_project(workspace, from)) {
+  if (is_file(workspace.project_file()) && belongs_to_project(workspace, *to)) {
     save_unapplied(workspace, workspace.project_file(), from.project_file());
     save_unapplied(workspace, workspace.lock_file(), from.lock_file());
     transaction.commit(*to);
   } else {
     prefix.switch_to(*to);
+    workspace.reporter().note(
+        fmt::format("No project file was changed, since {} was made elsewhere", to->name));
   }
   return {from, *to};
 }

@@ -24,4 +24,8 @@ struct Rollback {
 /// it, unless the prefix is not this project's.
 Rollback roll_back(const Workspace& workspace, const std::optional<std::string>& name);
 
+/// Notes which project a generation is made for, and tells whether it was made for this one.
+void record_project(const Workspace& workspace, const env::Generation& draft);
+bool belongs_to_project(const Workspace& workspace, const env::Generation& generation);
+
 }  // namespace envctl::ops

@@ -73,7 +73,13 @@ env::Generation make_generation(const Workspace& workspace, const Lock& lock,
   if (read_file(made.lock_file()) != files.lock) write_file(made.lock_file(), files.lock, 0444);
   write_file(made.project_file(), files.project, 0444);
   if (const auto live = prefix.current()) record_parent(made, *live);
+  record_project(workspace, made);
   fs::last_write_time(own_folder, sealed);
+  if (const auto live = prefix.current(); live && !belongs_to_project(workspace, *live)) {
+    workspace.reporter().warn(fmt::format(
+        "`{}` held another project's environment; `envctl rollback --prefix` brings that back",
+        prefix.root()));
+  }
   prove_that_it_links(workspace, made.root, supplies);
   return prefix.publish(std::move(draft));
 }

@@ -3,6 +3,7 @@
 #include "build/builder.hpp"
 #include "fetch/fetch.hpp"
 #include "ops/assemble.hpp"
+#include "ops/resolve.hpp"
 
 namespace envctl::ops {
 
@@ -10,6 +11,12 @@ void save_mirror(const Workspace& workspace, const Path& folder) {
   if (!is_file(workspace.lock_file()))
     throw Error("there is no `{}`", workspace.lock_file()).hint("make it with `envctl create`");
   const Lock lock = read_lock(workspace.lock_file());
+  const Project project =
+      parse_project(read_text(workspace.project_file()), workspace.project_file());
+  if (const std::string reason = staleness(workspace, project, lock); !reason.empty()) {
+    throw Error("`{}` is out of date: {}", workspace.lock_file(), reason)
+        .hint("run `envctl create` first");
+  }
   fetch::download(lock.packages, folder, workspace.fetch_options(), workspace.reporter());
   if (std::ranges::none_of(lock.packages,
                            [](const Record& each) { return each.recipe.has_value(); }))

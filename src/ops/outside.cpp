@@ -51,6 +51,11 @@ void stand_in_for_conda(Record& found, const Lock& lock) {
   }
 }
 
+Error left_out(const solve::Solution& solution) {
+  return Error("pip's answer leaves out {}", fmt::join(to_strings(solution.unresolved), ", "))
+      .hint("ask for an exact version of it, or give its wheel by path");
+}
+
 /// Goes back and forth between the solver, pip and the sources until the lock is whole.
 class Negotiation {
  public:
@@ -71,10 +76,7 @@ class Negotiation {
     for (int round = 0;; ++round) {
       solve::Solution solution = solve::solve(manifest_, offering(request_, found_));
       solution.lock.base = base;
-      if (round == kMostRounds) {
-        throw Error("pip's answer leaves out {}", fmt::join(to_strings(solution.unresolved), ", "))
-            .hint("ask for that by name too");
-      }
+      if (round == kMostRounds) throw left_out(solution);
       if (place_any(solution.unresolved) || outfit_any(solution.lock)) continue;
       if (solution.unresolved.empty()) return solution;
       consult_pip(solution);
@@ -127,6 +129,7 @@ class Negotiation {
     }
     std::erase_if(partial.unresolved, is_ours);
     std::vector<Record> answer = ask_pip(workspace_, manifest_, partial, settled_);
+    if (answer.empty()) throw left_out(partial);
     std::erase_if(answer, [&](const Record& each) { return has_placed(each.name); });
 
     request_.preferred.clear();

@@ -23,8 +23,7 @@ Proof prove_one(const Manifest& manifest, std::string subject, const solve::Requ
 }  // namespace
 
 std::vector<Proof> prove(const Manifest& manifest) {
-  // Every CUDA release in use runs on it.
-  const Target common{.gpus = {Gpu{80}}};
+  const Target common{.gpus = {solve::kCommonGpu}};
   std::vector<Proof> proofs;
   for (const Profile& profile : manifest.profiles) {
     const Target own = profile.gpus.empty() ? common : Target{.gpus = profile.gpus};

@@ -1,5 +1,6 @@
 #include "ops/resolve.hpp"
 
+#include "env/prefix.hpp"
 #include "fetch/clients.hpp"
 #include "ops/base.hpp"
 #include "ops/host_tools.hpp"
@@ -17,17 +18,38 @@ bool can_reach_conda(const fetch::Options& options, bool has_base) {
   return !options.offline && fetch::find_conda();
 }
 
+bool holds_launchers(const Path& folder) {
+  const Path above = absolute_path(folder).parent_path();
+  return is_file(env::Generation{"", above}.lock_file()) ||
+         (is_file(above / "current") && is_file(above / "format"));
+}
+
+// Under `envctl run` or an exported module, the first on PATH is the environment's own launcher.
+Path find_host_python(const std::string& name) {
+  const std::string search = variable("PATH").value_or("");
+  for (const std::string_view each : split(search, ':')) {
+    const Path folder{std::string(each)};
+    if (is_file(folder / name) && !holds_launchers(folder)) return fs::absolute(folder / name);
+  }
+  throw Error("there is no `{}` on PATH outside envctl's own environments", name)
+      .hint("load its module, or give its whole path with `--base`");
+}
+
 // The interpreter to build on: the project's, or the host's where conda-forge's cannot be had.
 Path choose_base(const Workspace& workspace, const Project& project, bool use_conda) {
-  if (contains(project.base, "/")) return workspace.resolve(project.base);
-  if (!project.base.empty()) return project.base;
+  if (contains(project.base, "/")) {
+    Path base = workspace.resolve(project.base);
+    if (!is_contained(base.lexically_relative(workspace.prefix()).native())) return base;
+    throw Error("the base `{}` lies inside the environment itself", base)
+        .hint("name an installation that envctl did not make here");
+  }
+  if (!project.base.empty()) return find_host_python(project.base);
   if (use_conda) return {};
   workspace.reporter().warn(
       "with no conda client and no mirror of conda-forge, the host's `python3` stands in and all "
       "packages come from PyPI: the environment depends on that Python and the host's compilers, "
-      "and has no CPU "
-      "torch or private glibc; put micromamba on PATH to get them");
-  return "python3";
+      "and has no CPU torch or private glibc; put micromamba on PATH to get them");
+  return find_host_python("python3");
 }
 
 // A package that the user has just respelled or asked to update is looked at afresh.
@@ -101,6 +123,17 @@ void let_host_tools_set_variables(Lock& lock) {
   }
 }
 
+// Left to pip, `cpu` would install a stranger's package of that name.
+void refuse_profiles_as_packages(const Project& project, const Manifest& manifest) {
+  for (const Requirement& wanted : project.packages) {
+    if (wanted.str() != wanted.name || manifest.guards(wanted.name)) continue;
+    if (!contains(manifest.profiles, wanted.name, &Profile::name)) continue;
+    if (contains(manifest.records, wanted.name, &Record::name)) continue;
+    throw Error("`{}` is a profile", wanted.name)
+        .hint("write `--profile {0}`; for PyPI's package of that name, write `{0}>0`", wanted.name);
+  }
+}
+
 void require_folders_for_editable(const Project& project) {
   for (const std::string& name : project.editable) {
     const auto wanted = std::ranges::find(project.packages, name, &Requirement::name);
@@ -137,6 +170,7 @@ Lock resolve(const Workspace& workspace, const Project& project, const std::opti
              const Refresh& refresh) {
   require_folders_for_editable(project);
   Manifest manifest = project_manifest(workspace, project);
+  refuse_profiles_as_packages(project, manifest);
   std::ranges::for_each(manifest.records, expose_build_requirements);
   const Profile* profile = project.profile.empty() ? nullptr : &manifest.profile(project.profile);
   // Under another profile the old choices mean little, and would hold torch back.

@@ -103,7 +103,12 @@ Wishes::Wishes(const Workspace& workspace, const Strings& typed, const Strings& 
     : workspace_(workspace) {
   PackageList list;
   for (const std::string& file : files) read_list(file, list);
-  for (const std::string& text : typed) list.items.push_back({.text = text});
+  for (const std::string& text : typed) {
+    if (glob_match_any(Strings{"**.txt", "**.yml", "**.yaml"}, text) && is_file(text)) {
+      throw Error("`{}` is a list of packages", text).hint("write `-r {}`", text).usage();
+    }
+    list.items.push_back({.text = text});
+  }
   for (const std::string& text : editable) list.items.push_back({.text = text, .editable = true});
   for (const std::string& remark : list.remarks) workspace.reporter().warn(remark);
 

@@ -9,9 +9,14 @@ namespace {
 std::optional<std::string> other_version(const Manifest& manifest, Request request,
                                          const Requirement& wanted) {
   if (wanted.versions.empty()) return std::nullopt;
-  for (Requirement& each : request.packages) {
-    if (each.str() == wanted.str()) each.versions = {};
+  const auto place = std::ranges::find(request.packages, wanted.str(), &Requirement::str);
+  if (place == request.packages.end()) return std::nullopt;
+  // `torch==2.2` means 2.2.0, where any 2.2 was probably meant.
+  if (const auto exact = Version::try_parse(split_once(wanted.versions.str(), "==").second)) {
+    place->versions = Specifier::parse(fmt::format("=={}.*", exact->leading(2)));
+    if (attempt(manifest, request)) return fmt::format("`{}`", place->str());
   }
+  place->versions = {};
   const auto solution = attempt(manifest, request);
   const auto version = solution ? solution->lock.version_of(wanted.name) : std::nullopt;
   if (!version) return std::nullopt;
@@ -63,6 +68,17 @@ Strings remedies(const Manifest& manifest, const Request& request, const Conflic
 
 Error conflict_error(const Manifest& manifest, const Request& request, const Conflict& conflict) {
   if (request.target.gpus.empty() && conflict.unavailable.contains(kGpu)) {
+    Request with_gpu = request;
+    with_gpu.target.gpus = {kCommonGpu};
+    // Where a GPU would not help, as under the cpu profile, the real cause is worth more.
+    if (!attempt(manifest, with_gpu)) {
+      return conflict_error(manifest, with_gpu, explain(make_problem(manifest, with_gpu)));
+    }
+    if (request.profile != nullptr && !conflict.requested.empty()) {
+      return Error("`{}` is built for a GPU, but this node has none and no target is stated",
+                   conflict.requested.front().name)
+          .hint("use a GPU profile and name the nodes, as in `--gpu sm_89 --driver 535.104.05`");
+    }
     return Error("this stack is built for a GPU, but this node has none and no target is stated")
         .hint(
             "name the GPU nodes with `--gpu sm_89 --driver 535.104.05`, or with `--target FILE` "

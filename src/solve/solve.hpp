@@ -9,6 +9,9 @@
 
 namespace envctl::solve {
 
+/// For asking whether a request solves on some GPU: every CUDA release in use runs on this one.
+inline constexpr Gpu kCommonGpu{80};
+
 struct Request {
   const Profile* profile = nullptr;
   std::vector<Requirement> packages;

@@ -198,3 +198,65 @@ def test_the_front_does_not_vouch_for_a_base(site, front_alone):
     project = site.create("leaf")
     project.envctl("create")
     assert "cannot start" in project.execute(front_alone, "create", status=1).stderr
+
+
+def test_an_environment_never_becomes_its_own_base(site):
+    site.add_wheel("leaf", "1.0")
+    site.add_wheel("other", "1.0")
+    project = site.project()
+    project.envctl("create", "--base", "python3", "--manifest", site.manifest, "leaf")
+    project.envctl("run", ENVCTL, "add", "other")
+    assert str(project.prefix) not in (project.folder / "envctl.lock").read_text()
+    own = project.prefix / "bin/python"
+    assert "inside the environment" in project.envctl("create", "--base", own, status=1).stderr
+
+
+def test_a_shared_prefix_never_carries_one_projects_file_into_another(site):
+    site.add_wheel("leaf", "1.0")
+    site.add_wheel("other", "1.0")
+    shared = ["--prefix", site.root / "shared"]
+    site.create("leaf", *shared, name="first")
+    second = site.project("second")
+    assert "another project" in second.envctl(*site.create_arguments("other", *shared)).stderr
+    before = (second.folder / "envctl.toml").read_text()
+    second.envctl("rollback", *shared)
+    assert (second.folder / "envctl.toml").read_text() == before
+
+
+def test_a_folder_inside_a_project_belongs_to_it(site):
+    site.add_wheel("leaf", "1.0")
+    site.add_wheel("other", "1.0")
+    project = site.create("leaf")
+    inner = site.project("project/inner")
+    inner.envctl("create", "other")
+    assert not list(inner.folder.iterdir())
+    project.python("import leaf, other")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "hint"),
+    [
+        (["cpu"], "--profile cpu"),
+        (["--gpu", "A100", "H100"], "--gpu A100,H100"),
+        (["requirements.txt"], "-r requirements.txt"),
+        (["--profile", "cpu", "python==3.11"], "`python==3.11.*`"),
+        (["--profile", "cpu", "deepspeed"], "deepspeed"),
+    ],
+)
+def test_a_slip_gets_the_words_that_were_meant(site, arguments, hint):
+    project = site.project()
+    (project.folder / "requirements.txt").write_text("six\n")
+    result = project.envctl(
+        "create", "--dry-run", *arguments, status=None, ENVCTL_MIRROR="http://127.0.0.1:1"
+    )
+    assert result.returncode != 0
+    assert hint in result.stderr
+
+
+def test_an_old_lock_is_not_mirrored_nor_another_file_packed_over(site):
+    site.add_wheel("leaf", "1.0")
+    project = site.create("leaf")
+    assert "not a pack" in project.envctl("pack", "envctl.toml", status=1).stderr
+    file = project.folder / "envctl.toml"
+    file.write_text(file.read_text().replace('"leaf"', '"leaf==1.0"'))
+    assert "out of date" in project.envctl("mirror", "saved", status=1).stderr

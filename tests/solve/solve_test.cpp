@@ -167,7 +167,7 @@ TEST(Solve, AWishIsDroppedWithItsReason) {
 
 // Four packages of three versions each, against a search of all 256 choices.
 TEST(Solve, AgreesWithExhaustiveSearch) {
-  std::mt19937 random(7);
+  std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed): it must repeat
   for (int round = 0; round < 150; ++round) {
     struct Need {
       unsigned package, version, other, other_version;

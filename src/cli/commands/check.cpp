@@ -1,5 +1,6 @@
 #include "check/check.hpp"
 
+#include "base/files.hpp"
 #include "cli/findings.hpp"
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
@@ -19,7 +20,8 @@ check::Report check_what_is_named(const Arguments& arguments) {
         .usage();
   Target target = host::probe_target();
   target.override_with(stated);
-  return check::check_python(*python, target, current_variables());
+  return check::check_python(is_folder(*python) ? Path(*python) / "bin/python" : Path(*python),
+                             target, current_variables());
 }
 
 int run_check(const Arguments& arguments, Console& console) {

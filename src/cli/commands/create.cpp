@@ -1,3 +1,5 @@
+#include <array>
+
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
 #include "cli/syncing.hpp"
@@ -5,17 +7,34 @@
 namespace envctl::cli {
 namespace {
 
-// A profile or packages start a project here; anything else is about the nearest one.
-Path project_folder(const Arguments& arguments) {
-  const bool states_request = arguments.has("--profile") || !arguments.operands.empty() ||
-                              arguments.has("--requirements") || arguments.has("--editable");
-  if (const auto nearest = states_request ? std::nullopt : find_project()) return *nearest;
-  if (!states_request && !arguments.has("--base")) {
+// The nearest project, else a new one here.
+Path project_folder(const Arguments& arguments, Console& console) {
+  if (const auto nearest = find_project()) {
+    if (*nearest != fs::current_path())
+      console.note(fmt::format("Using the project in {}", *nearest));
+    return *nearest;
+  }
+  const auto has = [&](const char* option) { return arguments.has(option); };
+  if (arguments.operands.empty() &&
+      std::ranges::none_of(std::array{"--profile", "--base", "--requirements", "--editable"},
+                           has)) {
     throw Error("there is no envctl.toml here or above, and nothing is asked for")
         .hint("name a profile or packages, as in `envctl create --profile cpu`")
         .usage();
   }
   return fs::current_path();
+}
+
+// `--gpu A100 H100` would otherwise install a stranger's package of that name.
+void refuse_gpus_as_packages(const Arguments& arguments) {
+  for (const std::string& word : arguments.has("--gpu") ? arguments.operands : Strings()) {
+    const bool is_model =
+        word.find_first_of("-_") == std::string::npos && is_data_centre_gpu(word).has_value();
+    if (!is_model && !word.starts_with("sm_")) continue;
+    throw Error("`{}` is a GPU, and stands among the packages", word)
+        .hint("put commas between GPUs: `--gpu {},{}`", *arguments.value("--gpu"), word)
+        .usage();
+  }
 }
 
 // Leaves an equal value as the user spelled it.
@@ -64,7 +83,9 @@ void state_places(TomlEditor& editor, const Project& old, const Arguments& argum
 }
 
 int create(const Arguments& arguments, Console& console) {
-  const ops::Workspace workspace = workspace_at(project_folder(arguments), arguments, console);
+  refuse_gpus_as_packages(arguments);
+  const ops::Workspace workspace =
+      workspace_at(project_folder(arguments, console), arguments, console);
   const Target stated = stated_target(arguments);
   const auto edit = [&](TomlEditor& editor) {
     const Project old = parse_project(editor.text(), workspace.project_file());

@@ -41,7 +41,8 @@ int run_export(Exporter exporter, const Arguments& arguments, Console& console) 
   if (exporter == cluster::jupyter_kernel && environment.lock.provider_of("ipykernel") == nullptr)
     console.warn("the kernel needs ipykernel; run `envctl add ipykernel`");
   std::vector<Path> files;
-  if (const auto output = arguments.value("--output")) files.push_back(absolute_path(*output));
+  const std::string output = arguments.value("--output").value_or("-");
+  if (output != "-") files.push_back(absolute_path(output));
   if (arguments.has("--install")) files.push_back(installed_kernel_file(environment.name));
   if (files.empty()) console.print(text);
   for (const Path& file : files) {

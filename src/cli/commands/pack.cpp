@@ -1,14 +1,24 @@
 #include "cluster/pack.hpp"
 
+#include "base/fd.hpp"
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
 
 namespace envctl::cli {
 namespace {
 
+void refuse_to_overwrite_other_file(const Path& file) {
+  if (!is_file(file)) return;
+  std::string head(48, '\0');
+  head.resize(read_full(open_file(file), head, file));
+  if (head.empty() || contains(head, "envctl pack")) return;
+  throw Error("`{}` exists and is not a pack", file).hint("remove it, or choose another name");
+}
+
 int run_pack(const Arguments& arguments, Console& console) {
   const Path root = locate_generation(arguments);
   const Path file = arguments.operands[0];
+  refuse_to_overwrite_other_file(file);
   const cluster::Packed packed = cluster::pack({root.filename().native(), root}, file, console);
   console.note(fmt::format("Packed {} ({}) into {} ({})", counted(packed.files, "file"),
                            human_bytes(packed.bytes), file, human_bytes(packed.size)));
