@@ -24,7 +24,7 @@ def parse_arguments() -> argparse.Namespace:
         type=Path,
         default=BUILD / "bench",
         metavar="DIR",
-        help="on the file system to measure; needs 15 GB, and keeps 4 GB of downloads",
+        help="on the file system to measure; needs 14 GB, and keeps 4 GB of downloads",
     )
     parser.add_argument("--rounds", type=int, metavar="N", help="instead of each row's own number")
     arguments = parser.parse_args()

@@ -60,7 +60,7 @@ def cold_conda_bytecode(lab: Lab) -> Row:
     contenders = cold(
         lab.conda, envctl(lab, lab.conda, bytecode=True), micromamba(lab, bytecode=True)
     )
-    return Row("cold create, conda packages, with bytecode", contenders, rounds=3)
+    return Row("cold create, conda packages, with bytecode", contenders, rounds=1)
 
 
 def cold_wheels(lab: Lab) -> Row:
@@ -95,12 +95,12 @@ def warm_conda(lab: Lab) -> Row:
     ours.create.saying("cp", "-al", ours.prefix, original).run()
     cp = Tool("`cp -al`", ours.create.saying("cp", "-al", original, copy), copy, original)
     contenders = warm(ours, cp, pixi(lab), micromamba(lab))
-    return Row("warm create, conda packages", contenders, rounds=7, counts_calls=True)
+    return Row("warm create, conda packages", contenders, rounds=5, counts_calls=True)
 
 
 def warm_wheels(lab: Lab) -> Row:
     contenders = warm(envctl(lab, lab.wheels), uv(lab))
-    return Row("warm create, CUDA wheels", contenders, rounds=7, counts_calls=True)
+    return Row("warm create, CUDA wheels", contenders, rounds=5, counts_calls=True)
 
 
 def idle_conda(lab: Lab) -> Row:
@@ -138,7 +138,7 @@ def import_torch(lab: Lab) -> Row:
         inside(mamba, mamba.prefix / "bin/python", *words),
         inside(pixi(lab), pixi(lab).prefix / "envs/default/bin/python", *words),
     ]
-    return Row("first `import torch`", contenders, rounds=7, counts_calls=True)
+    return Row("first `import torch`", contenders, rounds=5, counts_calls=True)
 
 
 def is_library(file: Path) -> bool:
