@@ -60,7 +60,7 @@ def cold_conda_bytecode(lab: Lab) -> Row:
     contenders = cold(
         lab.conda, envctl(lab, lab.conda, bytecode=True), micromamba(lab, bytecode=True)
     )
-    return Row("cold create, conda packages, with bytecode", contenders, rounds=1)
+    return Row("cold create, conda packages, with bytecode", contenders, rounds=3)
 
 
 def cold_wheels(lab: Lab) -> Row:
@@ -178,7 +178,7 @@ def solve(lab: Lab) -> Row:
 def packers(lab: Lab) -> dict[str, tuple[Command, Path]]:
     """Each one's command, and the file that it writes."""
     ours = envctl(lab, lab.conda, bytecode=True).installed()
-    mamba = micromamba(lab, bytecode=True).installed()
+    mamba = micromamba(lab).installed()
     folder = lab.folder("packs")
     pack, tar, conda = (folder / f"{name}.tar.zst" for name in ("envctl", "tar", "conda"))
     pipeline = 'tar -C "$0" -c . | zstd -q -T0 -o "$1"'

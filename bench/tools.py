@@ -75,7 +75,8 @@ def micromamba(lab: Lab, bytecode: bool = False, by_name: bool = False) -> Tool:
     )
     words = ["create", "--yes", "--quiet", "--prefix", str(folder / "env")]
     words += ["--pyc" if bytecode else "--no-pyc"]
-    if by_name:
+    # From an explicit list it compiles nothing, whatever it is told.
+    if by_name or bytecode:
         words += ["--override-channels", "--channel", "conda-forge"]
         words += ["{}=={}={}".format(*package.conda_pin) for package in lab.conda.packages]
     else:
