@@ -54,9 +54,15 @@ void remove_at(int parent, const char* name, const Path& shown) {
   if (!folder && errno == ENOENT) return;
   if (!folder) throw os_error("remove", shown, errno == ENOTDIR ? cause : errno);
   if (::faccessat(folder.get(), ".", W_OK, 0) != 0) ::fchmod(folder.get(), 0700);
+  std::exception_ptr failure;
   for (const std::string& child : names_in(Fd(::fcntl(folder.get(), F_DUPFD_CLOEXEC, 0)), shown)) {
-    remove_at(folder.get(), child.c_str(), shown / child);
+    try {
+      remove_at(folder.get(), child.c_str(), shown / child);
+    } catch (const Error&) {
+      if (!failure) failure = std::current_exception();
+    }
   }
+  if (failure) std::rethrow_exception(failure);
   if (::unlinkat(parent, name, AT_REMOVEDIR) != 0 && errno != ENOENT) {
     throw os_error("remove", shown);
   }
@@ -124,6 +130,15 @@ void remove_tree(const Path& path) {
   remove_at(AT_FDCWD, path.c_str(), path);
 }
 
+bool try_remove(const Path& path) {
+  try {
+    remove_tree(path);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 std::vector<std::string> list_folder(const Path& path) {
   Fd folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!folder && (errno == ENOENT || errno == ENOTDIR)) return {};
@@ -175,10 +190,7 @@ TempFolder::TempFolder(const Path& parent, std::string_view stem) {
 }
 
 TempFolder::~TempFolder() {
-  try {
-    if (!path_.empty()) remove_tree(path_);
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): `gc` removes what is left
-  }
+  if (!path_.empty()) try_remove(path_);
 }
 
 }  // namespace envctl

@@ -29,6 +29,10 @@ void make_folders(const Path& path);
 void rename_path(const Path& from, const Path& to);
 /// Removes a file or a tree, read-only folders too. Links are not followed; absence is no error.
 void remove_tree(const Path& path);
+/// The same for a leftover that is in nobody's way. It removes what it can, and says whether that
+/// was all: NFS keeps a file that is open, and a colleague's folder may be closed to us.
+bool try_remove(const Path& path);
+
 /// The names in a folder, sorted; none if it does not exist.
 std::vector<std::string> list_folder(const Path& path);
 

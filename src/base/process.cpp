@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/fd.hpp"
 #include "base/files.hpp"
+#include "base/supervisor.hpp"
 
 namespace envctl {
 namespace {
@@ -47,18 +48,37 @@ struct Start {
   int in, out, err;
 };
 
+// Returns only on failure, with errno set.
+void exec_in_child(const Start& start) {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  ::signal(SIGPIPE, SIG_DFL);
+  if (::dup2(start.in, 0) < 0 || ::dup2(start.out, 1) < 0 || ::dup2(start.err, 2) < 0) return;
+  if (*start.folder != '\0' && ::chdir(start.folder) != 0) return;
+  // A program that we have just written is busy while another thread's new child has it open.
+  for (int tries = 0; tries < 100; ++tries) {
+    ::execve(start.program, start.argv, start.envp);
+    if (errno != ETXTBSY) return;
+    ::usleep(10'000);
+  }
+}
+
+pid_t spawn_supervised(const Start& start) {
+  const pid_t child = start_supervised([&] {
+    exec_in_child(start);
+    ::dprintf(2, "cannot start `%s`: %m\n", start.program);
+    ::_exit(127);
+  });
+  if (child < 0) throw os_error("start", start.program);
+  return child;
+}
+
 // vfork, because copying the page tables of a process with mapped archives is slow.
 pid_t spawn(const Start& start) {
   volatile int failure = 0;
   // NOLINTNEXTLINE(bugprone-unsafe-functions): posix_spawn can set no death signal or folder
   const pid_t child = ::vfork();
   if (child == 0) {
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    ::signal(SIGPIPE, SIG_DFL);
-    if (::dup2(start.in, 0) >= 0 && ::dup2(start.out, 1) >= 0 && ::dup2(start.err, 2) >= 0 &&
-        (*start.folder == '\0' || ::chdir(start.folder) == 0)) {
-      ::execve(start.program, start.argv, start.envp);
-    }
+    exec_in_child(start);
     failure = errno;
     ::_exit(127);
   }
@@ -68,6 +88,19 @@ pid_t spawn(const Start& start) {
     throw os_error("start", start.program, failure);
   }
   return child;
+}
+
+int exit_status_of(pid_t child, const Path& program, const std::stop_token& stop) {
+  siginfo_t end{};
+  {
+    // The child is reaped only afterwards, so that its number is still its own.
+    const std::stop_callback on_stop(stop, [&] { ::kill(child, SIGTERM); });
+    while (::waitid(P_PID, child, &end, WEXITED | WNOWAIT) < 0) {
+      if (errno != EINTR) throw os_error("wait for", program);
+    }
+  }
+  ::waitpid(child, nullptr, 0);
+  return end.si_code == CLD_EXITED ? end.si_status : 128 + end.si_status;
 }
 
 }  // namespace
@@ -89,14 +122,12 @@ Outcome run(const Command& command) {
   const Fd out = logged ? open_file(command.log, O_WRONLY | O_CREAT | O_APPEND) : nameless_file();
   const Fd err = logged ? Fd() : nameless_file();
 
-  const pid_t child =
-      spawn({program->c_str(), pointers_to(command.argv).data(), pointers_to(settings).data(),
-             command.folder.c_str(), in.get(), out.get(), logged ? out.get() : err.get()});
-  int status = 0;
-  while (::waitpid(child, &status, 0) < 0) {
-    if (errno != EINTR) throw os_error("wait for", *program);
-  }
-  Outcome outcome{.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status)};
+  const int errors = command.show_errors ? STDERR_FILENO : logged ? out.get() : err.get();
+  const pid_t child = (command.supervised ? spawn_supervised : spawn)(
+      {program->c_str(), pointers_to(command.argv).data(), pointers_to(settings).data(),
+       command.folder.c_str(), in.get(), out.get(), errors});
+
+  Outcome outcome{.status = exit_status_of(child, *program, command.stop)};
   if (!logged) {
     outcome.out = contents_of(out);
     outcome.err = contents_of(err);

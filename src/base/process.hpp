@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <stop_token>
 #include <string>
 
 #include "base/path.hpp"
@@ -19,6 +20,12 @@ struct Command {
   std::string input;
   /// If set, both outputs are appended to this file instead of being collected.
   Path log;
+  /// Its standard error goes to ours, as it is written.
+  bool show_errors = false;
+  /// No process that it starts outlives it, or envctl. If it cannot start, its status is 127.
+  bool supervised = false;
+  /// Ends a supervised command early.
+  std::stop_token stop;
 };
 
 struct Outcome {

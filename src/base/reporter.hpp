@@ -9,7 +9,7 @@ namespace envctl {
 /// This base class says nothing. Any thread may call any method.
 class Reporter {
  public:
-  enum class Unit { bytes, items };
+  enum class Unit { bytes, items, files };
 
   virtual ~Reporter() = default;
 
@@ -21,6 +21,8 @@ class Reporter {
   /// Starts a long step, such as "Fetching". One runs at a time; use `Step`.
   virtual void begin(std::string_view /*title*/, uint64_t /*total*/, Unit /*unit*/) {}
   virtual void advance(uint64_t /*amount*/) {}
+  /// Restates a step that learns its size as it goes. A `total` of 0 is unknown.
+  virtual void update(std::string_view /*title*/, uint64_t /*done*/, uint64_t /*total*/) {}
   virtual void end() {}
 };
 
@@ -37,6 +39,9 @@ class Step {
   ~Step() { reporter_.end(); }
 
   void advance(uint64_t amount = 1) { reporter_.advance(amount); }
+  void update(std::string_view title, uint64_t done, uint64_t total) {
+    reporter_.update(title, done, total);
+  }
 
  private:
   Reporter& reporter_;

@@ -177,6 +177,14 @@ std::string human_bytes(uint64_t bytes) {
   return fmt::format("{:.{}f} {}", value, value < 9.95 ? 1 : 0, kUnits[unit]);
 }
 
+std::string rough_duration(uint64_t seconds) {
+  if (seconds < 60) return "under a minute";
+  const uint64_t minutes = (seconds + 30) / 60;
+  if (minutes < 100) return "about " + counted(minutes < 20 ? minutes : minutes / 5 * 5, "minute");
+  const uint64_t half_hours = (minutes + 15) / 30;
+  return fmt::format("about {}{} hours", half_hours / 2, half_hours % 2 != 0 ? ".5" : "");
+}
+
 std::string counted(uint64_t count, std::string_view noun) {
   std::string digits = std::to_string(count);
   for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");

@@ -56,6 +56,8 @@ std::optional<std::string> closest(std::string_view word, std::span<const std::s
 
 /// "1.4 GB", in powers of 1000.
 std::string human_bytes(uint64_t bytes);
+/// "under a minute", "about 25 minutes", "about 3.5 hours".
+std::string rough_duration(uint64_t seconds);
 /// "1 file", "26,410 files".
 std::string counted(uint64_t count, std::string_view noun);
 /// The text as one word of a POSIX shell.

@@ -14,6 +14,8 @@ import tempfile
 import zipfile
 from typing import Any
 
+import envctl_hooks
+
 
 def load_backend(name: str, folders: list[str]) -> Any:
     sys.path[:0] = map(os.path.abspath, folders)
@@ -36,6 +38,7 @@ def main() -> None:
     goal, output, name, folders, *pairs = sys.argv[1:]
     settings = dict(pair.split("=", 1) for pair in pairs) or None
     del sys.path[0]  # This file's folder.
+    envctl_hooks.install()
     backend = load_backend(name, folders.split(":") if folders else [])
     os.makedirs(output)
     if goal == "metadata" and hasattr(backend, "prepare_metadata_for_build_wheel"):

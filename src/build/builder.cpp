@@ -1,10 +1,15 @@
 #include "build/builder.hpp"
 
 #include "base/hash.hpp"
+#include "base/limits.hpp"
 #include "base/lock.hpp"
 #include "build/archive.hpp"
+#include "build/crates.hpp"
 #include "build/inputs.hpp"
+#include "build/kernels.hpp"
+#include "build/prebuilt.hpp"
 #include "build/result.hpp"
+#include "build/schedule.hpp"
 #include "build/source.hpp"
 #include "build/steps.hpp"
 #include "fetch/fetch.hpp"
@@ -16,10 +21,10 @@ namespace {
 
 // An editable build names its folder and leaves its extensions there, so it serves only while they
 // are as it left them.
-std::string result_key(const Lock& lock, const Record& record, const Context& context) {
+std::string result_key(const Lock& lock, const Record& record, const fetch::Options& options) {
   std::string key = build_key(lock, record);
   if (!record.editable) return key;
-  const Path folder = local_path(record, context.fetch);
+  const Path folder = local_path(record, options);
   std::string state = folder.native();
   for (const Path& each : extensions_in(folder)) state += each.native() + sha256_file(each);
   return key + "-" + sha256(state).substr(0, 16);
@@ -27,6 +32,25 @@ std::string result_key(const Lock& lock, const Record& record, const Context& co
 
 std::string build_archive_name(const std::string& key) {
   return fmt::format("builds/{}.tar.zst", key);
+}
+
+// An editable build leaves its extensions in the user's folder.
+Tree with_extensions_in_place(const Record& record, const Path& source, const Path& result) {
+  Tree tree = Tree::of_folder(result);
+  for (const Path& each : record.editable ? extensions_in(source) : std::vector<Path>()) {
+    tree.items.push_back({fs::relative(each, result).native()});
+  }
+  return tree;
+}
+
+std::optional<uint64_t> estimate_seconds(const Lock& lock, const Record& record) {
+  const auto [files, minutes] = record.recipe->cost;
+  if (files == 0) return compiles_with(lock, record, "gcc") ? std::nullopt : std::optional(0);
+  std::set<int> generations;
+  for (const Gpu gpu : lock.target.gpus) generations.insert(gpu.major_version());
+  const uint64_t passes = compiles_with(lock, record, "nvcc") ? generations.size() : 1;
+  const uint64_t jobs = usable_jobs(job_memory_of(*record.recipe) << 30);
+  return 60 * minutes * std::max<uint64_t>(passes, 1) / std::min(jobs, files);
 }
 
 /// One pass over a lock.
@@ -37,20 +61,39 @@ class Builder {
 
   /// Brings in these records, and whatever their builds need.
   void supply(Records wanted) {
-    std::vector<std::pair<const Record*, Tree>> builds;
+    std::vector<Build> builds;
     Records order = build_order(lock_);
     std::ranges::reverse(order);
     for (const Record* record : order) {
-      if (!contains(wanted, record) || find_build(*record)) continue;
-      builds.emplace(builds.begin(), record, source_of(*record, context_));
-      const Records needed = tools_for(*record);
-      wanted.insert(wanted.end(), needed.begin(), needed.end());
+      if (!contains(wanted, record) || find_prebuilt(*record) || find_build(*record)) continue;
+      builds.insert(builds.begin(), {record, source_of(*record, context_), tools_for(*record)});
+      wanted.insert(wanted.end(), builds[0].tools.begin(), builds[0].tools.end());
     }
     fetch_files(wanted);
-    for (const auto& [record, source] : builds) {
-      with_context("cannot build " + record->label(), [&] { build(*record, source); });
-    }
+    if (builds.empty()) return;
+    context_.build_elsewhere ? build_elsewhere(builds) : build_here(builds);
   }
+
+  WheelMetadata ask_for_metadata(const Record& record) {
+    const Build build{&record, source_of(record, context_), tools_for(record)};
+    supply(build.tools);
+    JobServer jobs(budget(), context_.reporter);
+    const Shared shared{context_, jobs};
+    const ObjectCache cache(lock_, record, context_);
+    jobs.begin(record.name);
+    return ask_backend_for_metadata(*record.recipe, open_environment(build, {}, cache, shared));
+  }
+
+  Entries take_entries() { return std::move(entries_); }
+
+ private:
+  struct Build {
+    const Record* record;
+    Tree source;
+    Records tools;
+  };
+
+  static JobServer::Budget budget() { return {usable_cpus(), usable_memory()}; }
 
   /// The record's prerequisites, and the manifest's ready-made packages: a toolkit is whole only
   /// with the libraries that torch brings.
@@ -65,28 +108,38 @@ class Builder {
     return tools;
   }
 
-  Workshop open_workshop(const Record& record, const Tree& source) {
+  /// Of two builds that need each other, the first goes without the second, which is among `later`.
+  BuildEnvironment open_environment(const Build& build, std::span<const Build> later,
+                                    const ObjectCache& cache, const Shared& shared) {
     std::vector<env::Package> packages;
-    for (const Record* tool : tools_for(record)) {
+    for (const Record* tool : build.tools) {
+      if (std::ranges::find(later, tool, &Build::record) != later.end()) continue;
       const std::optional<store::Entry>& files = entry_of(*tool);
-      // Of two builds that need each other, the first goes without the second.
       if (files || !tool->recipe) packages.push_back({tool, files ? &*files : nullptr});
     }
-    const Path log = context_.store.cache_folder("logs") / (build_key(lock_, record) + ".log");
-    Workshop workshop(lock_, record, packages, context_, log);
-    if (!record.editable) source.copy_to(workshop.source());
-    return workshop;
+    BuildEnvironment environment(lock_, *build.record, packages, cache, shared);
+    if (!build.record->editable) build.source.copy_to(environment.source());
+    supply_crates(*build.record, environment, context_);
+    return environment;
   }
 
-  Entries take_entries() { return std::move(entries_); }
-
- private:
   std::optional<store::Entry>& entry_of(const Record& record) {
     return entries_.at(static_cast<size_t>(&record - lock_.packages.data()));
   }
 
+  bool find_prebuilt(const Record& record) {
+    if (!record.prebuilt) return false;
+    PrebuiltWheel wheel = *record.prebuilt;
+    entry_of(record) = fetch_prebuilt(wheel, context_);
+    if (entry_of(record)) return true;
+    context_.reporter.warn(
+        fmt::format("cannot get the locked wheel `{}`, so {} is built from its source", wheel.file,
+                    record.name));
+    return false;
+  }
+
   bool find_build(const Record& record) {
-    const std::string key = result_key(lock_, record, context_);
+    const std::string key = result_key(lock_, record, context_.fetch);
     std::optional<store::Entry>& entry = entry_of(record);
     entry = context_.store.find(key);
     if (entry || record.editable || context_.fetch.mirror.empty()) return entry.has_value();
@@ -111,22 +164,81 @@ class Builder {
     for (size_t i = 0; i < fetched.size(); ++i) entry_of(*ready_made[i]) = std::move(fetched[i]);
   }
 
-  void build(const Record& record, const Tree& source) {
-    const FileLock turn =
-        FileLock::acquire(context_.store.lock_path(build_key(lock_, record) + ".turn"), [&] {
-          context_.reporter.note(fmt::format("Waiting for another build of {}", record.label()));
-        });
+  Path compiler_cache_for(const std::vector<Build>& builds) const {
+    const auto compiles = [&](const Build& each) {
+      return compiles_with(lock_, *each.record, "gcc");
+    };
+    return context_.compiler_cache && std::ranges::any_of(builds, compiles)
+               ? context_.compiler_cache()
+               : Path();
+  }
+
+  void build_here(const std::vector<Build>& builds) {
+    WorkFolder::clear_abandoned();
+    const std::stop_source stop;
+    const Path compiler_cache = compiler_cache_for(builds);
+    JobServer jobs(budget(), context_.reporter);
+    const Shared shared{context_, jobs, compiler_cache, stop.get_token()};
+    const auto needs = [&](size_t i, size_t j) {
+      return contains(builds[i].tools, builds[j].record);
+    };
+    const auto work = [&](size_t i) {
+      with_context("cannot build " + builds[i].record->label(),
+                   [&] { build(builds[i], std::span(builds).subspan(i + 1), shared); });
+    };
+    // A build script that imports torch takes about this much, beside its compilers.
+    constexpr uint64_t kScriptMemory = uint64_t{4} << 30;
+    run_in_dependency_order(builds.size(), needs, work, usable_jobs(kScriptMemory), stop);
+  }
+
+  // The other node may have no network, so the compiler cache and the crates are fetched here.
+  void build_elsewhere(const std::vector<Build>& builds) {
+    compiler_cache_for(builds);
+    Strings names;
+    for (const Build& each : builds) {
+      names.push_back(each.record->name);
+      if (each.record->recipe->crates.empty()) continue;
+      JobServer jobs(budget(), context_.reporter);
+      open_environment(each, builds, ObjectCache(lock_, *each.record, context_), {context_, jobs});
+    }
+    context_.build_elsewhere(lock_, names);
+    for (const Build& each : builds) {
+      if (find_build(*each.record)) continue;
+      throw Error("{} was built on another node, but is not in the store", each.record->label())
+          .hint("set ENVCTL_CACHE to a directory that both nodes share and can write");
+    }
+  }
+
+  void build(const Build& build, std::span<const Build> later, const Shared& shared) {
+    const Record& record = *build.record;
+    const ObjectCache cache(lock_, record, context_);
     std::optional<store::Entry>& entry = entry_of(record);
-    entry = context_.store.find(result_key(lock_, record, context_));
+    entry = context_.store.find(result_key(lock_, record, context_.fetch));
     if (entry) return;
 
-    const Workshop workshop = open_workshop(record, source);
-    context_.reporter.note(fmt::format("Building {} (log: {})", record.label(), workshop.log()));
-    apply_patches(*record.recipe, workshop);
-    const Path result = workshop.folder() / ".envctl/result";
-    gather_result(record, workshop, run_steps(record, workshop), result);
-    entry = context_.store.produce(result_key(lock_, record, context_),
+    const BuildEnvironment environment = open_environment(build, later, cache, shared);
+    const uint64_t seconds = estimate_seconds(lock_, record).value_or(0);
+    context_.reporter.note(fmt::format("Building {}{} (log: {})", record.label(),
+                                       seconds >= 120 ? ", " + rough_duration(seconds) : "",
+                                       environment.log()));
+    shared.jobs.begin(record.name);
+    apply_patches(*record.recipe, environment);
+    const Path result = environment.own_folder() / "result";
+    gather_result(record, environment, run_steps(record, environment), result);
+    const uint64_t compiled = shared.jobs.end(record.name);
+    if (environment.wants_kernels()) {
+      require_kernels(record, build.source,
+                      with_extensions_in_place(record, environment.source(), result),
+                      context_.reporter);
+    }
+    entry = context_.store.produce(result_key(lock_, record, context_.fetch),
                                    [&](const Path& to) { Tree::of_folder(result).copy_to(to); });
+    // A local source will be edited and built again; objects count against the quota of files.
+    if (record.source != Source::path && !variable("ENVCTL_DEV_KEEP")) cache.clear();
+    if (compiled != 0) {
+      context_.reporter.note(
+          fmt::format("Built {} ({})", record.label(), counted(compiled, "file")));
+    }
     if (record.outside) warn_of_unlocked_needs(record, *entry);
   }
 
@@ -160,11 +272,37 @@ Entries supply(const Lock& lock, const Context& context) {
   return builder.take_entries();
 }
 
-WheelMetadata built_metadata(const Lock& lock, const Record& record, const Context& context) {
+Strings supply_named(const Lock& lock, const Strings& names, const Context& context) {
+  Records wanted;
+  for (const Record& record : lock.packages) {
+    if (contains(names, record.name)) wanted.push_back(&record);
+  }
   Builder builder(lock, context);
-  const Tree source = source_of(record, context);
-  builder.supply(builder.tools_for(record));
-  return ask_backend_for_metadata(*record.recipe, builder.open_workshop(record, source));
+  builder.supply(std::move(wanted));
+  Strings keys;
+  for (const auto& entry : builder.take_entries()) {
+    if (entry) keys.push_back(entry->key);
+  }
+  return keys;
+}
+
+std::vector<PlannedBuild> plan_builds(const Lock& lock, const store::Store& store,
+                                      const fetch::Options& options) {
+  std::vector<PlannedBuild> builds;
+  for (const Record* record : build_order(lock)) {
+    const std::string key = result_key(lock, *record, options);
+    const bool is_mirrored =
+        !options.mirror.empty() && is_file(Path(options.mirror) / build_archive_name(key));
+    if (record->prebuilt || is_mirrored || store.has(key)) continue;
+    builds.push_back(
+        {record, estimate_seconds(lock, *record),
+         may_download_prebuilt(options) && !prebuilt_candidates(lock, *record).empty()});
+  }
+  return builds;
+}
+
+WheelMetadata built_metadata(const Lock& lock, const Record& record, const Context& context) {
+  return Builder(lock, context).ask_for_metadata(record);
 }
 
 void save_builds(const Lock& lock, const Path& folder, const Context& context) {
@@ -172,10 +310,14 @@ void save_builds(const Lock& lock, const Path& folder, const Context& context) {
     if (!is_file(folder / name)) write_archive(tree(), folder / name);
   };
   const auto lacks_build = [&](const Record& record) {
+    if (record.prebuilt && is_file(folder / prebuilt_name(*record.prebuilt))) return false;
     return record.recipe && !record.editable && !record.build_only &&
            !is_file(folder / build_archive_name(build_key(lock, record)));
   };
   for (const Record& record : lock.packages) {
+    if (record.prebuilt && !is_file(folder / prebuilt_name(*record.prebuilt))) {
+      download_prebuilt(*record.prebuilt, folder / prebuilt_name(*record.prebuilt), context);
+    }
     if (record.source != Source::git) continue;
     save(tree_archive_name(record), [&] { return source_of(record, context); });
   }
@@ -183,7 +325,8 @@ void save_builds(const Lock& lock, const Path& folder, const Context& context) {
   const Entries entries = supply(lock, context);
   for (size_t i = 0; i < entries.size(); ++i) {
     if (!lacks_build(lock.packages[i])) continue;
-    save(build_archive_name(entries[i]->key), [&] { return Tree::of_entry(*entries[i]); });
+    save(build_archive_name(build_key(lock, lock.packages[i])),
+         [&] { return Tree::of_entry(*entries[i]); });
   }
 }
 

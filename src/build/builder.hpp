@@ -1,8 +1,10 @@
 // From a lock to a store entry for each of its packages, building those that have a recipe.
 //
-//   source   finds the locked tree        workshop  a temporary generation to build in
-//   inputs   orders and keys the builds   steps     patches, backends, make and CMake
-//   result   makes one wheel of it all    scrub     takes the build's paths out
+//   prebuilt      a wheel in place of a build     build_environment  a generation to build in
+//   source        finds the locked tree           job_server         shares cores and memory
+//   inputs        orders and keys the builds      object_cache       lets a killed build go on
+//   steps         patches, backends, make, CMake  result             makes one wheel of it all
+//   kernels       refuses a silent CPU build      scrub              takes the build's paths out
 #pragma once
 
 #include <optional>
@@ -22,11 +24,28 @@ using Entries = std::vector<std::optional<store::Entry>>;
 /// get no entry.
 Entries supply(const Lock& lock, const Context& context);
 
+/// The same for the named packages alone. Returns the keys of their entries.
+Strings supply_named(const Lock& lock, const Strings& names, const Context& context);
+
+/// A build that `supply` would make.
+struct PlannedBuild {
+  const Record* record;
+  /// With this node's cores and memory; unset if the recipe gives no cost.
+  std::optional<uint64_t> seconds;
+  /// Its makers' wheels have yet to be looked for.
+  bool may_be_prebuilt = false;
+};
+
+/// What the store lacks. It fetches and writes nothing.
+std::vector<PlannedBuild> plan_builds(const Lock& lock, const store::Store& store,
+                                      const fetch::Options& options);
+
 /// Asks the build backend of `record`, one of the lock's, what only it can tell.
 WheelMetadata built_metadata(const Lock& lock, const Record& record, const Context& context);
 
-/// Saves the lock's repositories as `folder/git/…` and its builds as `folder/builds/…`, fetching
-/// and building them if need be. Editable folders are left out.
+/// Saves the lock's repositories as `folder/git/…`, its prebuilt wheels as `folder/prebuilt/…` and
+/// its builds as `folder/builds/…`, fetching and building them if need be. Editable folders are
+/// left out.
 void save_builds(const Lock& lock, const Path& folder, const Context& context);
 
 }  // namespace envctl::build

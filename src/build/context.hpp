@@ -1,7 +1,10 @@
 #pragma once
 
+#include <functional>
+
 #include "base/reporter.hpp"
 #include "fetch/options.hpp"
+#include "model/lock.hpp"
 #include "store/store.hpp"
 
 namespace envctl::build {
@@ -11,6 +14,11 @@ struct Context {
   const store::Store& store;
   const fetch::Options& fetch;
   Reporter& reporter;
+  /// Gives the path of ccache, or an empty one. Called only if there is something to compile.
+  std::function<Path()> compiler_cache;
+  /// If set, it makes these builds of the lock in our place, and leaves them in the store. All that
+  /// they need has been fetched by then.
+  std::function<void(const Lock&, const Strings& names)> build_elsewhere;
 };
 
 }  // namespace envctl::build

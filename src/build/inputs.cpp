@@ -32,7 +32,11 @@ void add_in_order(const Lock& lock, const Record& record, Records& seen, Records
 
 std::string identity(const Record& record) {
   TomlWriter out;
-  if (record.recipe) write_recipe(out, "recipe", *record.recipe);
+  if (auto recipe = record.recipe) {
+    recipe->prebuilt = {};
+    recipe->cost = {};
+    write_recipe(out, "recipe", *recipe);
+  }
   return fmt::format("{} {} {} {} {}\n{}", record.key(), record.version.str(), record.build,
                      record.sha256, record.source == Source::base ? record.location : "",
                      out.str());
@@ -82,10 +86,22 @@ Records closure_of(const Lock& lock, Strings names) {
 
 Records prerequisites_of(const Lock& lock, const Record& record) {
   Strings names = named_inputs(*record.recipe);
-  names.insert(names.end(), {record.key(), "python"});
+  names.emplace_back("python");
+  for (const Dependency& each : record.depends) {
+    const std::string& name = each.requirement.name;
+    if (!contains(record.recipe->run_only, name)) names.push_back(name);
+  }
   Records records = closure_of(lock, std::move(names));
   std::erase(records, &record);
   return records;
+}
+
+bool compiles_with(const Lock& lock, const Record& record, std::string_view tool) {
+  return contains(prerequisites_of(lock, record), lock.provider_of(tool));
+}
+
+uint64_t job_memory_of(const Recipe& recipe) {
+  return recipe.job_memory != 0 ? recipe.job_memory : 2;
 }
 
 Records build_order(const Lock& lock) {
@@ -103,9 +119,16 @@ std::string build_key(const Lock& lock, const Record& record) {
     text += identity(*each);
     if (each->version_as("nvcc") != nullptr) {
       text += fmt::format("gpus {}\n", fmt::join(to_strings(lock.target.gpus), " "));
+      // An older envctl may have left a CPU build here. A recipe with evidence sets its own
+      // switches.
+      if (!record.evidence) text += "kernels\n";
     }
   }
-  if (uses_placeholder(*record.recipe, "{cpu}")) text += fmt::format("cpu {}\n", lock.target.cpu);
+  const std::string settings = fmt::to_string(fmt::join(lock.build_settings(record).lines(), "\n"));
+  if (uses_placeholder(*record.recipe, "{cpu}") || contains(settings, "{cpu}")) {
+    text += fmt::format("cpu {}\n", lock.target.cpu);
+  }
+  text += settings;
   return fmt::format("build-{}-{}", record.name.substr(0, 100), sha256(text).substr(0, 40));
 }
 

@@ -17,6 +17,12 @@ Records closure_of(const Lock& lock, Strings names);
 /// All that must be installed while a record builds, but for itself.
 Records prerequisites_of(const Lock& lock, const Record& record);
 
+/// Whether one of them is `tool`, such as "gcc" or "nvcc".
+bool compiles_with(const Lock& lock, const Record& record, std::string_view tool);
+
+/// What one compiler job of the recipe may need, in GB.
+uint64_t job_memory_of(const Recipe& recipe);
+
 /// The records with a recipe, each after those that it needs.
 Records build_order(const Lock& lock);
 

@@ -22,8 +22,8 @@ std::string stem_of(const Path& wheel) {
 }
 
 // For a recipe that builds no wheel.
-Path make_empty_wheel(const Record& record, const Workshop& workshop) {
-  Path wheel = workshop.folder() / ".envctl/empty";
+Path make_empty_wheel(const Record& record, const BuildEnvironment& environment) {
+  Path wheel = environment.own_folder() / "empty";
   const Path info = wheel / fmt::format("{}-{}{}", replace_all(record.name, "-", "_"),
                                         record.version.str(), kInfoSuffix);
   write_file(info / "METADATA", fmt::format("Metadata-Version: 2.1\nName: {}\nVersion: {}\n",
@@ -81,8 +81,7 @@ bool has_library(const Files& files, const std::string& soname) {
   });
 }
 
-// Setup scripts often leave an extension out, with a warning at most, and report success.
-void require_yield(const Recipe& recipe, const Files& files) {
+Strings missing_from(const Files& files, const Recipe& recipe) {
   Strings missing;
   for (const std::string& module : recipe.modules) {
     if (!has_module(files, module)) missing.push_back(fmt::format("the module `{}`", module));
@@ -90,7 +89,12 @@ void require_yield(const Recipe& recipe, const Files& files) {
   for (const std::string& soname : recipe.libraries) {
     if (!has_library(files, soname)) missing.push_back(fmt::format("the library `{}`", soname));
   }
-  if (!missing.empty())
+  return missing;
+}
+
+// Setup scripts often leave an extension out, with a warning at most, and report success.
+void require_yield(const Recipe& recipe, const Files& files) {
+  if (const Strings missing = missing_from(files, recipe); !missing.empty())
     throw Error("the build ended well, but without {}", fmt::join(missing, ", "));
 }
 
@@ -104,9 +108,9 @@ std::optional<std::string> place_of(const std::string& name, const std::string& 
   return (Path(scheme == "data" ? "" : site) / std::string(rest) / "_").parent_path().native();
 }
 
-BuildPaths paths_of(const Workshop& workshop) {
-  return {{workshop.generation().native(), workshop.prefix()},
-          {fs::canonical(workshop.folder()).native(), workshop.folder().native()}};
+BuildPaths paths_of(const BuildEnvironment& environment) {
+  return {{environment.generation().native(), environment.prefix()},
+          {fs::canonical(environment.folder()).native(), environment.folder().native()}};
 }
 
 bool is_executable(const Path& path) {
@@ -114,18 +118,26 @@ bool is_executable(const Path& path) {
 }
 
 // An editable build leaves its extensions in the user's folder.
-void scrub_in_place(const Workshop& workshop) {
-  for (const Path& path : extensions_in(workshop.source())) {
+void scrub_in_place(const BuildEnvironment& environment) {
+  for (const Path& path : extensions_in(environment.source())) {
     std::string bytes = read_file(path, kLargestResult);
-    if (scrub(bytes, paths_of(workshop), std::nullopt)) replace_file(path, bytes, 0777);
+    if (scrub(bytes, paths_of(environment), std::nullopt)) replace_file(path, bytes, 0777);
   }
 }
 
 }  // namespace
 
-void gather_result(const Record& record, const Workshop& workshop, std::vector<Path> wheels,
-                   const Path& folder) {
-  if (wheels.empty()) wheels.push_back(make_empty_wheel(record, workshop));
+Strings missing_yield(const Recipe& recipe, const Tree& wheel) {
+  Files files;
+  for (const Tree::Item& item : wheel.items) {
+    if (item.link.empty()) files[item.path] = wheel.root / item.path;
+  }
+  return missing_from(files, recipe);
+}
+
+void gather_result(const Record& record, const BuildEnvironment& environment,
+                   std::vector<Path> wheels, const Path& folder) {
+  if (wheels.empty()) wheels.push_back(make_empty_wheel(record, environment));
   std::ranges::stable_partition(wheels, [&](const Path& wheel) {
     return normalize_name(split_once(stem_of(wheel), "-").first) == record.name;
   });
@@ -133,25 +145,25 @@ void gather_result(const Record& record, const Workshop& workshop, std::vector<P
   Files files;
   for (const Path& wheel : wheels) add_wheel(files, wheel, stem, wheel == wheels.front());
   try {
-    add_installs(files, *record.recipe, workshop.source(), stem);
+    add_installs(files, *record.recipe, environment.source(), stem);
     require_yield(*record.recipe, files);
   } catch (Error& error) {
-    throw std::move(error).hint("look for the reason in `{}`", workshop.log());
+    throw std::move(error).hint("look for the reason in `{}`", environment.log());
   }
 
-  const BuildPaths paths = paths_of(workshop);
+  const BuildPaths paths = paths_of(environment);
   std::vector<RecordRow> rows;
   for (const auto& [name, path] : files) {
     std::string bytes = read_file(path, kLargestResult);
-    const std::string interpreter = workshop.fill("#!{python}");
+    const std::string interpreter = environment.fill("#!{python}");
     if (bytes.starts_with(interpreter)) bytes.replace(0, bytes.find('\n'), "#!python");
-    with_context(name, [&] { scrub(bytes, paths, place_of(name, stem, workshop.site())); });
+    with_context(name, [&] { scrub(bytes, paths, place_of(name, stem, environment.site())); });
     write_file(folder / name, bytes, is_executable(path) ? 0777 : 0666);
     rows.push_back({name, record_hash(sha256(bytes)), bytes.size()});
   }
   rows.push_back({fmt::format("{}{}/RECORD", stem, kInfoSuffix)});
   write_file(folder / rows.back().path, format_wheel_record(rows));
-  if (record.editable) scrub_in_place(workshop);
+  if (record.editable) scrub_in_place(environment);
 }
 
 }  // namespace envctl::build

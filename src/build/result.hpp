@@ -3,13 +3,18 @@
 
 #include <vector>
 
-#include "build/workshop.hpp"
+#include "build/build_environment.hpp"
+#include "build/tree.hpp"
 
 namespace envctl::build {
 
+/// The modules and libraries that the recipe requires and an unpacked wheel lacks, as in "the
+/// module `amp_C`".
+Strings missing_yield(const Recipe& recipe, const Tree& wheel);
+
 /// Merges the `wheels` and the recipe's installs into `folder`, without the build's paths. Throws
 /// if a module or a library that the recipe requires is not among them.
-void gather_result(const Record& record, const Workshop& workshop, std::vector<Path> wheels,
-                   const Path& folder);
+void gather_result(const Record& record, const BuildEnvironment& environment,
+                   std::vector<Path> wheels, const Path& folder);
 
 }  // namespace envctl::build

@@ -1,6 +1,5 @@
 #include "build/steps.hpp"
 
-#include "build/scripts.hpp"
 #include "build/tree.hpp"
 
 namespace envctl::build {
@@ -23,30 +22,41 @@ Backend backend_of(const Path& folder) {
   return {system->text("build-backend"), system->strings("backend-path")};
 }
 
-Path call_backend(const std::string& goal, const Recipe::Step& step, const Workshop& workshop) {
-  const Path own = workshop.folder() / ".envctl";
-  Path output = own / ("wheel-" + random_name());
-  write_file(own / "backend.py", script_text("backend.py"));
-  const Backend backend = backend_of(workshop.source() / step.folder);
-  Strings argv{workshop.fill("{python}"),
-               (own / "backend.py").native(),
+Path call_backend(const std::string& goal, const Recipe::Step& step,
+                  const BuildEnvironment& environment) {
+  Path output = environment.own_folder() / ("wheel-" + random_name());
+  const Backend backend = backend_of(environment.source() / step.folder);
+  Strings argv{environment.fill("{python}"),
+               environment.script("backend.py"),
                goal,
                output.native(),
                backend.name,
                fmt::format("{}", fmt::join(backend.path, ":"))};
-  for (const auto& [key, value] : step.settings) argv.push_back(key + "=" + workshop.fill(value));
-  workshop.run("the build backend", argv, step.folder, step.variables);
+  for (const auto& [key, value] : step.settings)
+    argv.push_back(key + "=" + environment.fill(value));
+  environment.run("the build backend", argv, step.folder, step.variables);
   return output;
 }
 
-void run_tool(const Recipe::Step& step, const Workshop& workshop) {
+// A dry run of make is the only way to learn how many files it will compile.
+void announce_make(const Recipe::Step& step, const BuildEnvironment& environment) {
+  Strings argv{"make", "--dry-run", "--keep-going"};
+  for (const std::string& word : step.arguments) argv.push_back(environment.fill(word));
+  const std::string commands = environment.try_run(argv, step.folder, step.variables).out;
+  environment.announce(std::ranges::count_if(split_lines(commands), [](std::string_view line) {
+    return contains(line, " -c ") || contains(line, " -dc ");
+  }));
+}
+
+void run_tool(const Recipe::Step& step, const BuildEnvironment& environment) {
   const auto run = [&](Strings argv, const Strings& arguments) {
     argv.insert(argv.end(), arguments.begin(), arguments.end());
-    for (std::string& word : argv) word = workshop.fill(word);
-    workshop.run(fmt::format("`{}`", Path(argv.front()).filename()), argv, step.folder,
-                 step.variables);
+    for (std::string& word : argv) word = environment.fill(word);
+    environment.run(fmt::format("`{}`", Path(argv.front()).filename()), argv, step.folder,
+                    step.variables);
   };
   if (step.kind == Recipe::Step::Kind::make) {
+    announce_make(step, environment);
     run({"make", "-j{jobs}"}, step.arguments);
   } else if (step.kind == Recipe::Step::Kind::cmake) {
     run({"cmake", "-S", ".", "-B", "build", "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release",
@@ -60,9 +70,9 @@ void run_tool(const Recipe::Step& step, const Workshop& workshop) {
 
 }  // namespace
 
-void apply_patches(const Recipe& recipe, const Workshop& workshop) {
+void apply_patches(const Recipe& recipe, const BuildEnvironment& environment) {
   if (recipe.patches.empty()) return;
-  const Tree tree = Tree::of_folder(workshop.source());
+  const Tree tree = Tree::of_folder(environment.source());
   for (const Recipe::Patch& patch : recipe.patches) {
     bool matched = false;
     bool applied = false;
@@ -72,10 +82,10 @@ void apply_patches(const Recipe& recipe, const Workshop& workshop) {
       const std::string text = read_file(tree.root / item.path);
       if (!contains(text, patch.from)) continue;
       applied = true;
-      write_file(tree.root / item.path, replace_all(text, patch.from, workshop.fill(patch.to)),
+      write_file(tree.root / item.path, replace_all(text, patch.from, environment.fill(patch.to)),
                  item.executable ? 0777 : 0666);
     }
-    if (applied) continue;
+    if (applied || patch.optional) continue;
     throw Error("a patch does not apply: {}",
                 matched ? fmt::format("`{}` does not hold `{}`", patch.files, patch.from)
                         : fmt::format("the source has no `{}`", patch.files))
@@ -83,20 +93,20 @@ void apply_patches(const Recipe& recipe, const Workshop& workshop) {
   }
 }
 
-std::vector<Path> run_steps(const Record& record, const Workshop& workshop) {
+std::vector<Path> run_steps(const Record& record, const BuildEnvironment& environment) {
   std::vector<Path> wheels;
   for (const Recipe::Step& step : steps_of(*record.recipe)) {
     if (step.kind == Recipe::Step::Kind::wheel) {
-      wheels.push_back(call_backend(record.editable ? "editable" : "wheel", step, workshop));
+      wheels.push_back(call_backend(record.editable ? "editable" : "wheel", step, environment));
     } else {
-      run_tool(step, workshop);
+      run_tool(step, environment);
     }
   }
   return wheels;
 }
 
-WheelMetadata ask_backend_for_metadata(const Recipe& recipe, const Workshop& workshop) {
-  const Path folder = call_backend("metadata", steps_of(recipe).front(), workshop);
+WheelMetadata ask_backend_for_metadata(const Recipe& recipe, const BuildEnvironment& environment) {
+  const Path folder = call_backend("metadata", steps_of(recipe).front(), environment);
   return WheelMetadata::parse(read_file(folder / dist_info_in(folder) / "METADATA"));
 }
 

@@ -3,19 +3,19 @@
 
 #include <vector>
 
-#include "build/workshop.hpp"
+#include "build/build_environment.hpp"
 #include "model/wheel.hpp"
 
 namespace envctl::build {
 
-/// Edits the workshop's copy of the source. Throws for a patch that does not apply.
-void apply_patches(const Recipe& recipe, const Workshop& workshop);
+/// Edits the environment's copy of the source. Throws for a patch that does not apply.
+void apply_patches(const Recipe& recipe, const BuildEnvironment& environment);
 
 /// Returns the folders of the wheels that the steps made, unpacked.
-std::vector<Path> run_steps(const Record& record, const Workshop& workshop);
+std::vector<Path> run_steps(const Record& record, const BuildEnvironment& environment);
 
 /// Asks the source's build backend for its name, version and dependencies.
-WheelMetadata ask_backend_for_metadata(const Recipe& recipe, const Workshop& workshop);
+WheelMetadata ask_backend_for_metadata(const Recipe& recipe, const BuildEnvironment& environment);
 
 /// The name of the `.dist-info` in an unpacked wheel.
 std::string dist_info_in(const Path& wheel);

@@ -119,7 +119,78 @@ bool names_extension(const std::string& script) {
       [&](std::string_view word) { return contains(text, word); });
 }
 
+bool names_cuda_build(const std::string& script) {
+  const std::string text = lower(script);
+  return std::ranges::any_of(
+      std::array{"cudaextension", ".cu\"", ".cu'", ".cu ", ".cu)", ".cu\n", "nvcc",
+                 "enable_language(cuda", "cuda_add_library", "cmake_cuda_"},
+      [&](std::string_view word) { return contains(text, word); });
+}
+
+// The one that maturin is told of, or else those nearest the top.
+Strings cargo_manifests(const Tree& source) {
+  if (is_file(source.root / "pyproject.toml")) {
+    const Toml file = Toml::read(source.root / "pyproject.toml");
+    const Toml* tool = file.find("tool");
+    const Toml* maturin = tool != nullptr ? tool->find("maturin") : nullptr;
+    const std::string named = maturin != nullptr ? maturin->text("manifest-path") : "";
+    if (is_contained(named) && is_file(source.root / named)) return {named};
+  }
+  std::map<std::ptrdiff_t, Strings> by_depth;
+  for (const Tree::Item& item : source.items) {
+    if (!is_named(item.path, {"Cargo.toml"}) || is_aside(item.path)) continue;
+    by_depth[std::ranges::count(item.path, '/')].push_back(item.path);
+  }
+  return by_depth.empty() ? Strings() : by_depth.begin()->second;
+}
+
+void survey_rust(const Tree& source, Survey& found) {
+  const auto builds_rust = [](const std::string& spec) {
+    return contains(lower(spec), "maturin") || contains(lower(spec), "rust");
+  };
+  const bool runs_cargo =
+      contains(read_file_if_exists(source.root / "setup.py").value_or(""), "cargo");
+  if (!runs_cargo && std::ranges::none_of(found.requirements, builds_rust) &&
+      !contains(found.imports, "setuptools_rust")) {
+    return;
+  }
+  found.crates = cargo_manifests(source);
+  found.uses_rust = !found.crates.empty();
+  const auto is_vendored = [](const Tree::Item& item) {
+    return item.path.ends_with("/.cargo-checksum.json");
+  };
+  if (std::ranges::any_of(source.items, is_vendored)) found.crates.clear();
+}
+
+// Rough times of one file. Most of a torch extension's goes to torch's headers.
+Recipe::Cost guess_cost(const Tree& source, const Survey& found) {
+  const bool is_heavy = found.has_cuda || contains(found.imports, "torch");
+  uint64_t files = 0, seconds = 0;
+  for (const Tree::Item& item : source.items) {
+    const bool is_rust = found.uses_rust && item.path.ends_with(".rs");
+    if (is_aside(item.path) || !(is_rust || is_native_source(item.path))) continue;
+    ++files;
+    seconds += item.path.ends_with(".cu")             ? 60
+               : item.path.ends_with(".c") || is_rust ? 1
+               : is_heavy                             ? 20
+                                                      : 5;
+  }
+  return {files, (seconds + 30) / 60 + (found.uses_rust ? 2 : 0)};
+}
+
 }  // namespace
+
+CudaUse cuda_use_of(const Tree& source) {
+  bool present = false;
+  bool named = false;
+  for (const Tree::Item& item : source.items) {
+    if (!item.link.empty() || is_aside(item.path)) continue;
+    present |= item.path.ends_with(".cu");
+    named = named ||
+            (is_build_script(item.path) && names_cuda_build(read_file(source.root / item.path)));
+  }
+  return !present ? CudaUse::none : named ? CudaUse::compiled : CudaUse::present;
+}
 
 Survey survey(const Tree& source) {
   const bool has_pyproject = is_file(source.root / "pyproject.toml");
@@ -155,12 +226,16 @@ Survey survey(const Tree& source) {
   found.compiles = native && extension;
   found.has_cuda &= found.compiles;
   found.uses_cmake &= found.compiles;
+  survey_rust(source, found);
+  found.compiles |= found.uses_rust;  // rustc links with the C compiler.
+  if (found.compiles) found.cost = guess_cost(source, found);
   return found;
 }
 
 bool shapes_build(std::string_view path) {
   return is_build_script(path) || is_native_source(path) ||
-         is_named(path, {"*.h", "*.hpp", "*.cuh", "*.pxd", "requirements*.txt"});
+         is_named(path, {"*.h", "*.hpp", "*.cuh", "*.pxd", "requirements*.txt", "*.rs",
+                         "Cargo.toml", "Cargo.lock"});
 }
 
 }  // namespace envctl::build

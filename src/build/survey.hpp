@@ -10,6 +10,12 @@
 
 namespace envctl::build {
 
+enum class CudaUse {
+  none,
+  present,   ///< It has `.cu` files.
+  compiled,  ///< And a build script speaks of compiling such files.
+};
+
 struct Survey {
   /// Its declared build requirements, as written.
   Strings requirements;
@@ -18,6 +24,10 @@ struct Survey {
   bool compiles = false;
   bool has_cuda = false;
   bool uses_cmake = false;
+  bool uses_rust = false;
+  /// The `Cargo.toml` files whose crates the source does not carry.
+  Strings crates;
+  Recipe::Cost cost;
   /// Patches that aim the build at the target's CPU rather than this node's.
   std::vector<Recipe::Patch> patches;
   /// Its name, if a file states it.
@@ -28,6 +38,8 @@ struct Survey {
 
 /// Throws if the tree is no Python project.
 Survey survey(const Tree& source);
+
+CudaUse cuda_use_of(const Tree& source);
 
 /// Whether a file can change what an editable build makes: build scripts and native code.
 bool shapes_build(std::string_view path);

@@ -82,6 +82,16 @@ void Console::advance(uint64_t amount) {
   if (!title_.empty() && Clock::now() >= next_update_) show_progress();
 }
 
+void Console::update(std::string_view title, uint64_t done, uint64_t total) {
+  const std::lock_guard lock(mutex_);
+  const bool changed = title != title_ || done != done_ || total != total_;
+  title_ = title;
+  done_ = done;
+  total_ = total;
+  // Minutes may pass until the next update, so a terminal gets each one.
+  if (changed && (terminal_ || (done != 0 && Clock::now() >= next_update_))) show_progress();
+}
+
 void Console::end() {
   const std::lock_guard lock(mutex_);
   erase_bar();
@@ -101,12 +111,16 @@ void Console::show_progress() {
   const auto amount = [&](uint64_t count) {
     return unit_ == Unit::bytes ? human_bytes(count) : std::to_string(count);
   };
-  const uint64_t done = std::min(done_, total_);
-  const std::string figures =
-      total_ == 0 ? "" : fmt::format("{} of {}", amount(done), amount(total_));
+  const uint64_t done = total_ == 0 ? done_ : std::min(done_, total_);
+  std::string figures;
+  if (total_ != 0) figures = fmt::format("{} of {}", amount(done), amount(total_));
+  if (unit_ == Unit::files && total_ + done != 0) {
+    figures = total_ != 0 ? figures + " files" : counted(done, "file");
+  }
   next_update_ = Clock::now() + (terminal_ ? 100ms : 10s);
   if (!terminal_) {
-    to_stderr(done == 0 ? title_ + "\n" : fmt::format("{}: {}\n", title_, figures));
+    to_stderr(done == 0 || figures.empty() ? title_ + "\n"
+                                           : fmt::format("{}: {}\n", title_, figures));
     return;
   }
   std::string bar;

@@ -28,6 +28,7 @@ class Console : public Reporter {
   void warn(std::string_view text) override;
   void begin(std::string_view title, uint64_t total, Unit unit) override;
   void advance(uint64_t amount) override;
+  void update(std::string_view title, uint64_t done, uint64_t total) override;
   void end() override;
 
  private:

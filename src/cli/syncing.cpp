@@ -1,6 +1,7 @@
 #include "cli/syncing.hpp"
 
 #include "base/json.hpp"
+#include "build/builder.hpp"
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
 #include "ops/prove.hpp"
@@ -34,6 +35,30 @@ Json lock_as_json(const Lock& lock, const std::vector<Capability>& stack) {
   return report;
 }
 
+std::vector<build::PlannedBuild> builds_to_come(const ops::Workspace& workspace, const Lock& lock) {
+  if (!contains(lock.packages, true, [](const Record& each) { return each.recipe.has_value(); }))
+    return {};
+  return build::plan_builds(lock, workspace.store(), workspace.fetch_options());
+}
+
+Json builds_as_json(const std::vector<build::PlannedBuild>& builds) {
+  Json list = Json::array();
+  for (const build::PlannedBuild& each : builds) {
+    list.push_back({{"name", each.record->name},
+                    {"version", each.record->version.str()},
+                    {"seconds", each.seconds ? Json(*each.seconds) : Json()},
+                    {"may_be_prebuilt", each.may_be_prebuilt}});
+  }
+  return list;
+}
+
+std::string describe_build(const build::PlannedBuild& build) {
+  return fmt::format(
+      "Would build {}: {}{}", build.record->label(),
+      build.seconds ? rough_duration(*build.seconds) + " on this node" : "its recipe gives no time",
+      build.may_be_prebuilt ? ", unless its makers have a wheel that fits" : "");
+}
+
 std::string stack_line(const Lock& lock, const std::vector<Capability>& stack) {
   std::string line = fmt::to_string(fmt::join(to_strings(stack), ", "));
   if (lock.least_driver) {
@@ -45,10 +70,15 @@ std::string stack_line(const Lock& lock, const std::vector<Capability>& stack) {
 
 }  // namespace
 
+Option srun_option() {
+  return {"--srun", "OPTIONS", "Compile on a compute node, which `srun OPTIONS` asks Slurm for"};
+}
+
 std::vector<Option> sync_options() {
   return {prefix_option(),
           {"--offline", "", "Use only the store and a mirror that is a folder"},
           {"--no-bytecode", "", "Do not precompile Python files; imports will be slower"},
+          srun_option(),
           {"--dry-run", "", "Solve and report, but change nothing"},
           json_option()};
 }
@@ -57,7 +87,9 @@ ops::Workspace workspace_at(const Path& folder, const Arguments& arguments, Cons
   const auto prefix = arguments.value("--prefix");
   return {folder,
           prefix ? absolute_path(*prefix) : folder / ".envctl",
-          {.offline = arguments.has("--offline"), .bytecode = !arguments.has("--no-bytecode")},
+          {.offline = arguments.has("--offline"),
+           .bytecode = !arguments.has("--no-bytecode"),
+           .srun = arguments.value("--srun")},
           console};
 }
 
@@ -126,13 +158,20 @@ int sync_and_report(const ops::Workspace& workspace, ops::SyncRequest request,
   if (idle && !arguments.has("--json")) return kDone;
 
   const auto stack = ops::stack_of(Manifest::stack_names(), result.lock);
-  if (arguments.has("--json")) console.print(format_json(lock_as_json(result.lock, stack)));
+  const auto builds =
+      request.dry_run ? builds_to_come(workspace, result.lock) : std::vector<build::PlannedBuild>();
+  if (arguments.has("--json")) {
+    Json report = lock_as_json(result.lock, stack);
+    if (request.dry_run) report["builds"] = builds_as_json(builds);
+    console.print(format_json(report));
+  }
   if (idle) return kDone;
   if (result.previous || (request.dry_run && !arguments.has("--json"))) {
     for (const std::string& line : differences(result.previous.value_or(Lock()), result.lock)) {
       request.dry_run && !arguments.has("--json") ? console.print(line + "\n") : console.note(line);
     }
   }
+  for (const build::PlannedBuild& each : builds) console.note(describe_build(each));
   console.note(request.dry_run ? "Would install " + stack_line(result.lock, stack)
                                : fmt::format("Ready in {}: {}", workspace.prefix(),
                                              stack_line(result.lock, stack)));

@@ -8,7 +8,8 @@
 
 namespace envctl::cli {
 
-/// `--prefix`, `--offline`, `--no-bytecode`, `--dry-run` and `--json`.
+Option srun_option();
+/// `--prefix`, `--offline`, `--no-bytecode`, `--srun`, `--dry-run` and `--json`.
 std::vector<Option> sync_options();
 
 /// The project in `folder`, with the environment and the options that the arguments name.

@@ -98,8 +98,7 @@ class Landing {
   Landing(const Path& parent, uint64_t pack_size)
       : folder_(parent / ("envctl-landing-" + random_name())),
         parent_(parent),
-        pack_size_(pack_size),
-        nodes_(variable("SLURM_JOB_NUM_NODES").value_or("1")) {}
+        pack_size_(pack_size) {}
   Landing(const Landing&) = delete;
   Landing& operator=(const Landing&) = delete;
   ~Landing() {
@@ -117,27 +116,11 @@ class Landing {
            printf '%s\n' "${{said:-it was killed}}" | while IFS= read -r line; do
              printf '%s\t%s\n' "$SLURMD_NODENAME" "$line"; done >&2; exit 1)",
         script);
-    return slurm({"srun",
-                  "--nodes=" + nodes_,
-                  "--ntasks=" + nodes_,
-                  "--ntasks-per-node=1",
-                  "--overlap",
-                  "--whole",
-                  "--cpu-bind=none",
-                  "--mpi=none",
-                  "--kill-on-bad-exit=0",
-                  "--wait=0",
-                  "--input=none",
-                  "--export=ALL",
-                  "--chdir=/",
-                  "--job-name=envctl-stage",
-                  "/bin/sh",
-                  "-c",
-                  labelled,
-                  "sh",
-                  folder_.native(),
-                  parent_.native(),
-                  std::to_string(pack_size_)});
+    Command srun = srun_on_each_node("envctl-stage", false);
+    srun.argv.insert(srun.argv.end(),
+                     {"--input=none", "/bin/sh", "-c", labelled, "sh", folder_.native(),
+                      parent_.native(), std::to_string(pack_size_)});
+    return slurm(srun.argv);
   }
 
   void send(const Path& file, const std::string& name) const {
@@ -154,10 +137,18 @@ class Landing {
   Path folder_;
   Path parent_;
   uint64_t pack_size_;
-  std::string nodes_;
 };
 
 }  // namespace
+
+Command srun_on_each_node(const std::string& name, bool stop_at_failure) {
+  const std::string nodes = variable("SLURM_JOB_NUM_NODES").value_or("1");
+  return {.argv = {"srun", "--nodes=" + nodes, "--ntasks=" + nodes, "--ntasks-per-node=1",
+                   "--overlap", "--whole", "--cpu-bind=none", "--mpi=none",
+                   fmt::format("--kill-on-bad-exit={:d}", stop_at_failure), "--wait=0",
+                   "--export=ALL", "--chdir=/", "--job-name=" + name},
+          .variables = job_variables()};
+}
 
 bool leads_a_job() {
   if (!variable("SLURM_JOB_ID")) return false;

@@ -9,6 +9,7 @@
 //   srun     removes the folder, whatever came before
 #pragma once
 
+#include "base/process.hpp"
 #include "cluster/reader.hpp"
 
 namespace envctl::cluster {
@@ -16,6 +17,9 @@ namespace envctl::cluster {
 /// Whether this process must see to other nodes: it is in a job, and not one of the ranks of a
 /// step that has a rank on every node.
 bool leads_a_job();
+
+/// `srun` with the options that give one task all of each node of the job; append the command.
+Command srun_on_each_node(const std::string& name, bool stop_at_failure);
 
 /// Returns the prefix, which is the same on all nodes.
 Path stage_on_all_nodes(const Pack& pack, const Path& parent, Reporter& reporter);

@@ -39,6 +39,7 @@ std::vector<Grant> grants_of(const Sandbox& sandbox) {
     if (glob_match_any(devices, name)) grants.push_back({"/dev/" + name, Access::device});
   }
   grants.push_back({"/dev/shm", Access::write});
+  add(sandbox.services, Access::service);
   add(sandbox.readable, Access::read);
   add(sandbox.writable, Access::write);
   add(sandbox.sealed, Access::read);

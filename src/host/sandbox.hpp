@@ -21,6 +21,8 @@ struct Sandbox {
   std::vector<Path> writable;
   /// Readable, and read-only even below a writable folder. That takes a namespace.
   std::vector<Path> sealed;
+  /// Folders whose sockets it may connect to.
+  std::vector<Path> services;
   bool network = false;
 };
 

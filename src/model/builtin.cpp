@@ -2,11 +2,15 @@
 
 namespace envctl {
 
-Toml builtin_table(std::string_view name) {
+std::string_view builtin_text(std::string_view name) {
   for (const EmbeddedFile& file : builtin_manifest_files()) {
-    if (file.name == name) return Toml::parse(file.bytes(), fmt::format("manifests/{}", name));
+    if (file.name == name) return file.bytes();
   }
   throw Error("this build of envctl lacks `manifests/{}`", name);
+}
+
+Toml builtin_table(std::string_view name) {
+  return Toml::parse(builtin_text(name), fmt::format("manifests/{}", name));
 }
 
 }  // namespace envctl

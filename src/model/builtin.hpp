@@ -8,10 +8,11 @@
 
 namespace envctl {
 
-/// Every TOML file of manifests/, as it was when envctl was built.
+/// Every file of manifests/, as it was when envctl was built.
 std::span<const EmbeddedFile> builtin_manifest_files();
 
 /// One of them, such as "cuda.toml".
+std::string_view builtin_text(std::string_view name);
 Toml builtin_table(std::string_view name);
 
 }  // namespace envctl

@@ -5,7 +5,21 @@
 namespace envctl {
 namespace {
 
-constexpr uint64_t kLockFormat = 1;
+constexpr uint64_t kLockFormat = 2;
+
+// A lock that uses no key of format 2 stays at format 1, byte for byte: generations know their lock
+// by its hash, and colleagues with an older envctl can still read it.
+uint64_t oldest_format_for(const Lock& lock) {
+  const auto has_new_keys = [](const Record& record) {
+    const Recipe recipe = record.recipe.value_or(Recipe());
+    const auto uses_nvcc = [](const std::string& text) { return contains(text, "{nvcc}"); };
+    return record.prebuilt || !recipe.run_only.empty() || !recipe.crates.empty() ||
+           !recipe.prebuilt.url.empty() || recipe.cost != Recipe::Cost() ||
+           contains(recipe.patches, true, &Recipe::Patch::optional) ||
+           std::ranges::any_of(recipe.templates(), uses_nvcc);
+  };
+  return lock.builds.empty() && std::ranges::none_of(lock.packages, has_new_keys) ? 1 : 2;
+}
 
 }  // namespace
 
@@ -20,16 +34,22 @@ std::optional<Version> Lock::version_of(std::string_view name) const {
   return record != nullptr ? std::optional(*record->version_as(name)) : std::nullopt;
 }
 
+BuildSettings Lock::build_settings(const Record& record) const {
+  const auto found = builds.find(record.name);
+  return found != builds.end() ? found->second : BuildSettings();
+}
+
 Lock parse_lock(std::string_view text, const Path& origin) {
   const Toml file = Toml::parse(text, origin.native());
   file.require_format(kLockFormat);
   file.allow_only(
-      {"format", "request", "least-driver", "least-glibc", "base", "target", "package"});
+      {"format", "request", "least-driver", "least-glibc", "base", "target", "package", "build"});
   Lock lock{.request = file.strings("request"),
             .target = read_target(file.at("target")),
             .least_driver = file.optional<Version>("least-driver"),
             .least_glibc = file.optional<Version>("least-glibc"),
-            .base = file.text("base")};
+            .base = file.text("base"),
+            .builds = read_build_settings(file)};
   for (const Toml& package : file.at("package").items())
     lock.packages.push_back(read_record(package));
   return lock;
@@ -43,12 +63,13 @@ std::string format_lock(const Lock& lock) {
   TomlWriter out;
   out.comment(
          "Written by envctl. Commit it; to change it, edit envctl.toml or run `envctl update`.")
-      .number("format", kLockFormat)
+      .number("format", oldest_format_for(lock))
       .strings("request", lock.request)
       .text("least-driver", lock.least_driver ? lock.least_driver->str() : "")
       .text("least-glibc", lock.least_glibc ? lock.least_glibc->str() : "")
       .text("base", lock.base.native());
   write_target(out.table("target"), lock.target);
+  write_build_settings(out, lock.builds);
   for (const Record& record : lock.packages) write_record(out, record);
   return out.str();
 }

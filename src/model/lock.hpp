@@ -22,9 +22,12 @@ struct Lock {
   Path base;
   /// Ordered by key.
   std::vector<Record> packages;
+  /// The project's, for those packages that are built.
+  BuildSettingsMap builds;
 
   /// The package that has this name or provides this capability, or null.
   const Record* provider_of(std::string_view name) const;
+  BuildSettings build_settings(const Record& record) const;
   /// The version of a package or capability: `python`, `torch`, `cuda`.
   std::optional<Version> version_of(std::string_view name) const;
 };

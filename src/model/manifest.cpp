@@ -49,6 +49,14 @@ void move_to_end(std::vector<Item>& to, std::vector<Item>&& from) {
   to.insert(to.end(), std::make_move_iterator(from.begin()), std::make_move_iterator(from.end()));
 }
 
+template <typename Item>
+void replace_namesakes(std::vector<Item>& to, std::vector<Item>&& from) {
+  for (Item& item : from) {
+    std::erase_if(to, [&](const Item& old) { return old.name == item.name; });
+    to.push_back(std::move(item));
+  }
+}
+
 void absorb(Manifest& whole, Manifest&& part) {
   move_to_end(whole.records, std::move(part.records));
   move_to_end(whole.rules, std::move(part.rules));
@@ -56,10 +64,8 @@ void absorb(Manifest& whole, Manifest&& part) {
   move_to_end(whole.stack, std::move(part.stack));
   move_to_end(whole.guarded, std::move(part.guarded));
   move_to_end(whole.shared_sonames, std::move(part.shared_sonames));
-  for (Profile& profile : part.profiles) {
-    std::erase_if(whole.profiles, [&](const Profile& old) { return old.name == profile.name; });
-    whole.profiles.push_back(std::move(profile));
-  }
+  replace_namesakes(whole.profiles, std::move(part.profiles));
+  replace_namesakes(whole.selftests, std::move(part.selftests));
 }
 
 Manifest read_builtin() {
@@ -68,7 +74,7 @@ Manifest read_builtin() {
   parallel_for(
       files.size(),
       [&](size_t i) {
-        if (is_fixed_table(files[i].name)) return;
+        if (is_fixed_table(files[i].name) || !glob_match("**.toml", files[i].name)) return;
         parts[i].add(Toml::parse(files[i].bytes(), fmt::format("manifests/{}", files[i].name)));
       },
       std::min(usable_cpus(), 4U));
@@ -77,6 +83,7 @@ Manifest read_builtin() {
   for (const Manifest& part : parts) records += part.records.size();
   manifest.records.reserve(records);
   for (Manifest& part : parts) absorb(manifest, std::move(part));
+  for (SelfTest& test : manifest.selftests) test.script = builtin_text(test.file);
   return manifest;
 }
 
@@ -93,6 +100,7 @@ Manifest read_folder(const Path& folder) {
   }
   Manifest manifest;
   for (const Path& file : files) manifest.add(Toml::read(file));
+  for (SelfTest& test : manifest.selftests) test.script = read_text(folder / test.file);
   for (Record& record : manifest.records) {
     if (record.source != Source::path) continue;
     record.location = absolute_path(fs::absolute(record.location, folder)).native();
@@ -108,12 +116,13 @@ bool same_identity(const Record& a, const Record& b) {
 
 void Manifest::add(const Toml& file) {
   file.require_format(kManifestFormat);
-  file.allow_only(
-      {"format", "package", "rule", "profile", "statement", "stack", "guarded", "shared-sonames"});
+  file.allow_only({"format", "package", "rule", "profile", "statement", "selftest", "stack",
+                   "guarded", "shared-sonames"});
   for (const Toml& table : file.items("package")) records.push_back(read_record(table));
   for (const Toml& table : file.items("rule")) rules.push_back(Rule::read(table));
   for (const Toml& table : file.items("profile")) profiles.push_back(read_profile(table));
   for (const Toml& table : file.items("statement")) statements.push_back(read_statement(table));
+  for (const Toml& table : file.items("selftest")) selftests.push_back(SelfTest::read(table));
   move_to_end(stack, file.strings("stack"));
   move_to_end(guarded, file.strings("guarded"));
   move_to_end(shared_sonames, file.strings("shared-sonames"));

@@ -7,6 +7,7 @@
 
 #include "model/record.hpp"
 #include "model/rule.hpp"
+#include "model/selftest.hpp"
 #include "model/target.hpp"
 
 namespace envctl {
@@ -51,6 +52,7 @@ struct Manifest {
   std::vector<Rule> rules;
   std::vector<Profile> profiles;
   std::vector<Statement> statements;
+  std::vector<SelfTest> selftests;
   /// The names that make up "the stack" in reports, in order.
   Strings stack;
   /// Globs for further packages that only the solver may choose, never pip.
@@ -58,7 +60,8 @@ struct Manifest {
   /// Globs for sonames that several packages may carry.
   Strings shared_sonames;
 
-  /// The built-in manifest and then each folder; a later record or profile replaces its namesake.
+  /// The built-in manifest and then each folder; a later record, profile or self-test replaces its
+  /// namesake.
   static Manifest load(std::span<const Path> folders = {});
 
   /// The built-in `stack`, without the cost of loading the rest.

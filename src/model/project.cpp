@@ -14,6 +14,9 @@ Strings Project::request() const {
   add("cuda-home", cuda_home);
   for (const std::string& folder : manifests) add("manifest", folder);
   for (const auto& [name, folder] : sources) add("source", name + "=" + folder);
+  for (const auto& [name, settings] : builds) {
+    for (const std::string& line : settings.lines()) add("build", name + " " + line);
+  }
   add("portable", portable ? "" : "false");
   for (const Gpu gpu : target.gpus) add("gpu", gpu.str());
   add("driver", target.driver ? target.driver->str() : "");
@@ -28,12 +31,13 @@ Project parse_project(std::string_view text, const Path& origin) {
   const Toml file = Toml::parse(text, origin.native());
   file.require_format(kProjectFormat);
   file.allow_only({"format", "profile", "packages", "editable", "base", "cuda-home", "manifests",
-                   "sources", "portable", "target"});
+                   "sources", "portable", "target", "build"});
   Project project{.profile = normalize_name(trim(file.text("profile"))),
                   .packages = file.list<Requirement>("packages"),
                   .base = file.text("base"),
                   .cuda_home = file.text("cuda-home"),
                   .manifests = file.strings("manifests"),
+                  .builds = read_build_settings(file),
                   .portable = file.boolean("portable", true)};
   for (const std::string& name : file.strings("editable")) {
     project.editable.push_back(normalize_name(name));

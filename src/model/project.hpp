@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "model/recipe.hpp"
 #include "model/requirement.hpp"
 #include "model/target.hpp"
 
@@ -23,6 +24,7 @@ struct Project {
   Strings manifests;
   /// Local checkouts that take the place of recipes' sources, by package.
   StringMap sources;
+  BuildSettingsMap builds;
   /// Whether to carry a private glibc, so that the environment also runs on older hosts.
   bool portable = true;
   Target target;

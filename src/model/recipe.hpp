@@ -18,6 +18,8 @@ struct Recipe {
     std::string files;
     std::string from;
     std::string to;
+    /// The build works without it, so it may find nothing to replace.
+    bool optional = false;
 
     bool operator==(const Patch&) const = default;
   };
@@ -43,6 +45,24 @@ struct Recipe {
     bool operator==(const Install&) const = default;
   };
 
+  /// Where the package's makers publish wheels. Both may hold placeholders for the lock's versions.
+  struct Prebuilt {
+    std::string url;
+    /// The file names to look for there, best first.
+    Strings files;
+
+    bool operator==(const Prebuilt&) const = default;
+  };
+
+  /// For the estimate of a dry run.
+  struct Cost {
+    uint64_t files = 0;
+    /// With one job, for one GPU architecture.
+    uint64_t minutes = 0;
+
+    bool operator==(const Cost&) const = default;
+  };
+
   /// Globs for submodules that the build does not need.
   Strings skip_submodules;
   /// What only the build needs; the lock holds it as `build_only`.
@@ -50,6 +70,10 @@ struct Recipe {
   /// Packages of the lock, by name, whose exact files shape the result, beyond the toolchain and
   /// the libraries that it depends on.
   Strings inputs;
+  /// Dependencies that the build does not use, and so does not wait for.
+  Strings run_only;
+  /// The `Cargo.toml` files whose crates are fetched before the build.
+  Strings crates;
   /// What one compiler job may need, in GB; 0 for the default.
   uint64_t job_memory = 0;
   StringMap variables;
@@ -59,11 +83,35 @@ struct Recipe {
   /// The build fails unless it yields these importable modules and these sonames.
   Strings modules;
   Strings libraries;
+  Prebuilt prebuilt;
+  Cost cost;
 
   /// Every text that may hold placeholders.
   Strings templates() const;
   bool operator==(const Recipe&) const = default;
 };
+
+/// What a project says of one package's build, as `[build.NAME]`.
+struct BuildSettings {
+  /// These win over the recipe's.
+  StringMap variables;
+  /// False accepts a build with no GPU code, from a source that has some.
+  bool cuda = true;
+
+  /// One line for each setting, as in "MAX_JOBS=4".
+  Strings lines() const;
+};
+
+/// By package.
+using BuildSettingsMap = std::map<std::string, BuildSettings>;
+
+/// The `build` table of a project file or a lock.
+BuildSettingsMap read_build_settings(const Toml& file);
+void write_build_settings(TomlWriter& out, const BuildSettingsMap& settings);
+
+/// Replaces each `{name}` of a `Recipe::Prebuilt` pattern.
+std::string fill_pattern(std::string_view pattern,
+                         const std::function<std::string(std::string_view)>& value_of);
 
 /// Replaces each `{placeholder}` by what `value_of` gives for its name. Other braces, as in code or
 /// in `${VARIABLE}`, stay.

@@ -31,12 +31,21 @@ Strings dependency_items(const std::vector<Dependency>& dependencies) {
   return items;
 }
 
-// These fields become paths and clients' arguments, and a lock may come from anyone.
+// Names become paths and clients' arguments, and a lock may come from anyone.
+bool is_plain(const std::string& text) {
+  return is_contained(text) && !text.starts_with('-') &&
+         text.find_first_of("/ \t\r\n") == std::string::npos;
+}
+
+PrebuiltWheel read_prebuilt_wheel(const Toml& table) {
+  table.allow_only({"url", "file", "sha256"});
+  PrebuiltWheel wheel{table.at("url").text(), table.at("file").text(), table.at("sha256").text()};
+  if (is_plain(wheel.file) && is_sha256(wheel.sha256)) return wheel;
+  throw table.error("a prebuilt wheel needs a bare `file` name and a `sha256` of 64 hex digits")
+      .hint("let `envctl update` write it");
+}
+
 void validate(const Record& record, const Toml& table) {
-  const auto is_plain = [](const std::string& text) {
-    return is_contained(text) && !text.starts_with('-') &&
-           text.find_first_of("/ \t\r\n") == std::string::npos;
-  };
   if (!is_plain(record.name)) {
     throw table.at("name").error("`name` is not a package's name").hint("correct it");
   }
@@ -127,7 +136,7 @@ Record read_record(const Toml& table) {
                     "revision", "commit",     "submodules",     "editable",   "build-only",
                     "depends",  "constrains", "provides",       "replaces",   "sonames",
                     "glibc",    "gpu-code",   "layout",         "recipe",     "evidence",
-                    "notice",   "on-request", "outside"});
+                    "notice",   "on-request", "outside",        "prebuilt"});
   Record record{.name = table.at("name").text(),
                 .version = table.at("version").as<Version>(),
                 .build = table.text("build"),
@@ -157,6 +166,7 @@ Record read_record(const Toml& table) {
   if (record.source != Source::conda_forge) record.name = normalize_name(record.name);
   if (const Toml* layout = table.find("layout")) record.layout = read_layout(*layout);
   if (const Toml* recipe = table.find("recipe")) record.recipe = read_recipe(*recipe);
+  if (const Toml* wheel = table.find("prebuilt")) record.prebuilt = read_prebuilt_wheel(*wheel);
   validate(record, table);
   return record;
 }
@@ -190,6 +200,12 @@ void write_record(TomlWriter& out, const Record& record) {
       .text("evidence", record.evidence ? evidence_name(*record.evidence) : "")
       .text("notice", record.notice);
   if (record.layout != Layout()) write_layout(out, "package.layout", record.layout);
+  if (const auto& wheel = record.prebuilt) {
+    out.table("package.prebuilt")
+        .text("url", wheel->url)
+        .text("file", wheel->file)
+        .text("sha256", wheel->sha256);
+  }
   if (record.recipe) write_recipe(out, "package.recipe", *record.recipe);
 }
 

@@ -51,6 +51,15 @@ struct Dependency {
 /// The dependencies under `key`: each a spec, or `{ spec, reason }`.
 std::vector<Dependency> read_dependencies(const Toml& table, std::string_view key);
 
+/// A wheel from a package's makers, which takes the place of a build.
+struct PrebuiltWheel {
+  std::string url;  ///< Of its directory.
+  std::string file;
+  std::string sha256;
+
+  bool operator==(const PrebuiltWheel&) const = default;
+};
+
 struct Record {
   std::string name;  ///< Normalized for Python distributions; as it is for conda packages.
   Version version;
@@ -89,6 +98,7 @@ struct Record {
 
   Layout layout;
   std::optional<Recipe> recipe;
+  std::optional<PrebuiltWheel> prebuilt;
   std::optional<Evidence> evidence;
   /// Told to the user whenever the record enters an environment.
   std::string notice;

@@ -114,14 +114,14 @@ class TomlWriter {
   TomlWriter& flag(std::string_view key, bool value);
   TomlWriter& strings(std::string_view key, const Strings& values);
   TomlWriter& string_map(std::string_view key, const StringMap& values);
+  /// A value that is TOML already.
+  TomlWriter& assign(std::string_view key, std::string_view value);
   /// A list whose items are TOML already; see `toml_string` and `toml_inline_table`.
   TomlWriter& list(std::string_view key, const Strings& items);
 
   const std::string& str() const { return out_; }
 
  private:
-  TomlWriter& assign(std::string_view key, std::string_view value);
-
   std::string out_;
 };
 

@@ -21,7 +21,7 @@ std::vector<Requirement> new_packages(const Project& project, const Lock& old) {
 
 bool changes_ground(const Project& project, const Lock& old) {
   const auto is_ground = [](const std::string& line) {
-    return !contains(Strings{"package", "editable", "manifest", "source"},
+    return !contains(Strings{"package", "editable", "manifest", "source", "build"},
                      split_once(line, " ").first);
   };
   const Strings request = project.request();

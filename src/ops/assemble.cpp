@@ -4,6 +4,8 @@
 #include "build/bytecode.hpp"
 #include "build/inputs.hpp"
 #include "env/prefix.hpp"
+#include "ops/compiler_cache.hpp"
+#include "ops/remote_build.hpp"
 
 namespace envctl::ops {
 namespace {
@@ -54,23 +56,37 @@ Strings Supplies::keys() const {
 }
 
 build::Context build_context(const Workspace& workspace) {
-  return {workspace.store(), workspace.fetch_options(), workspace.reporter()};
+  build::Context context{workspace.store(), workspace.fetch_options(), workspace.reporter(),
+                         std::bind_front(find_compiler_cache, std::cref(workspace))};
+  if (workspace.options().srun) {
+    context.build_elsewhere = std::bind_front(build_through_srun, std::cref(workspace));
+  }
+  return context;
 }
 
 Supplies gather(const Workspace& workspace, const Lock& lock) {
   Supplies supplies = supplies_of(workspace, lock);
-  if (workspace.wants_bytecode()) add_bytecode(workspace, lock, supplies);
+  if (workspace.options().bytecode) add_bytecode(workspace, lock, supplies);
   return supplies;
 }
 
-Path bare_python(const Workspace& workspace, const Lock& lock, const Path& folder) {
-  Lock part{.target = lock.target, .base = lock.base};
-  for (const Record* record : build::closure_of(lock, {"python", "pip", "conda::private-glibc"})) {
-    part.packages.push_back(*record);
+void materialize_part(const Workspace& workspace, const Lock& lock, Strings names,
+                      const Path& folder) {
+  names.insert(names.end(), {"python", "conda::private-glibc"});
+  Lock part = lock;
+  part.packages.clear();
+  part.least_driver.reset();
+  for (const Record* record : build::closure_of(lock, std::move(names))) {
+    part.packages.emplace_back(*record).build_only = false;
   }
   std::ranges::sort(part.packages, {}, &Record::key);
   Reporter quiet;
   env::materialize(part, supplies_of(workspace, part).packages(), folder, quiet);
+}
+
+Path bare_python(const Workspace& workspace, const Lock& lock, const Path& folder) {
+  const Lock bare{.target = lock.target, .base = lock.base, .packages = lock.packages};
+  materialize_part(workspace, bare, {"pip"}, folder);
   return env::Generation{"", folder}.python();
 }
 

@@ -30,6 +30,10 @@ build::Context build_context(const Workspace& workspace);
 /// Fetches, builds and compiles whatever the store lacks of the lock.
 Supplies gather(const Workspace& workspace, const Lock& lock);
 
+/// Makes a generation in `folder` with the lock's Python, these packages, and all that they need.
+void materialize_part(const Workspace& workspace, const Lock& lock, Strings names,
+                      const Path& folder);
+
 /// Makes a generation in `folder` with only the lock's Python and pip, and returns its interpreter.
 Path bare_python(const Workspace& workspace, const Lock& lock, const Path& folder);
 

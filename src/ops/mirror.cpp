@@ -3,6 +3,7 @@
 #include "build/builder.hpp"
 #include "fetch/fetch.hpp"
 #include "ops/assemble.hpp"
+#include "ops/compiler_cache.hpp"
 #include "ops/resolve.hpp"
 
 namespace envctl::ops {
@@ -21,6 +22,7 @@ void save_mirror(const Workspace& workspace, const Path& folder) {
   if (std::ranges::none_of(lock.packages,
                            [](const Record& each) { return each.recipe.has_value(); }))
     return;
+  save_compiler_cache(workspace, lock, folder);
   build::save_builds(lock, folder, build_context(workspace));
 }
 

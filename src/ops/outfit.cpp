@@ -39,12 +39,29 @@ void add_build_requirements(Record& record, const build::Survey& found, const Lo
     if (name != record.name && lock.provider_of(name) != nullptr) require_for_build(recipe, name);
   }
   if (found.uses_cmake) require_for_build(recipe, "cmake");
+  if (found.uses_rust) require_for_build(recipe, "conda::rust");
+  recipe.cost = found.cost;
+  for (const std::string& file : found.crates) {
+    recipe.crates.push_back(
+        (Path(recipe.steps.empty() ? "" : recipe.steps[0].folder) / file).native());
+  }
+}
+
+// The profile says so through a capability, which is no package of the lock.
+bool wants_cpu_only(const Lock& lock) {
+  return std::ranges::any_of(lock.packages, [](const Record& record) {
+    return std::ranges::any_of(
+        record.depends, [](const Dependency& each) { return each.requirement.name == "cpu-only"; });
+  });
 }
 
 // Compilers stay in the environment, since what they make needs their libraries.
 void add_compiler(Record& record, const build::Survey& found, const Lock& lock) {
   if (!found.compiles) return;
-  const bool for_gpu = found.has_cuda && lock.version_of("cuda");
+  // The torch that it needs, and with it CUDA, may not be in the lock yet.
+  const bool may_get_cuda = !lock.target.gpus.empty() && lock.base.empty();
+  const bool for_gpu =
+      found.has_cuda && (lock.version_of("cuda") || may_get_cuda) && !wants_cpu_only(lock);
   record.depends.push_back({Requirement::parse(for_gpu ? "cuda-compiler" : "cxx-compiler"),
                             for_gpu ? "its source has CUDA code" : "its source has native code"});
 }

@@ -151,6 +151,16 @@ Manifest project_manifest(const Workspace& workspace, const Project& project) {
   return Manifest::load(folders);
 }
 
+Manifest manifest_of(const Workspace& workspace, const Lock& lock) {
+  std::vector<Path> folders;
+  for (const std::string& line : lock.request) {
+    const auto [kind, value] = split_once(line, " ");
+    if (kind == "manifest") folders.push_back(workspace.resolve(std::string(value)));
+  }
+  std::erase_if(folders, std::not_fn(is_folder));
+  return Manifest::load(folders);
+}
+
 std::string staleness(const Workspace& workspace, const Project& project, const Lock& lock) {
   const Strings request = project.request();
   for (const std::string& line : request) {
@@ -180,6 +190,7 @@ Lock resolve(const Workspace& workspace, const Project& project, const std::opti
       .profile = profile,
       .packages = project.packages,
       .target = choose_target(project.target, profile, old, refresh.everything),
+      .builds = project.builds,
       .portable = project.portable,
       .use_conda = can_reach_conda(workspace.fetch_options(), !project.base.empty())};
 
@@ -216,6 +227,7 @@ Lock resolve(const Workspace& workspace, const Project& project, const std::opti
   hide_build_requirements(lock, request);
   let_host_tools_set_variables(lock);
   apply_local_sources(workspace, project, lock);
+  drop_unused_build_settings(workspace, lock);
   keep_pins(lock, pinned);
   lock.request = project.request();
   lock.base = base;

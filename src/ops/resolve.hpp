@@ -22,6 +22,9 @@ struct Refresh {
 /// The built-in manifest and the project's own.
 Manifest project_manifest(const Workspace& workspace, const Project& project);
 
+/// The same for the project that a lock was made for, as far as its folders are still there.
+Manifest manifest_of(const Workspace& workspace, const Lock& lock);
+
 /// Why a lock does not serve the project as things stand now; empty if it does.
 std::string staleness(const Workspace& workspace, const Project& project, const Lock& lock);
 

@@ -21,6 +21,14 @@ Strings live_labels(const Workspace& workspace) {
   return labels;
 }
 
+Strings built_names(const Lock& lock) {
+  Strings names;
+  for (const Record& record : lock.packages) {
+    if (record.recipe) names.push_back(record.name);
+  }
+  return names;
+}
+
 void keep_pin(Record& record, const Record& old) {
   const bool same = record.source == Source::git && old.source == Source::git &&
                     record.location == old.location && record.revision == old.revision &&
@@ -69,10 +77,7 @@ void hide_build_requirements(Lock& lock, const solve::Request& request) {
 }
 
 void apply_local_sources(const Workspace& workspace, const Project& project, Lock& lock) {
-  Strings built;
-  for (const Record& record : lock.packages) {
-    if (record.recipe) built.push_back(record.name);
-  }
+  const Strings built = built_names(lock);
   for (const auto& [name, place] : project.sources) {
     const auto found = std::ranges::find(lock.packages, name, &Record::key);
     if (contains(built, name)) {
@@ -85,6 +90,18 @@ void apply_local_sources(const Workspace& workspace, const Project& project, Loc
           .hint("drop it from `[sources]` in envctl.toml, or ask for `{} @ {}`", name, place);
     }
   }
+}
+
+void drop_unused_build_settings(const Workspace& workspace, Lock& lock) {
+  const Strings built = built_names(lock);
+  std::erase_if(lock.builds, [&](const auto& each) {
+    if (contains(built, each.first)) return false;
+    const auto near = closest(each.first, built);
+    workspace.reporter().warn(fmt::format(
+        "`[build.{0}]` in envctl.toml has no effect, since no {0} is built from source here{1}",
+        each.first, near ? fmt::format("; did you mean `{}`?", *near) : ""));
+    return true;
+  });
 }
 
 void keep_pins(Lock& lock, const std::vector<Record>& pinned) {
@@ -122,8 +139,9 @@ void introduce_records(const Workspace& workspace, const Lock& lock) {
   }
   if (unproved.empty()) return;
   workspace.reporter().note(fmt::format(
-      "The evidence for {} is only `solved`: {} not been built from the upstream source",
-      fmt::join(unproved, ", "), unproved.size() == 1 ? "its recipe has" : "their recipes have"));
+      "Untested recipes, never built from the upstream source: {}. Run `envctl selftest` on a GPU "
+      "node before a long job",
+      fmt::join(unproved, ", ")));
 }
 
 }  // namespace envctl::ops

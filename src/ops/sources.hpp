@@ -18,6 +18,9 @@ void hide_build_requirements(Lock& lock, const solve::Request& request);
 /// Gives the lock's recipes the project's local sources. Throws for one that no recipe takes.
 void apply_local_sources(const Workspace& workspace, const Project& project, Lock& lock);
 
+/// Takes out of the lock, with a warning, the `[build.NAME]` of packages that it does not build.
+void drop_unused_build_settings(const Workspace& workspace, Lock& lock);
+
 /// Takes over the commits and hashes of records that have the same repository and revision.
 void keep_pins(Lock& lock, const std::vector<Record>& pinned);
 /// Fetches each repository that has no commit and hash yet, to learn them.

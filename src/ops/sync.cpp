@@ -4,6 +4,7 @@
 #include "ops/anchors.hpp"
 #include "ops/commit.hpp"
 #include "ops/install.hpp"
+#include "ops/prebuilt.hpp"
 #include "ops/sources.hpp"
 
 namespace envctl::ops {
@@ -87,6 +88,8 @@ SyncResult settle_lock(const Workspace& workspace, const SyncRequest& request, S
   if (request.approve) request.approve(result.lock);
   introduce_records(workspace, result.lock);
   if (!request.dry_run) pin_repositories(workspace, result.lock);
+  keep_prebuilt_wheels(result.lock, state.lock.value_or(Lock()), request.refresh);
+  if (!request.dry_run) find_prebuilt_wheels(workspace, result.lock, state.lock, request.refresh);
   state.lock_text = format_lock(result.lock);
   return result;
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/hash.hpp"
+#include "build/object_cache.hpp"
 #include "launch/config.hpp"
 #include "launch/names.hpp"
 #include "ops/assemble.hpp"
@@ -119,6 +120,9 @@ Sweep sweep(const Workspace& workspace, std::chrono::days keep, bool dry_run) {
     }
   }
   result.garbage = store::collect_garbage(workspace.store(), dry_run);
+  // A stopped build is taken up again within days, if at all.
+  result.garbage.scratch_folders +=
+      build::clear_leftovers(workspace.store(), std::min(keep, std::chrono::days(7)), dry_run);
   return result;
 }
 

@@ -9,7 +9,7 @@ Workspace::Workspace(const Path& folder, Path prefix, Options options, Reporter&
       fetch_{.mirror = variable("ENVCTL_MIRROR").value_or(""),
              .offline = options.offline,
              .project = folder},
-      bytecode_(options.bytecode),
+      options_(std::move(options)),
       reporter_(reporter) {}
 
 Path Workspace::resolve(const std::string& path) const {
@@ -23,6 +23,11 @@ std::string Workspace::portable_path(const std::string& typed) const {
   const std::string relative = whole.lexically_relative(folder()).native();
   if (is_contained(relative)) return "./" + relative;
   return Path(typed).is_absolute() ? whole.native() : relative;
+}
+
+const Path& Workspace::scratch() const {
+  if (!scratch_) scratch_ = store().scratch();
+  return scratch_->path();
 }
 
 const store::Store& Workspace::store() const {

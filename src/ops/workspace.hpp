@@ -14,6 +14,8 @@ class Workspace {
   struct Options {
     bool offline = false;
     bool bytecode = true;
+    /// If set, builds run in a job that `srun` starts with these options.
+    std::optional<std::string> srun;
   };
 
   /// Both paths are absolute.
@@ -31,17 +33,20 @@ class Workspace {
   std::string portable_path(const std::string& typed) const;
 
   const fetch::Options& fetch_options() const { return fetch_; }
-  bool wants_bytecode() const { return bytecode_; }
+  const Options& options() const { return options_; }
   Reporter& reporter() const { return reporter_; }
   /// Opened at first use, so that a dry run or a create with nothing to do never touches it.
   const store::Store& store() const;
+  /// A folder in the store that lasts as long as this command.
+  const Path& scratch() const;
 
  private:
   Path prefix_;
   fetch::Options fetch_;
-  bool bytecode_;
+  Options options_;
   Reporter& reporter_;
   mutable std::optional<store::Store> store_;
+  mutable std::optional<TempFolder> scratch_;
 };
 
 }  // namespace envctl::ops

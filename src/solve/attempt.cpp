@@ -22,7 +22,7 @@ void note_floors(Lock& lock) {
   if (lock.target.driver) lock.least_driver = std::min(*lock.least_driver, *lock.target.driver);
 }
 
-Solution read_off(const Problem& problem, const std::vector<bool>& chosen, const Target& target) {
+Solution read_off(const Problem& problem, const std::vector<bool>& chosen, const Request& request) {
   std::map<const Record*, Strings> extras;
   Version python;
   for (NodeId id = 0; id < chosen.size(); ++id) {
@@ -32,7 +32,7 @@ Solution read_off(const Problem& problem, const std::vector<bool>& chosen, const
     if (const Version* version = node.record->version_as("python")) python = *version;
   }
 
-  Solution solution{.lock = {.target = target}};
+  Solution solution{.lock = {.target = request.target, .builds = request.builds}};
   for (const auto& [record, active] : extras) {
     std::erase_if(solution.lock.packages.emplace_back(*record).depends,
                   [&](const Dependency& each) {
@@ -62,7 +62,7 @@ std::optional<Solution> attempt(const Manifest& manifest, const Request& request
   edges.reserve(problem.edges.size());
   for (const Edge& edge : problem.edges) edges.push_back(&edge);
   const auto chosen = satisfy(problem, edges);
-  return chosen ? std::optional(read_off(problem, *chosen, request.target)) : std::nullopt;
+  return chosen ? std::optional(read_off(problem, *chosen, request)) : std::nullopt;
 }
 
 }  // namespace envctl::solve

@@ -21,6 +21,8 @@ struct Request {
   std::vector<Record> extra;
   /// The `identity_of` records to keep where possible, so that a lock changes little.
   std::set<std::string> preferred;
+  /// Passed on to the lock.
+  BuildSettingsMap builds;
   bool portable = true;
   /// False when there is no way to fetch from conda-forge.
   bool use_conda = true;

@@ -106,9 +106,12 @@ TempFolder Store::scratch() const {
 
 Path Store::cache_folder(std::string_view name) const {
   session_->begin();
-  Path path = folder() / kCachesFolder / checked_key(std::string(name));
-  make_guarded_folders(path);
-  return path;
+  make_guarded_folders(cache_path(name));
+  return cache_path(name);
+}
+
+Path Store::cache_path(std::string_view name) const {
+  return folder() / kCachesFolder / checked_key(std::string(name));
 }
 
 void Store::remember(const Path& user, const Strings& keys) const {

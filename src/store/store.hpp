@@ -53,6 +53,8 @@ class Store {
   TempFolder scratch() const;
   /// A folder for small files that can be made again; write them with `replace_file`.
   Path cache_folder(std::string_view name) const;
+  /// Its path, with nothing made.
+  Path cache_path(std::string_view name) const;
   /// Makes `gc` keep these entries for as long as `user`, such as a generation's folder, exists.
   void remember(const Path& user, const Strings& keys) const;
 

@@ -189,7 +189,7 @@ def test_an_unreachable_source_fails_first_and_names_the_way_out(site):
     add_recipe(site, "far", (site.root / "absent").as_uri(), depends=["big"], facts=facts)
     create(site, "far", "--dry-run")
     said = refusal(site, "far")
-    assert "--source far=DIR" in said and "only `solved`" in said and "Mind the gap" in said
+    assert "--source far=DIR" in said and "Untested recipes" in said and "Mind the gap" in said
     assert not list(site.cache.glob("**/big"))
 
 

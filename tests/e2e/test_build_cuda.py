@@ -1,124 +1,20 @@
-"""The built-in MS-AMP and MSCCL recipes, against the real torch 2.1 and nvcc 12.1.
+"""The built-in recipes whose sources are repositories, against real torch and real toolchains.
 
-Small repositories of the same shape take the place of the upstream sources.
+Small repositories of the same shape take the place of those sources. All else is real, so the first
+run compiles flash-attn for hours; set ENVCTL_CACHE to keep it.
 """
 
 import shutil
 import subprocess
 
 import pytest
-from kit import Project
-from sources import commit, extension, within
+from kit import EXAMPLE, Project, losses
+from sources import commit
+from stand_ins import APEX_24, APEX_25, MSAMP, MSCCL, TRANSFORMER_ENGINE
 
 pytestmark = pytest.mark.full
 
-# The rest of the API of NCCL 2.17, all of which fails.
-UNUSED = """AllGather Bcast Broadcast CommAbort CommCount CommCuDevice CommDestroy CommFinalize
-    CommGetAsyncError CommInitAll CommInitRank CommInitRankConfig CommUserRank GetErrorString
-    GetLastError GetVersion GroupEnd GroupStart Recv RedOpCreatePreMulSum RedOpDestroy Reduce
-    ReduceScatter Send"""
-
-MSCCL = {
-    "Makefile": "src.%:\n\t$(MAKE) -C src $* BUILDDIR=$(abspath build)\n",
-    "src/Makefile": """CUDA_HOME ?= /usr/local/cuda
-build:
-\tmkdir -p $(BUILDDIR)/lib $(BUILDDIR)/include
-\tcp nccl.h $(BUILDDIR)/include
-\t$(CUDA_HOME)/bin/nvcc -ccbin $(CXX) $(NVCC_GENCODE) -Xcompiler -fPIC -c nccl.cu
-\t$(CXX) -shared -Wl,--no-as-needed -Wl,-soname,libnccl.so.2 nccl.o -L$(CUDA_HOME)/lib64 \\
-\t  -lcudart_static -lpthread -lrt -ldl -o $(BUILDDIR)/lib/libnccl.so.2.17.1
-\tln -s libnccl.so.2.17.1 $(BUILDDIR)/lib/libnccl.so.2
-""",
-    "src/nccl.h": """#include <cuda_fp8.h>
-enum { ncclUint8 = 1, ncclFp8E4M3 = 10 };
-extern "C" int ncclAllReduce(const void*, void*, size_t, int type, int, void*, void*);
-extern "C" int ncclGetUniqueId(char* id);
-""",
-    "src/nccl.cu": """#include <cstring>
-#include "nccl.h"
-__global__ void widen(const __nv_fp8_e4m3* in, float* out) { *out = float(*in); }
-int ncclAllReduce(const void*, void*, size_t, int type, int, void*, void*) { return type; }
-int ncclGetUniqueId(char* id) { std::strcpy(id, "fork"); return 0; }
-"""
-    + "".join(f'extern "C" int nccl{name}() {{ return 3; }}\n' for name in UNUSED.split()),
-}
-
-DIST_OP = {
-    "CMakeLists.txt": """cmake_minimum_required(VERSION 3.10)
-project(msamp_dist LANGUAGES CXX CUDA)
-find_package(CUDAToolkit REQUIRED)
-find_path(NCCL_INCLUDE nccl.h HINTS ${NCCL_ROOT_DIR}/include REQUIRED)
-find_library(NCCL_LIBRARY nccl HINTS ${NCCL_ROOT_DIR}/lib REQUIRED)
-add_library(msamp_dist SHARED dist.cpp)
-target_include_directories(msamp_dist PRIVATE ${NCCL_INCLUDE} ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(msamp_dist PRIVATE dl)
-""",
-    "dist.cpp": """#include <dlfcn.h>
-#include <nccl.h>
-#include <cstring>
-#define NEXT(name) reinterpret_cast<decltype(&name)>(dlsym(RTLD_NEXT, #name))
-static bool fp8;
-extern "C" void enable_fp8_e4m3() { fp8 = true; }
-int ncclAllReduce(const void* in, void* out, size_t n, int type, int op, void* comm, void* stream) {
-  return NEXT(ncclAllReduce)(in, out, n, fp8 ? ncclFp8E4M3 : type, op, comm, stream);
-}
-int ncclGetUniqueId(char* id) {
-  const int status = NEXT(ncclGetUniqueId)(id);
-  std::strcat(id, " through the shim");
-  return status;
-}
-""",
-    "__init__.py": "",
-    "dist_op.py": "import ctypes, os\nlib = ctypes.CDLL('/usr/local/lib/libmsamp_dist.so')\n",
-}
-
-
-def setup_script(name, version, modules="[]", imports=""):
-    return (
-        f"from setuptools import *\n{imports}\nsetup(name={name!r}, version={version!r}, "
-        f"packages=find_packages(), ext_modules={modules})\n"
-    )
-
-
-def cuda_extension(name):
-    prelude = "#include <ATen/ops/ones.h>\n#include <ATen/core/Tensor.h>"
-    modules = (
-        f"[CUDAExtension({name!r}, ['a.cpp', 'b.cu'])], cmdclass={{'build_ext': BuildExtension}}"
-    )
-    return {
-        "setup.py": setup_script(name, "0.0.1", modules, "from torch.utils.cpp_extension import *"),
-        "a.cpp": extension(name, "at::ones({6, 7}).sum().item<long>()", prelude),
-        "b.cu": "__global__ void step(float* weight) { *weight -= 1; }\n",
-    }
-
-
-def stand_in(name, version, module, library=None):
-    """With no more than its recipe requires; its real source would take hours."""
-    modules = (
-        f"[Extension({module!r}, ['a.c'], extra_link_args=['-Wl,-soname,{library or module}'])]"
-    )
-    return {
-        "setup.py": setup_script(name, version, modules),
-        "a.c": extension(module),
-        f"{name.replace('-', '_')}/__init__.py": "",
-    }
-
-
-SOURCES = {
-    "msccl": MSCCL,
-    "msamp": {
-        "setup.py": setup_script("msamp", "0.4.0"),
-        "msamp/__init__.py": "",
-        "msamp/operators/__init__.py": "",
-        **within("msamp/operators/dist_op", DIST_OP),
-        **within("msamp/operators/arithmetic", cuda_extension("msamp_arithmetic")),
-        **within("msamp/optim", cuda_extension("msamp_adamw")),
-    },
-    "flash-attn": stand_in("flash-attn", "2.3.3", "flash_attn_2_cuda"),
-    "transformer-engine": stand_in(
-        "transformer-engine", "1.1", "transformer_engine_extensions", "libtransformer_engine.so"
-    ),
-}
+SOURCES = {"msccl": MSCCL, "msamp": MSAMP, "transformer-engine": TRANSFORMER_ENGINE}
 
 
 @pytest.fixture(scope="module")
@@ -156,7 +52,7 @@ def test_the_shim_swaps_the_type_and_host_programs_do_not_get_it(moved):
         in_child = subprocess.getoutput("grep -c -e msamp_dist -e libnccl /proc/self/maps")
         print(before, reduce(), in_child)
     """
-    assert moved.python(code) == "1 10 0"
+    assert moved.python(code).endswith("1 10 0")  # DeepSpeed prints as it is imported.
 
 
 def test_extensions_in_sub_folders_use_torch_and_are_for_the_target(moved):
@@ -170,6 +66,29 @@ def test_extensions_in_sub_folders_use_torch_and_are_for_the_target(moved):
     report = moved.envctl("check", "--gpu", "sm_80", "--json", status=1).stdout
     assert "(msccl 2.17.1) has no kernels for sm_80, only for sm_89" in report
     assert "(msamp 0.4.0) has no kernels for sm_80, only for sm_89" in report
+
+
+def test_transformer_engine_imports_and_compiles_at_run_time(moved):
+    code = (
+        "import transformer_engine.pytorch, transformer_engine_extensions as e; print(e.answer())"
+    )
+    assert moved.python(code) == "42"
+
+
+def test_it_trains(moved):
+    first, *_, last = losses(moved.envctl("run", "torchrun", "--standalone", EXAMPLE).stdout)
+    assert last < first / 2
+
+
+@pytest.mark.parametrize(
+    ("files", "torch", "gpu"), [(APEX_24, "2.2.*", "sm_80"), (APEX_25, "2.11.*", "sm_100")]
+)
+def test_apex_is_built_for_the_target_alone(real_project, files, torch, gpu):
+    project = real_project("apex")
+    commit(project.folder / "apex", files)
+    project.envctl("create", "--gpu", gpu, f"torch=={torch}", "apex", "--source", "apex=apex")
+    code = "import apex, amp_C, fused_weight_gradient_mlp_cuda as w; print(w.answer())"
+    assert project.python(code) == "42"
 
 
 def test_a_second_project_compiles_nothing(moved, real_project, arguments):

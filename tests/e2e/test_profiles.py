@@ -70,6 +70,29 @@ def test_cuda_compat_is_never_chosen_unasked(solver):
     assert "data-centre" in refusal(solver, "cuda-compat", "--gpu", "RTX 4090", "--driver", "535")
 
 
+def test_cuda_compat_keeps_a_v100_on_a_driver_branch_that_knows_it(solver):
+    chosen = stack(
+        solver, "--profile", "cuda", "cuda-compat", "--gpu", "V100", "--driver", "535.54"
+    )
+    assert chosen["cuda-compat"] == "12.9"
+
+
+def test_only_cuda_code_holds_an_old_torch_to_gcc_11(solver):
+    def gcc(*wanted):
+        packages = solver.json("create", "--dry-run", *AMPERE, *wanted)["packages"]
+        return next(int(p["version"][:2]) for p in packages if p["name"] == "gxx_linux-64")
+
+    assert gcc("torch==2.1.2", "cuda-compiler") == gcc("torch==2.2.2", "cuda-compiler") == 11
+    assert gcc("torch==2.1.2", "cxx-compiler") > 11 and gcc("torch==2.6.0", "cuda-compiler") > 11
+
+
+def test_fp8_is_for_ada_and_newer_and_msamp_points_to_it(solver):
+    assert "FP8 tensor cores" in refusal(solver, "--profile", "fp8", *AMPERE)
+    chosen = stack(solver, "--profile", "fp8", "--gpu", "L40S", "transformer-engine")
+    assert chosen["transformer-engine"].startswith("2.")
+    assert "--profile fp8" in solver.envctl("create", "--dry-run", "--profile", "msamp-sm89").stderr
+
+
 def test_the_docs_give_each_recipes_evidence(solver):
     page = (ROOT / "docs/profiles.md").read_text()
     catalogue = solver.json("profiles")
@@ -96,8 +119,24 @@ def test_a_profile_builds_links_and_imports(real_project, profile, target, impor
 
 
 @pytest.mark.full
+@pytest.mark.parametrize(
+    ("wanted", "imports"),
+    [
+        (["torch==2.1.2", "megablocks==0.5.1"], "megablocks.layers.dmoe"),
+        # Triton 3.2 wants a driver as soon as stk is imported.
+        (["megablocks==0.9.0"], "megablocks_ops, grouped_gemm"),
+        (["torch==2.16.0", "grouped-gemm", "deepspeed"], "grouped_gemm, deepspeed"),
+    ],
+)
+def test_the_other_recipes_from_pypi_build_and_import(real_project, wanted, imports):
+    project = real_project("recipes")
+    project.envctl("create", "--gpu", "sm_89", *wanted)
+    project.python(f"import torch, {imports}")
+
+
+@pytest.mark.full
 def test_deepspeeds_cpu_adam_agrees_with_torch(real_project):
     project = real_project("deepspeed")
     project.envctl("create", "--profile", "deepspeed", *AMPERE)
     project.envctl("check")
-    project.envctl("run", "python", ROOT / "tests/gpu/steps.py", "cpu_adam", DS_ACCELERATOR="cuda")
+    assert project.json("selftest", "deepspeed-cpu-adam")["tests"][0]["status"] == "passed"

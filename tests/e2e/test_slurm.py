@@ -1,10 +1,12 @@
 """Jobs on a real Slurm cluster of two nodes; scripts/with-slurm describes it."""
 
+import json
 import os
 import shutil
 
 import pytest
 from kit import ENVCTL, EXAMPLE, ROOT, losses
+from sources import add_recipe, project_files
 
 pytestmark = pytest.mark.skipif(
     os.geteuid() != 0 or not shutil.which("slurmctld", path="/usr/sbin"),
@@ -81,3 +83,44 @@ def test_the_example_trains_across_both_nodes(cpu, tmp_path):
     assert "world size 2" in log, log
     first, *_, last = losses(log)
     assert last < first / 2
+
+
+# Unlike SESSION's, this folder is on both nodes, as a home directory is.
+SHARED_SESSION = SESSION.replace("/mnt/head", "/mnt/shared").replace(
+    "cp -r", "mkdir /mnt/shared\ncp -r"
+)
+
+
+def in_shared_home(site, script, *files):
+    command = [ROOT / "scripts/with-slurm", "bash", "-ec", SHARED_SESSION, ENVCTL.parents[1]]
+    settings = "export HOME=$PWD ENVCTL_MIRROR=$PWD/mirror; mkdir p; cd p"
+    stdin = f"{{\n{settings}\n{script}\n}} </dev/null"
+    return site.project().execute(*command, site.mirror, site.manifest, *files, stdin=stdin)
+
+
+def test_srun_sends_builds_to_a_compute_node(site):
+    # Each node has its own /mnt/local, where the build works.
+    note = "print('built in', os.stat('/mnt/local').st_ino)"
+    add_recipe(site, "far", project_files("far", code=note))
+    add_recipe(site, "bad", project_files("bad", code="raise ValueError('broken source')"))
+    script = """
+    envctl create --base /usr/bin/python3 --manifest ../manifest --srun '-w n2 -c 2' far
+    envctl run python -c 'import far'
+    grep -h "built in $(stat -c %i /mnt/n2)" ../.cache/envctl/v1/caches/logs/*
+    envctl add --srun '' bad || echo refused
+    """
+    result = in_shared_home(site, script)
+    assert result.stdout.split()[-1] == "refused"
+    assert "broken source" in result.stderr and "the build job ended" in result.stderr
+
+
+@pytest.mark.real
+def test_selftest_spans_a_job(site, cpu):
+    cpu.envctl("pack", site.root / "cpu.tar.zst")
+    script = """
+    envctl unpack ../cpu.tar.zst env
+    salloc -Q -N2 envctl selftest --prefix env --json all-reduce
+    """
+    report = json.loads(in_shared_home(site, script, site.root / "cpu.tar.zst").stdout)
+    assert [node["name"] for node in report["nodes"]] == ["n1", "n2"]
+    assert report["tests"][0]["detail"].startswith("2 ranks, gloo")

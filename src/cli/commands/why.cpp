@@ -10,15 +10,12 @@ namespace {
 // A lock names its profile, and the manifests say what that asks for.
 std::optional<Profile> profile_of(const Lock& lock, const ops::Workspace& workspace) {
   std::string name;
-  std::vector<Path> folders;
   for (const std::string& line : lock.request) {
     const auto [kind, value] = split_once(line, " ");
     if (kind == "profile") name = value;
-    if (kind == "manifest") folders.push_back(workspace.resolve(std::string(value)));
   }
   if (name.empty()) return std::nullopt;
-  std::erase_if(folders, std::not_fn(is_folder));
-  const Manifest manifest = Manifest::load(folders);
+  const Manifest manifest = ops::manifest_of(workspace, lock);
   const auto found = std::ranges::find(manifest.profiles, name, &Profile::name);
   return found != manifest.profiles.end() ? std::optional(*found) : std::nullopt;
 }

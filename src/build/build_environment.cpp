@@ -1,38 +1,21 @@
-#include "build/workshop.hpp"
-
-#include <sys/stat.h>
-#include <unistd.h>
+#include "build/build_environment.hpp"
 
 #include "base/fd.hpp"
 #include "base/limits.hpp"
-#include "base/lock.hpp"
 #include "build/diagnose.hpp"
 #include "build/gpus.hpp"
+#include "build/inputs.hpp"
+#include "build/scripts.hpp"
 #include "build/source.hpp"
+#include "env/blueprint.hpp"
 #include "launch/names.hpp"
+#include "model/builtin.hpp"
 
 namespace envctl::build {
 namespace {
 
-constexpr uint64_t kDefaultJobMemory = 2;
+constexpr const char* kScriptsFolder = "envctl/build";
 constexpr std::string_view kNoCompiler = "/nonexistent/no-compiler-in-the-lock";
-
-// A killed envctl leaves its folder, with gigabytes of objects, so each folder names its owner.
-void clear_abandoned_beside(const Path& work) {
-  constexpr std::string_view kOwnerFolder = ".envctl/owner";
-  write_file(work / std::string(kOwnerFolder) / owner_name(), "");
-  for (const std::string& name : list_folder(work.parent_path())) {
-    const Path other = work.parent_path() / name;
-    struct stat status{};
-    if (!name.starts_with("envctl-") || ::lstat(other.c_str(), &status) != 0) continue;
-    const Path owners = other / std::string(kOwnerFolder);
-    if (!S_ISDIR(status.st_mode) || status.st_uid != ::geteuid() || !is_folder(owners)) continue;
-    const Strings owner = list_folder(owners);
-    if (!owner.empty() && is_abandoned(owners / owner.front(), std::chrono::days(7))) {
-      remove_tree(other);
-    }
-  }
-}
 
 Variables clean_variables(const Lock& lock, const Path& work) {
   Variables variables{{"HOME", (work / "home").native()},
@@ -73,21 +56,22 @@ std::string march_of(const Lock& lock) {
 
 }  // namespace
 
-Workshop::Workshop(const Lock& lock, const Record& record, std::span<const env::Package> packages,
-                   const Context& context, Path log)
-    : scratch_(context.store.scratch()),
-      source_(record.editable ? local_path(record, context.fetch) : folder() / record.name),
-      generation_(fs::canonical(scratch_.path()) / "env"),
-      log_(std::move(log)),
+BuildEnvironment::BuildEnvironment(const Lock& lock, const Record& record,
+                                   std::span<const env::Package> packages, const ObjectCache& cache,
+                                   const Shared& shared)
+    : shared_(shared),
+      package_(record.name),
+      source_(record.editable ? local_path(record, shared.context.fetch) : folder() / record.name),
+      generation_(cache.generation()),
+      log_(shared.context.store.cache_folder("logs") / (build_key(lock, record) + ".log")),
       site_(fmt::format("lib/python{}/site-packages", lock.version_of("python")->leading(2))),
-      variables_(clean_variables(lock, folder() / ".envctl")) {
-  clear_abandoned_beside(folder());
+      variables_(clean_variables(lock, own_folder())) {
   write_file(log_, "");
   // A site's Python and compilers may keep their parts anywhere.
   if (!lock.base.empty()) sandbox_.readable = host::folders_beside_home();
-  for (const Path& each : host::foundations_of(lock, context.fetch.project))
+  for (const Path& each : host::foundations_of(lock, shared.context.fetch.project))
     sandbox_.readable.push_back(each);
-  sandbox_.writable = {folder(), scratch_.path(), source_, log_};
+  sandbox_.writable = {folder(), cache.folder(), source_, log_};
   Lock part = lock;
   part.packages.clear();
   for (const env::Package& package : packages) part.packages.push_back(*package.record);
@@ -100,28 +84,31 @@ Workshop::Workshop(const Lock& lock, const Record& record, std::span<const env::
   env::materialize(part, installed, generation_, quiet);
 
   const Recipe& recipe = *record.recipe;
-  const uint64_t memory = recipe.job_memory != 0 ? recipe.job_memory : kDefaultJobMemory;
+  const BuildSettings settings = lock.build_settings(record);
   values_ = {{"source", source_.native()},
              {"version", record.version.str()},
-             {"jobs", std::to_string(usable_jobs(memory << 30))}};
+             {"jobs", std::to_string(usable_jobs(job_memory_of(recipe) << 30))}};
   enter_generation(part);
-  describe_target(part);
+  describe_target(part, settings.cuda && compiles_with(lock, record, "nvcc"));
+  wrap_compilers(cache, job_memory_of(recipe));
+  variables_["CARGO_BUILD_JOBS"] = values_["jobs"];
   variables_["MAX_JOBS"] = variables_["CMAKE_BUILD_PARALLEL_LEVEL"] = values_["jobs"];
   // A source comes without its history, from which these tools would take its version.
   if (!record.editable) variables_["SETUPTOOLS_SCM_PRETEND_VERSION"] = values_["version"];
   for (const auto& [name, value] : recipe.variables) variables_[name] = fill(value);
+  for (const auto& [name, value] : settings.variables) variables_[name] = fill(value);
 }
 
-std::string Workshop::ask(const Strings& argv) const {
+Command BuildEnvironment::command(const Strings& argv) const {
   Command command{.argv = {(generation_ / std::string(launch::kRunLauncher)).native()},
                   .variables = variables_};
   command.argv.insert(command.argv.end(), argv.begin(), argv.end());
-  return output_of(command);
+  return command;
 }
 
 // Once the launcher's settings are among the variables, it leaves a recipe's changes to them alone.
-void Workshop::enter_generation(const Lock& lock) {
-  const std::string settings = ask({"/usr/bin/env", "-0"});
+void BuildEnvironment::enter_generation(const Lock& lock) {
+  const std::string settings = output_of(command({"/usr/bin/env", "-0"}));
   for (const std::string_view setting : split(settings, '\0')) {
     const auto [name, value] = split_once(setting, "=");
     if (!name.empty()) variables_[std::string(name)] = value;
@@ -131,21 +118,77 @@ void Workshop::enter_generation(const Lock& lock) {
   values_["site"] = prefix + "/" + site_;
   values_["python"] = fmt::format("{}/{}", prefix, launch::kPythonLauncher);
   if (lock.provider_of("gcc") == nullptr) variables_["CC"] = variables_["CXX"] = kNoCompiler;
-  if (variables_.contains("CXX")) values_["cxx"] = variables_["CXX"];
+  // The names that a linker looks for are only here; layout.toml tells users' own builds so too.
+  variables_["CMAKE_LIBRARY_PATH"] = fmt::format("{}/{}", prefix, env::kLinkNamesFolder);
   if (variables_.contains("CUDA_HOME")) values_["toolkit"] = variables_["CUDA_HOME"];
 }
 
-void Workshop::describe_target(const Lock& lock) {
+void BuildEnvironment::describe_target(const Lock& lock, bool wants_cuda) {
   values_["cpu"] = march_of(lock);
   if (lock.provider_of("nvcc") == nullptr || lock.target.gpus.empty()) return;
-  const std::vector<Gpu> gpus = lower_gpus(lock.target.gpus, ask({"nvcc", "--list-gpu-code"}));
+  const std::vector<Gpu> gpus =
+      lower_gpus(lock.target.gpus, output_of(command({"nvcc", "--list-gpu-code"})));
   values_["gencode-flags"] = gencode_flags(gpus);
   values_["gpu-numbers"] = gpu_numbers(gpus);
   variables_["CUDAARCHS"] = replace_all(gpu_numbers(gpus), ";", "-real;") + "-real";
   variables_["TORCH_CUDA_ARCH_LIST"] = values_["torch-arch-list"] = torch_arch_list(gpus);
+  if (!wants_cuda) return;
+  variables_["ENVCTL_JOB_GPUS"] = torch_arch_list(gpus);
+  variables_.merge(builtin_table("cuda.toml").string_map("gpu-switches"));
 }
 
-std::string Workshop::fill(std::string_view text) const {
+// nvcc is wrapped only where its path does not also say where the toolkit is.
+void BuildEnvironment::wrap_compilers(const ObjectCache& cache, uint64_t job_memory) {
+  for (const char* name : {"backend.py", "envctl_compile.py", "envctl_hooks.py"}) {
+    write_file(generation_ / kScriptsFolder / name, script_text(name));
+  }
+  const Path root = fs::canonical(folder());
+  variables_.merge(Variables{{"ENVCTL_JOB_SERVER", shared_.jobs.socket().native()},
+                             {"ENVCTL_JOB_PACKAGE", package_},
+                             {"ENVCTL_JOB_MEMORY", std::to_string(job_memory)},
+                             {"ENVCTL_JOB_ROOT", root.native()},
+                             {"ENVCTL_JOB_SOURCE", fs::weakly_canonical(source_).native()},
+                             {"CMAKE_EXPORT_COMPILE_COMMANDS", "ON"}});
+  sandbox_.services = {shared_.jobs.socket().parent_path()};
+  if (!shared_.compiler_cache.empty()) {
+    variables_["ENVCTL_JOB_CACHE"] = shared_.compiler_cache.native();
+    variables_.merge(cache.ccache_variables(root));
+    sandbox_.readable.push_back(shared_.compiler_cache);
+    sandbox_.readable.push_back(shared_.compiler_cache.parent_path().parent_path() / "lib");
+  }
+
+  for (const auto& [name, program] : {std::pair{"CC", "gcc"}, {"CXX", "g++"}}) {
+    if (!variables_.contains(name) || variables_[name] == kNoCompiler) continue;
+    variables_[name] = write_wrapper(program, shell_quote(variables_[name]));
+  }
+  if (variables_.contains("CXX")) values_["cxx"] = variables_["CXX"];
+  if (variables_.contains("CUDACXX")) {
+    variables_["PYTORCH_NVCC"] = values_["nvcc"] =
+        write_wrapper("nvcc", shell_quote(variables_["CUDACXX"]));
+  }
+  // These two are given the compiler as their first argument.
+  variables_["CMAKE_CUDA_COMPILER_LAUNCHER"] = variables_["RUSTC_WRAPPER"] =
+      write_wrapper("launch", "");
+}
+
+// The compilers that nvcc and rustc start are part of their job.
+std::string BuildEnvironment::write_wrapper(const std::string& name,
+                                            const std::string& compiler) const {
+  write_file(generation_ / kScriptsFolder / name,
+             fmt::format("#!/bin/sh\n"
+                         "[ -z \"$ENVCTL_JOB_RUNNING\" ] || exec {0} \"$@\"\n"
+                         "exec {1} -ISB {2} {0} \"$@\"\n",
+                         compiler, shell_quote(values_.at("python")),
+                         shell_quote(script("envctl_compile.py"))),
+             0777);
+  return script(name);
+}
+
+std::string BuildEnvironment::script(std::string_view name) const {
+  return fmt::format("{}/{}/{}", prefix(), kScriptsFolder, name);
+}
+
+std::string BuildEnvironment::fill(std::string_view text) const {
   return fill_placeholders(text, [&](std::string_view name) {
     const auto found = values_.find(std::string(name));
     if (found != values_.end()) return found->second;
@@ -154,19 +197,29 @@ std::string Workshop::fill(std::string_view text) const {
   });
 }
 
-void Workshop::run(std::string_view title, const Strings& argv, const std::string& within,
-                   const StringMap& variables) const {
-  Command command{.argv = {(generation_ / std::string(launch::kRunLauncher)).native()},
-                  .variables = variables_,
-                  .folder = source_ / within,
-                  .log = log_};
-  if (!is_folder(command.folder)) {
+Command BuildEnvironment::step_command(const Strings& argv, const std::string& within,
+                                       const StringMap& variables) const {
+  Command step = command(argv);
+  step.folder = source_ / within;
+  step.supervised = true;
+  step.stop = shared_.stop;
+  if (!is_folder(step.folder)) {
     throw Error("the source has no folder `{}`", within)
         .hint("check that it is the revision that the recipe is for, with its submodules");
   }
-  command.argv.insert(command.argv.end(), argv.begin(), argv.end());
-  for (const auto& [name, value] : variables) (*command.variables)[name] = fill(value);
+  for (const auto& [name, value] : variables) (*step.variables)[name] = fill(value);
+  return step;
+}
 
+Outcome BuildEnvironment::try_run(const Strings& argv, const std::string& within,
+                                  const StringMap& variables) const {
+  return host::run_confined(sandbox_, step_command(argv, within, variables));
+}
+
+void BuildEnvironment::run(std::string_view title, const Strings& argv, const std::string& within,
+                           const StringMap& variables) const {
+  Command command = step_command(argv, within, variables);
+  command.log = log_;
   Strings words;
   std::ranges::transform(argv, std::back_inserter(words), shell_quote);
   write_all(

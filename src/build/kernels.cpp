@@ -1,0 +1,47 @@
+#include "build/kernels.hpp"
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "build/survey.hpp"
+#include "elf/fatbin.hpp"
+#include "elf/object.hpp"
+
+namespace envctl::build {
+namespace {
+
+bool holds_kernels(const Tree& result, const Tree::Item& item) {
+  if (!item.link.empty()) return false;
+  if (glob_match_any(Strings{"**.cubin", "**.fatbin", "**.ptx"}, item.path)) return true;
+  const MappedFile file(result.root / item.path);
+  if (file.bytes().starts_with("!<arch>")) return contains(file.bytes(), "nv_fatbin");
+  return elf::has_magic(file.bytes()) && !elf::gpu_images(file.bytes()).empty();
+}
+
+}  // namespace
+
+void require_kernels(const Record& record, const Tree& source, const Tree& result,
+                     Reporter& reporter) {
+  const CudaUse use = cuda_use_of(source);
+  const auto has_kernels = [&](const Tree::Item& item) { return holds_kernels(result, item); };
+  if (use == CudaUse::none || std::ranges::any_of(result.items, has_kernels)) return;
+
+  const bool ships_sources = std::ranges::any_of(
+      result.items, [](const Tree::Item& item) { return item.path.ends_with(".cu"); });
+  if (use == CudaUse::compiled && !ships_sources) {
+    throw Error("it has CUDA sources, but its build made no GPU code")
+        .hint(
+            "find the variable that turns CUDA on in its documentation, and set it in envctl.toml: "
+            "`[build.{}]` with `variables = {{ NAME = \"1\" }}`; or put `cuda = false` there to "
+            "accept a CPU build",
+            record.name);
+  }
+  // A recipe that lists what it makes knows that the rest is compiled at run time.
+  if (!record.recipe->modules.empty()) return;
+  reporter.warn(
+      fmt::format("{} has CUDA sources, but its build made no GPU code; if it does not compile "
+                  "them at run time, "
+                  "set its own switch under `[build.{}]` in envctl.toml",
+                  record.label(), record.name));
+}
+
+}  // namespace envctl::build
