@@ -151,7 +151,7 @@ _MENDERS: dict[str, Callable[[Any], None]] = {
 }
 
 
-class _MendingLoader:
+class MendingLoader:
     """Stands in for a module's loader until the module has run."""
 
     def __init__(self, loader: Any, mend: Callable[[Any], None]) -> None:
@@ -167,7 +167,7 @@ class _MendingLoader:
         self._mend(module)
 
 
-def _find_elsewhere(name: str, path: Any) -> Any:
+def find_elsewhere(name: str, path: Any) -> Any:
     for finder in sys.meta_path[sys.meta_path.index(_FINDER) + 1 :]:
         spec = finder.find_spec(name, path) if hasattr(finder, "find_spec") else None
         if spec is not None:
@@ -181,19 +181,19 @@ class _MendingFinder:
         mend = _relocate_build_variables if is_build_data else _MENDERS.get(name)
         if mend is None:
             return None
-        spec = _find_elsewhere(name, path)
+        spec = find_elsewhere(name, path)
         # A user's own ssl.py is not ours to mend.
         if spec is None or (name == "ssl" and not _is_ours(spec.origin or "/")):
             return spec
         if hasattr(spec.loader, "exec_module"):
-            spec.loader = _MendingLoader(spec.loader, mend)
+            spec.loader = MendingLoader(spec.loader, mend)
         return spec
 
 
 def run_next_sitecustomize() -> None:
     """Runs the sitecustomize that ours hides, if there is one."""
     here = os.path.dirname(__file__)
-    spec = _find_elsewhere("sitecustomize", [each for each in sys.path if each != here])
+    spec = find_elsewhere("sitecustomize", [each for each in sys.path if each != here])
     if spec is not None and spec.loader is not None:
         import importlib.util
 

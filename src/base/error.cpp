@@ -1,5 +1,7 @@
 #include "base/error.hpp"
 
+#include <sys/statvfs.h>
+
 #include <new>
 #include <system_error>
 
@@ -27,12 +29,28 @@ std::string_view hint_for(int code) {
   }
 }
 
+// `df` then shows room to spare. Other threads may have freed a few by now.
+bool is_out_of_inodes(Path path) {
+  struct statvfs disk{};
+  while (::statvfs(path.c_str(), &disk) != 0) {
+    if (!path.has_relative_path()) return false;
+    path = path.parent_path();
+  }
+  return disk.f_files != 0 && disk.f_favail < 32 && disk.f_bavail > disk.f_favail;
+}
+
 }  // namespace
 
 Error os_error(std::string_view action, const Path& path, int code) {
   Error error("cannot {} `{}`: {}", action, path, std::generic_category().message(code));
   error.code_ = code;
   error.hint_ = hint_for(code);
+  if (code == ENOSPC && is_out_of_inodes(path)) {
+    error.message_ += " (the file system has no inodes left: it limits the number of files)";
+    error.hint_ =
+        "delete files there (`envctl gc` removes old generations), or use another file "
+        "system; `envctl pack` keeps an environment as one file";
+  }
   return error;
 }
 

@@ -1,7 +1,9 @@
 #include "base/files.hpp"
 
 #include <dirent.h>
+#include <pwd.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -112,6 +114,26 @@ void replace_file(const Path& path, std::string_view bytes, mode_t mode) {
   }
 }
 
+void write_output(const Path& path, std::string_view bytes) {
+  struct stat status{};
+  if (::lstat(path.c_str(), &status) != 0) {
+    make_folders(path.parent_path());
+    return replace_file(path, bytes);
+  }
+  Fd fd = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
+  write_all(fd, bytes, path);
+  fd.close(path);
+}
+
+void share_like_parent(const Path& folder) {
+  struct stat own{}, parent{};
+  if (::stat(folder.c_str(), &own) != 0 || ::stat((folder / "..").c_str(), &parent) != 0) return;
+  const bool is_groups =
+      (parent.st_mode & (S_IWGRP | S_IWOTH)) == S_IWGRP && own.st_gid == parent.st_gid;
+  if (is_groups && (own.st_mode & S_IRWXG) != S_IRWXG)
+    ::chmod(folder.c_str(), own.st_mode | S_IRWXG);
+}
+
 void make_folders(const Path& path) {
   if (path.empty() || ::mkdir(path.c_str(), 0777) == 0) return;
   if (errno == ENOENT) {
@@ -161,6 +183,45 @@ Path absolute_path(const Path& path) {
   if (text.ends_with("/.")) text.pop_back();
   if (text.size() > 1 && text.ends_with('/')) text.pop_back();
   return text;
+}
+
+Path expand_home(const std::string& path) {
+  if (!path.starts_with('~')) return path;
+  const std::string user(split_once(std::string_view(path).substr(1), "/").first);
+  std::optional<std::string> home = user.empty() ? variable("HOME") : std::nullopt;
+  if (!home) {
+    const passwd* account = user.empty() ? ::getpwuid(::geteuid()) : ::getpwnam(user.c_str());
+    if (account != nullptr) home = account->pw_dir;
+  }
+  return home ? *home + path.substr(1 + user.size()) : path;
+}
+
+bool is_within(const Path& path, const Path& folder) {
+  return path == folder || folder == "/" || path.native().starts_with(folder.native() + "/");
+}
+
+Path nearest_existing(const Path& path) {
+  Path found = absolute_path(path);
+  while (found.has_relative_path() && type_of(found) == 0) found = found.parent_path();
+  return found;
+}
+
+void require_programs_allowed(const Path& folder, std::string_view hint) {
+  const Path existing = nearest_existing(folder);
+  struct statvfs disk{};
+  if (::statvfs(existing.c_str(), &disk) != 0 || (disk.f_flag & ST_NOEXEC) == 0) return;
+  throw Error("no program can run from `{}`, because its file system is mounted `noexec`", existing)
+      .hint("{}", hint);
+}
+
+Path move_aside(const Path& path, std::string_view suffix) {
+  for (int number = 1;; ++number) {
+    Path aside =
+        fmt::format("{}.{}{}", path, suffix, number == 1 ? "" : fmt::format(".{}", number));
+    if (fs::exists(fs::symlink_status(aside))) continue;
+    rename_path(path, aside);
+    return aside;
+  }
 }
 
 bool is_contained(std::string_view name) {

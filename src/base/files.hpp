@@ -25,7 +25,13 @@ void write_file(const Path& path, std::string_view bytes, mode_t mode = 0666);
 /// Replaces a file by rename, so that readers and crashes see the old text or the new, whole.
 void replace_file(const Path& path, std::string_view bytes, mode_t mode = 0666);
 
+/// Writes a file that the user has named. It may be a link, a pipe or a device, and keeps its mode.
+void write_output(const Path& path, std::string_view bytes);
+
 void make_folders(const Path& path);
+/// Lets a group write a new folder of ours if it may write the parent, whatever our umask, so that
+/// no colleague is locked out of a shared project.
+void share_like_parent(const Path& folder);
 void rename_path(const Path& from, const Path& to);
 /// Removes a file or a tree, read-only folders too. Links are not followed; absence is no error.
 void remove_tree(const Path& path);
@@ -42,6 +48,22 @@ bool is_folder(const Path& path);
 
 /// The absolute form without `.`, `..` or a final slash. Links are not resolved.
 Path absolute_path(const Path& path);
+/// The path with a leading `~` or `~USER` as a shell would have it. A shell leaves those alone in
+/// quotes, and in `--option=~/x`.
+Path expand_home(const std::string& path);
+
+/// Whether `path` is `folder` or lies below it, going by their text.
+bool is_within(const Path& path, const Path& folder);
+
+/// `path` if it exists, else the nearest folder above it that does.
+Path nearest_existing(const Path& path);
+
+/// Throws if no program can run from there.
+void require_programs_allowed(const Path& folder, std::string_view hint);
+
+/// Renames a file or folder to the first free name of `PATH.SUFFIX`, `PATH.SUFFIX.2` and so on.
+Path move_aside(const Path& path, std::string_view suffix);
+
 /// True for a relative name that stays below its root: no empty, `.` or `..` part.
 bool is_contained(std::string_view name);
 /// Sixteen hex digits that no other process on any node will choose.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/fd.hpp"
+#include "base/text.hpp"
 
 namespace envctl {
 
@@ -49,7 +50,7 @@ std::string sha256_file(const Path& path) {
 }
 
 bool is_sha256(std::string_view text) {
-  return text.size() == 64 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+  return is_hex(text, 64);
 }
 
 }  // namespace envctl

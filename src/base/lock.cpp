@@ -58,6 +58,12 @@ ProcessFacts facts_of_process(std::string_view pid) {
   return {.zombie = fields[0] == "Z", .start = std::string(fields[19])};
 }
 
+bool is_owner_name(std::string_view name) {
+  const auto parts = split(name, '-');
+  return parts.size() == 4 && is_hex(parts[0], 16) && parse_number(parts[1]) &&
+         is_hex(parts[3], 16);
+}
+
 // Unset for a process of another node.
 std::optional<bool> owner_has_ended(const std::string& name) {
   const auto parts = split(name, '-');
@@ -78,8 +84,24 @@ std::optional<time_t> last_beat(const Path& path) {
 
 void remove_abandoned_in(const Path& folder) {
   for (const std::string& name : list_folder(folder)) {
-    if (name != "held" && is_abandoned(folder / name, kAssumedSilence)) remove_tree(folder / name);
+    if (is_abandoned(folder / name, kAssumedSilence)) try_remove(folder / name);
   }
+}
+
+// Another user's, and not open to us.
+bool is_closed(const Path& path) {
+  return ::access(path.c_str(), W_OK) != 0 && errno == EACCES && is_folder(path);
+}
+
+// A dead owner's name may be in a folder that only a colleague can change. The whole lock then
+// gives way, under a name that only one waiter can take.
+void free_from(const Path& path, const std::string& owner) {
+  if (!is_closed(path) && try_remove(path / "held" / owner)) return;
+  const Path aside = fmt::format("{}.dead-{}", path, owner);
+  if (::rename(path.c_str(), aside.c_str()) == 0 || errno == ENOTEMPTY || errno == EEXIST ||
+      errno == ENOENT)
+    return;
+  throw os_error("clear the dead lock", path).hint("ask its owner to remove it");
 }
 
 // The owner's file, if the lock was free.
@@ -89,12 +111,15 @@ std::optional<Path> claim_lock(const Path& path) {
   try {
     // A holder that leaves removes `path`, perhaps between these two calls.
     while (::mkdir(draft.c_str(), 0777) != 0) {
+      if (errno == EACCES && is_closed(path)) return std::nullopt;
       if (errno != ENOENT && errno != ESTALE) throw os_error("lock", path);
       make_folders(path.parent_path());
       if (::mkdir(path.c_str(), 0777) != 0 && (errno != EEXIST || fs::is_symlink(path))) {
         throw os_error("lock", path);
       }
+      share_like_parent(path);
     }
+    share_like_parent(draft);
     open_file(draft / name, O_WRONLY | O_CREAT);
     if (::rename(draft.c_str(), (path / "held").c_str()) == 0) return path / "held" / name;
     if (errno != ENOTEMPTY && errno != EEXIST) throw os_error("lock", path);
@@ -114,12 +139,16 @@ class SilenceWatch {
   void look_at(const Path& held) {
     for (const std::string& name : list_folder(held)) {
       if (owner_has_ended(name).has_value()) continue;
+      if (!is_owner_name(name)) {
+        throw Error("`{}` is in the way of a lock, and is not envctl's", held / name)
+            .hint("move it elsewhere");
+      }
       const std::pair sign(name, last_beat(held / name));
       if (sign != last_sign_) {
         last_sign_ = sign;
         since_ = SteadyClock::now();
       } else if (SteadyClock::now() - since_ > kWatchedSilence) {
-        remove_tree(held / name);
+        free_from(held.parent_path(), name);
       }
     }
   }
@@ -137,6 +166,7 @@ std::string owner_name() {
 }
 
 bool is_abandoned(const Path& path, std::chrono::seconds silence) {
+  if (!is_owner_name(path.filename().native())) return false;
   if (const auto ended = owner_has_ended(path.filename().native())) return *ended;
   const auto beat = last_beat(path);
   return beat && ::time(nullptr) - *beat > silence.count();
@@ -198,9 +228,20 @@ FileLock::FileLock(Path owner)
 
 std::optional<FileLock> FileLock::try_acquire(const Path& path) {
   const Path held = path / "held";
-  if (!list_folder(held).empty()) {
-    remove_abandoned_in(held);
-    if (!list_folder(held).empty()) return std::nullopt;
+  for (const std::string& name : list_folder(held)) {
+    if (!is_abandoned(held / name, kAssumedSilence)) return std::nullopt;
+    free_from(path, name);
+  }
+  // A colleague is about to take it, or was killed just before or after holding it.
+  if (is_closed(path) && ::rmdir(path.c_str()) != 0 && errno != ENOENT) {
+    if (errno != ENOTEMPTY && errno != EEXIST) throw os_error("lock", path);
+    const Strings names = list_folder(path);
+    const auto is_dead = [&](const std::string& name) {
+      if (name != "held") return is_abandoned(path / name, kAssumedSilence);
+      return list_folder(held).empty() && ::time(nullptr) - last_beat(held).value_or(0) > 20;
+    };
+    if (names.empty() || !std::ranges::all_of(names, is_dead)) return std::nullopt;
+    free_from(path, names[0] != "held" ? names[0] : std::to_string(last_beat(held).value_or(0)));
   }
   std::optional<Path> owner = claim_lock(path);
   if (!owner) return std::nullopt;

@@ -39,7 +39,8 @@ class Heartbeat {
 };
 
 /// Whether the process that `path` is named for has ended. On this node that is known for certain;
-/// one on another node has ended if `path` has not been touched for `silence`.
+/// one on another node has ended if `path` has not been touched for `silence`. What has no
+/// `owner_name` is not ours, and is never abandoned.
 bool is_abandoned(const Path& path, std::chrono::seconds silence);
 
 /// An exclusive lock, also between threads. `path` is a folder that exists only while it is in use.

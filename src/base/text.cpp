@@ -125,6 +125,11 @@ std::optional<uint64_t> parse_number(std::string_view text) {
   return number;
 }
 
+bool is_hex(std::string_view text, size_t count) {
+  return text.size() == count &&
+         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
 bool glob_match(std::string_view pattern, std::string_view text) {
   for (; !pattern.starts_with('*'); pattern.remove_prefix(1), text.remove_prefix(1)) {
     if (pattern.empty() || text.empty()) return pattern.empty() && text.empty();

@@ -44,6 +44,9 @@ bool contains(const std::vector<Item>& items, const Value& value, Field field) {
 /// The whole text as a decimal number.
 std::optional<uint64_t> parse_number(std::string_view text);
 
+/// Whether the text is `count` lower-case hex digits.
+bool is_hex(std::string_view text, size_t count);
+
 /// `?` is one character and `*` any run within a path part; `**` also crosses slashes.
 bool glob_match(std::string_view pattern, std::string_view text);
 bool glob_match_any(std::span<const std::string> patterns, std::string_view text);

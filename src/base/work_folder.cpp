@@ -30,7 +30,8 @@ size_t WorkFolder::clear_abandoned(bool dry_run) {
   size_t count = 0;
   boost::system::error_code unreadable;
   for (const auto& each : fs::directory_iterator(variable("TMPDIR").value_or("/tmp"), unreadable)) {
-    const bool is_named_so = glob_match("envctl-????????????????", each.path().filename().native());
+    const std::string name = each.path().filename().native();
+    const bool is_named_so = name.starts_with("envctl-") && is_hex(name.substr(7), 16);
     if (is_named_so && is_abandoned_work(each.path())) count += dry_run || try_remove(each.path());
   }
   return count;

@@ -71,7 +71,10 @@ BuildEnvironment::BuildEnvironment(const Lock& lock, const Record& record,
   if (!lock.base.empty()) sandbox_.readable = host::folders_beside_home();
   for (const Path& each : host::foundations_of(lock, shared.context.fetch.project))
     sandbox_.readable.push_back(each);
-  sandbox_.writable = {folder(), cache.folder(), source_, log_};
+  // The generation's files are the store's, by hard link.
+  sandbox_.readable.push_back(generation_);
+  sandbox_.writable = {folder(), cache.objects(), source_, log_};
+  if (lock.base.empty()) variables_["PYTHONPYCACHEPREFIX"] = (own_folder() / "bytecode").native();
   Lock part = lock;
   part.packages.clear();
   for (const env::Package& package : packages) part.packages.push_back(*package.record);
@@ -230,6 +233,10 @@ void BuildEnvironment::run(std::string_view title, const Strings& argv, const st
   const Outcome outcome = host::run_confined(sandbox_, command);
   if (outcome.ok()) return;
   const MappedFile output(log_);
+  if (contains(output.bytes().substr(start), "Permission denied") ||
+      contains(output.bytes().substr(start), "failed to map")) {
+    require_programs_allowed(folder(), "set TMPDIR to a directory on another one");
+  }
   throw step_failure(within.empty() ? std::string(title) : fmt::format("{} in `{}`", title, within),
                      outcome.status,
                      replace_all(output.bytes().substr(start), source_.native() + "/", ""), log_);

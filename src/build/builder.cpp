@@ -175,6 +175,10 @@ class Builder {
 
   void build_here(const std::vector<Build>& builds) {
     WorkFolder::clear_abandoned();
+    if (!host::confines_files()) {
+      context_.reporter.warn(
+          "this kernel has no Landlock, so a build's code can read and write all your files");
+    }
     const std::stop_source stop;
     const Path compiler_cache = compiler_cache_for(builds);
     JobServer jobs(budget(), context_.reporter);

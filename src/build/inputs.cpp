@@ -101,7 +101,7 @@ bool compiles_with(const Lock& lock, const Record& record, std::string_view tool
 }
 
 uint64_t job_memory_of(const Recipe& recipe) {
-  return recipe.job_memory != 0 ? recipe.job_memory : 2;
+  return recipe.job_memory != 0 ? std::min<uint64_t>(recipe.job_memory, 1 << 20) : 2;
 }
 
 Records build_order(const Lock& lock) {

@@ -33,19 +33,18 @@ ObjectCache::ObjectCache(const Lock& lock, const Record& record, const Context& 
         context.reporter.note(fmt::format("Waiting for another build of {}", record.name));
       })) {
   make_folders(folder_);
-  if (fs::exists(generation())) rename_path(generation(), folder_ / ("old-" + random_name()));
-  for (const std::string& name : list_folder(folder_)) {
-    if (name.starts_with("old-")) try_remove(folder_ / name);
-  }
+  if (!try_remove(generation())) move_aside(generation(), "old");
+  make_folders(objects());
 }
 
 ObjectCache::~ObjectCache() {
   try_remove(generation());
+  ::rmdir(objects().c_str());
   ::rmdir(folder_.c_str());
 }
 
 Variables ObjectCache::ccache_variables(const Path& root) const {
-  return {{"CCACHE_DIR", (folder_ / "objects").native()},
+  return {{"CCACHE_DIR", objects().native()},
           {"CCACHE_CONFIGPATH", "/dev/null"},
           {"CCACHE_TEMPDIR", (root / ".envctl/tmp").native()},
           // The source is in a new folder each time.
@@ -59,7 +58,7 @@ Variables ObjectCache::ccache_variables(const Path& root) const {
 }
 
 void ObjectCache::clear() const {
-  try_remove(folder_ / "objects");
+  try_remove(objects());
 }
 
 size_t clear_leftovers(const store::Store& store, std::chrono::seconds keep, bool dry_run) {
@@ -67,6 +66,7 @@ size_t clear_leftovers(const store::Store& store, std::chrono::seconds keep, boo
   const Path caches = store.cache_path(kBuildsCache);
   for (const std::string& name : list_folder(caches)) {
     const Path folder = caches / name;
+    if (!is_hex(name.substr(name.rfind('-') + 1), 16) || !is_folder(folder)) continue;
     // Each build changes the folder's time, as it adds and removes its generation.
     const bool expired = std::time(nullptr) - fs::last_write_time(folder) >= keep.count();
     const Path leftover = expired ? folder : folder / "env";

@@ -25,7 +25,7 @@ class ObjectCache {
   ObjectCache& operator=(const ObjectCache&) = delete;
   ~ObjectCache();
 
-  const Path& folder() const { return folder_; }
+  Path objects() const { return folder_ / "objects"; }
   /// Absent at first, and removed at the end.
   Path generation() const { return folder_ / "env"; }
   /// ccache's settings for a source that is built below `root`.

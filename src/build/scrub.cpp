@@ -1,15 +1,12 @@
 #include "build/scrub.hpp"
 
+#include "base/files.hpp"
 #include "elf/object.hpp"
 
 namespace envctl::build {
 namespace {
 
 constexpr std::string_view kNowhere = "/nonexistent";
-
-bool is_within(std::string_view path, const std::string& folder) {
-  return path == folder || path.starts_with(folder + "/");
-}
 
 // `old` points into `bytes`. The linker lets a symbol's name share the end of another string, so
 // what follows the last slash stays where it is.
@@ -44,7 +41,9 @@ std::string portable_search_path(std::string_view search_path, const BuildPaths&
                                  const std::optional<std::string>& place) {
   Strings kept;
   for (const std::string_view folder : split(search_path, ':')) {
-    const auto holds_it = [&](const std::string& each) { return is_within(folder, each); };
+    const auto holds_it = [&](const std::string& each) {
+      return is_within(std::string(folder), each);
+    };
     std::string entry(folder);
     if (const auto prefix = std::ranges::find_if(paths.prefixes, holds_it);
         prefix != paths.prefixes.end()) {

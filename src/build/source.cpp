@@ -73,7 +73,7 @@ store::Entry repository_tree(const Record& record, const Context& context) {
 }  // namespace
 
 Path local_path(const Record& record, const fetch::Options& options) {
-  return absolute_path(fs::absolute(record.location, options.project));
+  return absolute_path(fs::absolute(expand_home(record.location), options.project));
 }
 
 std::string local_hash(const Record& record, const fetch::Options& options) {

@@ -28,12 +28,20 @@ std::vector<Option> target_options() {
 
 Target stated_target(const Arguments& arguments) {
   Target target;
-  for (const std::string& file : arguments.values("--target")) target.merge(read_target_file(file));
+  for (const std::string& file : arguments.values("--target")) {
+    const Target nodes = read_target_file(file);
+    with_context(file, [&] { nodes.require_plausible(); });
+    target.merge(nodes);
+  }
   Target flags;
   try {
-    for (const std::string& list : arguments.values("--gpu")) flags.add_gpus(list);
+    for (const std::string& list : arguments.values("--gpu")) {
+      std::ranges::for_each(split_gpu_list(list), require_supported_gpu);
+      flags.add_gpus(list);
+    }
     if (const auto driver = arguments.value("--driver")) flags.driver = Version::parse(*driver);
     if (const auto glibc = arguments.value("--glibc")) flags.glibc = Version::parse(*glibc);
+    flags.require_plausible();
   } catch (Error& error) {
     throw std::move(error).usage();
   }

@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 
+#include "base/files.hpp"
 #include "cli/help.hpp"
 
 namespace envctl::cli {
@@ -32,6 +33,17 @@ void check_operands(const CommandSpec& command, const Strings& given, const std:
   }
 }
 
+// An empty path, as from an unset variable, would mean the current directory.
+void read_paths(std::string_view kind, Strings& values, std::string_view what,
+                const std::string& path) {
+  if (!contains(Strings{"DIR", "FILE", "FILE DIR", "PATH", "PYTHON"}, kind)) return;
+  for (std::string& value : values) {
+    if (trim(value).empty())
+      throw usage_error(fmt::format("`{}` is given an empty path", what), path);
+    value = expand_home(value).native();
+  }
+}
+
 int run_command(const CommandSpec& command, std::span<const std::string> words,
                 const std::string& path, Console& console) {
   CLI::App app(command.summary, path);
@@ -57,6 +69,12 @@ int run_command(const CommandSpec& command, std::span<const std::string> words,
   }
 
   const size_t own = command.operands.end_options ? end_of_options(command, words) : words.size();
+  // CLI11 takes `--prefix=` for `--prefix`, and would give it the next word.
+  for (const std::string& word : words.first(own)) {
+    if (word == "--") break;
+    if (!word.starts_with("--") || word.find('=') != word.size() - 1) continue;
+    throw usage_error(fmt::format("`{}` has no value", word), path);
+  }
   try {
     app.parse(Strings(words.rend() - static_cast<ptrdiff_t>(own), words.rend()));
   } catch (const CLI::CallForHelp&) {
@@ -72,10 +90,11 @@ int run_command(const CommandSpec& command, std::span<const std::string> words,
   }
 
   for (const Option& option : command.options) {
-    const Strings& values = app.get_option(long_name(option))->results();
+    Strings values = app.get_option(long_name(option))->results();
     if (values.size() > 1 && !option.value.empty() && !option.repeatable) {
       throw usage_error(fmt::format("`{}` is given twice", long_name(option)), path);
     }
+    read_paths(option.value, values, long_name(option), path);
     if (!values.empty()) arguments.options[long_name(option)] = values;
   }
   if (command.operands.end_options) {
@@ -86,6 +105,7 @@ int run_command(const CommandSpec& command, std::span<const std::string> words,
     arguments.operands = app.get_options().back()->results();
   }
   check_operands(command, arguments.operands, path);
+  read_paths(command.operands.name, arguments.operands, path, path);
   return command.action(arguments, console);
 }
 

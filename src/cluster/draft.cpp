@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "base/text.hpp"
+
 namespace envctl::cluster {
 namespace {
 
@@ -34,13 +36,11 @@ Draft::Draft(const Path& parent)
       heartbeat_(path_) {}
 
 Path existing_folder_of(const Path& path) {
-  Path folder = absolute_path(path).parent_path();
-  while (folder.has_relative_path() && !is_folder(folder)) folder = folder.parent_path();
-  return folder;
+  return nearest_existing(absolute_path(path).parent_path());
 }
 
 bool is_draft_name(std::string_view name) {
-  return name.starts_with(kStem);
+  return name.starts_with(kStem) && is_hex(name.substr(kStem.size()), 16);
 }
 
 }  // namespace envctl::cluster

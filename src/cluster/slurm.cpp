@@ -18,6 +18,7 @@ constexpr std::string_view kLacks = "lacks the pack";
 // Each is given the private folder, the parent of staged packs and the pack's size.
 constexpr const char* kMakeFolder = R"(mkdir -p "$2" && mkdir -m 700 "$1")";
 constexpr const char* kSurvey = R"(cd "$1" && tar xmf kit && rm kit &&
+  { [ -x envctl ] || ! echo "no program can run from \`$2\`, because it is mounted \`noexec\`"; } &&
   ENVCTL_SURVEY_PACK_SIZE=$3 LD_LIBRARY_PATH=. LD_PRELOAD= exec ./envctl stage --into "$2" index)";
 constexpr const char* kUnpack =
     R"(cd "$1" && LD_LIBRARY_PATH=. LD_PRELOAD= exec ./envctl stage --local --into "$2" "$1/pack")";

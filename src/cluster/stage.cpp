@@ -74,6 +74,7 @@ Path staged_prefix(const Index& index, const Path& parent) {
 bool survey_node(const Index& index, const Path& parent, uint64_t extra) {
   require_ours(private_folder(parent));
   require_driver(index);
+  require_programs_allowed(parent, "choose a directory on another one with `--into DIR`");
   const Path prefix = staged_prefix(index, parent);
   if (is_staged(prefix)) return true;
   // Whoever is unpacking it has taken the room that this job would find lacking, so wait for them.

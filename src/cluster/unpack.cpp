@@ -68,6 +68,7 @@ void require_room(const Index& index, const Path& folder, uint64_t extra) {
 void unpack(const Pack& pack, const Path& folder, Reporter& reporter) {
   require_vacant(folder);
   require_driver(pack.index());
+  require_programs_allowed(folder, "choose a directory on another one");
   const bool exists = is_folder(folder);
   const Path home = exists ? folder : existing_folder_of(folder);
   require_room(pack.index(), home);

@@ -118,8 +118,20 @@ std::string Blueprint::expand(std::string_view path) const {
                      "{python}", python);
 }
 
+std::string list_editable_folders(std::span<const Package> packages) {
+  std::string list;
+  for (const Package& each : packages) {
+    if (each.editable_folder.empty()) continue;
+    list += fmt::format("{1}{0}{2}{0}", '\0', each.editable_folder, each.record->location);
+  }
+  return list;
+}
+
 Totals materialize(const Lock& lock, std::span<const Package> packages, const Path& folder,
                    Reporter& reporter) {
+  // Drafts are in a prefix, which has been checked; builds and pip get their generations in the
+  // store.
+  require_programs_allowed(folder, "set ENVCTL_CACHE to a directory on another one");
   Blueprint blueprint{.packages = packages};
   choose_python(blueprint, lock);
   describe_needs(blueprint, lock);

@@ -19,7 +19,12 @@ struct Package {
   const store::Entry* files = nullptr;
   /// `DIR/__pycache__/X.TAG.pyc` for each `DIR/X.py` of `files`; may be null.
   const store::Entry* bytecode = nullptr;
+  /// The folder that an editable package was built in, with links resolved.
+  Path editable_folder;
 };
+
+/// What `launch::kEditableFile` holds for these packages; empty if none is editable.
+std::string list_editable_folders(std::span<const Package> packages);
 
 struct Totals {
   uint64_t files = 0;

@@ -152,6 +152,9 @@ class Placer {
 
   void place_members() {
     for (const Member& member : files_.members) {
+      // Its own bytecode is tied to dates that its sources no longer have, so Python would replace
+      // it.
+      if (is_cached_bytecode(member.path) && has_source(member.path)) continue;
       if (auto path = destination_of(member.path)) place_member(std::move(*path), member);
     }
     if (package_.bytecode == nullptr) return;
@@ -163,11 +166,13 @@ class Placer {
     }
   }
 
+  bool has_source(std::string_view bytecode) const {
+    return files_.find(source_of_bytecode(bytecode)) != nullptr;
+  }
+
   // Whether this is the bytecode of a source that has been edited since.
   bool is_stale(std::string_view bytecode) const {
-    if (edited_.empty()) return false;
-    const std::string_view stem = split_once(launch::name_of(bytecode), ".").first;
-    return contains(edited_, joined(folder_of(folder_of(bytecode)), stem) + ".py");
+    return !edited_.empty() && contains(edited_, source_of_bytecode(bytecode));
   }
 
   void place_member(std::string path, const Member& member) {

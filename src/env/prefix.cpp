@@ -18,6 +18,7 @@ namespace {
 constexpr uint64_t kPrefixFormat = 1;
 constexpr std::string_view kFormatLine = "envctl prefix ";
 constexpr std::string_view kDraftStem = ".draft-";
+constexpr std::string_view kIgnoreAll = "*\n";
 constexpr std::string_view kPinnedFolder = "pinned";
 
 Path below(const Path& folder, std::string_view name) {
@@ -25,7 +26,8 @@ Path below(const Path& folder, std::string_view name) {
 }
 
 std::optional<uint64_t> number_of(std::string_view name) {
-  return name.starts_with('g') ? parse_number(name.substr(1)) : std::nullopt;
+  const bool is_ours = name.starts_with('g') && !name.starts_with("g0");
+  return is_ours ? parse_number(name.substr(1)) : std::nullopt;
 }
 
 std::optional<Prefix::Clock::time_point> modified_at(const Path& path) {
@@ -44,11 +46,13 @@ std::string draft_stem() {
 }
 
 // A draft is named .draft-SPACE-PID-RANDOM. One from another node is given a day.
-bool is_abandoned(const Path& draft) {
+bool is_abandoned_draft(const Path& draft) {
   const std::string name = draft.filename().native();
   const auto parts = split(name, '-');
   const auto process = parts.size() == 4 ? parse_number(parts[2]) : std::nullopt;
-  if (!process) return true;
+  if (!name.starts_with(kDraftStem) || !process || !is_hex(parts[1], 16) || !is_hex(parts[3], 16)) {
+    return false;
+  }
   if (parts[1] == process_space()) {
     return ::kill(static_cast<pid_t>(*process), 0) != 0 && errno == ESRCH;
   }
@@ -56,16 +60,31 @@ bool is_abandoned(const Path& draft) {
   return modified && Prefix::Clock::now() - *modified > std::chrono::days(1);
 }
 
-// The program files of this node's processes. A launcher stays its process's program.
-Strings running_programs() {
-  Strings programs;
-  for (const std::string& name : launch::sys::list_folder("/proc")) {
-    if (!parse_number(name)) continue;
-    if (auto program = launch::sys::read_link("/proc/" + name + "/exe")) {
-      programs.push_back(std::move(*program));
-    }
-  }
-  return programs;
+void make_shared_folder(const Path& folder) {
+  if (is_folder(folder)) return;
+  make_folders(folder);
+  share_like_parent(folder);
+}
+
+// Marks are empty files.
+void set_mark(const Path& mark) {
+  make_shared_folder(mark.parent_path());
+  write_file(mark, "");
+}
+
+void clear_mark(const Path& mark) {
+  const auto facts = launch::sys::status(mark.native(), false);
+  if (facts && S_ISREG(facts->st_mode) && facts->st_size == 0) remove_tree(mark);
+}
+
+bool is_launcher(const Path& file) {
+  // Every release's launcher has had this message, and no other program has.
+  constexpr std::string_view kSignature = "` is no program of its environment";
+  const auto facts = launch::sys::status(file.native(), false);
+  if (!facts || !S_ISREG(facts->st_mode) || ::access(file.c_str(), R_OK) != 0) return false;
+  const MappedFile content(file);
+  return content.bytes().starts_with("\177ELF") && content.bytes().size() < (1 << 20) &&
+         contains(content.bytes(), kSignature);
 }
 
 // A stable launcher is made whole under another name, since someone may start it at any moment.
@@ -89,8 +108,8 @@ Path Generation::python() const {
 }
 
 Prefix::Prefix(const Path& root) : root_(absolute_path(root)) {
-  const std::string text = read_file_if_exists(root_ / "format").value_or("");
-  if (!text.starts_with(kFormatLine)) return;
+  if (!has_format()) return;
+  const std::string text = read_file(root_ / "format");
   const auto format = parse_number(trim(std::string_view(text).substr(kFormatLine.size())));
   if (format && *format > kPrefixFormat) {
     throw Error("the environment `{}` has format {}, and this envctl reads up to {}", root_,
@@ -99,10 +118,50 @@ Prefix::Prefix(const Path& root) : root_(absolute_path(root)) {
   }
 }
 
+bool Prefix::has_format() const {
+  return is_file(root_ / "format") && MappedFile(root_ / "format").bytes().starts_with(kFormatLine);
+}
+
+// A purge may take any of a generation's files, or all of them and the prefix's too.
+bool Prefix::is_generation(const std::string& name) const {
+  const Path own = below(root_ / name, launch::kOwnFolder);
+  if (!number_of(name) || !is_folder(own) || fs::is_symlink(root_ / name)) return false;
+  return root_.filename().native() == launch::kDefaultPrefix || has_format() ||
+         is_file(below(root_ / name, launch::kConfigFile)) ||
+         is_file(root_ / name / launch::kFoldersFile);
+}
+
+bool Prefix::exists() const {
+  return has_format() || !generations().empty();
+}
+
+void Prefix::require_usable() const {
+  require_programs_allowed(root_, "put the environment on another one with `--prefix DIR`");
+  const auto is_in_the_way = [](const std::string& name) {
+    return !name.starts_with('.') && !name.starts_with("envctl.");
+  };
+  if (exists() || std::ranges::none_of(list_folder(root_), is_in_the_way)) return;
+  throw Error("`{}` holds files, and is not an environment", root_)
+      .hint("give `--prefix` a new or empty folder");
+}
+
+void Prefix::remove_unused(bool with_folder) const {
+  for (const Generation& each : generations()) try_remove(each.root);
+  for (const std::string& name : list_folder(root_ / "bin")) {
+    if (is_launcher(root_ / "bin" / name)) try_remove(root_ / "bin" / name);
+  }
+  ::rmdir((root_ / "bin").c_str());
+  if (has_format()) try_remove(root_ / "format");
+  if (!with_folder) return;
+  if (read_file_if_exists(root_ / ".gitignore") == kIgnoreAll) try_remove(root_ / ".gitignore");
+  ::rmdir(root_.c_str());
+}
+
 std::optional<Generation> Prefix::current() const {
+  if (!is_file(below(root_, launch::kCurrentFile))) return std::nullopt;
   const std::string name(
       trim(read_file_if_exists(below(root_, launch::kCurrentFile)).value_or("")));
-  if (!launch::is_generation_name(name) || !is_folder(root_ / name)) return std::nullopt;
+  if (!is_generation(name)) return std::nullopt;
   return Generation{name, root_ / name};
 }
 
@@ -115,7 +174,7 @@ Generation Prefix::live() const {
 }
 
 Generation Prefix::generation(const std::string& name) const {
-  if (number_of(name) && is_folder(root_ / name)) return {name, root_ / name};
+  if (is_generation(name)) return {name, root_ / name};
   Strings names;
   for (const Generation& each : generations()) names.push_back(each.name);
   if (names.empty()) live();
@@ -126,31 +185,27 @@ Generation Prefix::generation(const std::string& name) const {
 std::vector<Generation> Prefix::generations() const {
   std::vector<Generation> found;
   for (const std::string& name : list_folder(root_)) {
-    if (number_of(name)) found.push_back({name, root_ / name});
+    if (is_generation(name)) found.push_back({name, root_ / name});
   }
   std::ranges::sort(found, {}, [](const Generation& each) { return *number_of(each.name); });
   return found;
 }
 
 void Prefix::initialize() const {
-  if (read_file_if_exists(root_ / "format").value_or("").starts_with(kFormatLine)) return;
-  const auto is_visible = [](const std::string& name) {
-    return !name.starts_with('.') && !name.starts_with("envctl.") && name != "format";
-  };
-  // A purge may have taken the format file alone.
-  if (generations().empty() && std::ranges::any_of(list_folder(root_), is_visible)) {
-    throw Error("`{}` holds files, and is not an environment", root_)
-        .hint("give `--prefix` a new or empty folder");
+  if (has_format()) return;
+  require_usable();
+  make_shared_folder(root_);
+  if (root_.filename().native() == launch::kDefaultPrefix && !fs::exists(root_ / ".gitignore")) {
+    replace_file(root_ / ".gitignore", kIgnoreAll);
   }
-  make_folders(root_);
-  if (root_.filename().native() == launch::kDefaultPrefix)
-    replace_file(root_ / ".gitignore", "*\n");
+  // A purge may have taken the format file alone.
+  if (fs::exists(fs::symlink_status(root_ / "format"))) move_aside(root_ / "format", "saved");
   replace_file(root_ / "format", fmt::format("{}{}\n", kFormatLine, kPrefixFormat));
 }
 
 void Prefix::clear_abandoned_drafts() const {
   for (const std::string& name : list_folder(root_)) {
-    if (name.starts_with(kDraftStem) && is_abandoned(root_ / name)) remove_tree(root_ / name);
+    if (is_abandoned_draft(root_ / name)) try_remove(root_ / name);
   }
 }
 
@@ -164,6 +219,7 @@ Generation Prefix::publish(TempFolder draft) const {
   const std::vector<Generation> older = generations();
   for (uint64_t number = older.empty() ? 1 : *number_of(older.back().name) + 1;; ++number) {
     const std::string name = fmt::format("g{}", number);
+    if (fs::exists(fs::symlink_status(root_ / name))) continue;
     if (::rename(draft.path().c_str(), (root_ / name).c_str()) == 0) {
       draft.keep();
       return {name, root_ / name};
@@ -173,7 +229,7 @@ Generation Prefix::publish(TempFolder draft) const {
 }
 
 void Prefix::add_launchers(const Generation& generation) const {
-  make_folders(root_ / "bin");
+  make_shared_folder(root_ / "bin");
   const Strings present = list_folder(root_ / "bin");
   for (const std::string& name : list_folder(generation.root / "bin")) {
     if (std::ranges::binary_search(present, name)) continue;
@@ -187,9 +243,9 @@ void Prefix::switch_to(const Generation& generation) const {
   // Whatever can fail for want of room comes before the rename.
   add_launchers(generation);
   const Path retired = below(root_, launch::kRetiredFolder);
-  if (const auto old = current()) write_file(retired / old->name, "");
+  if (const auto old = current()) set_mark(retired / old->name);
   replace_file(below(root_, launch::kCurrentFile), generation.name + "\n");
-  remove_tree(retired / generation.name);
+  clear_mark(retired / generation.name);
   refresh_launchers();
 }
 
@@ -198,17 +254,25 @@ void Prefix::refresh_launchers() const {
   add_launchers(generation);
   const Strings wanted = list_folder(generation.root / "bin");
   for (const std::string& name : list_folder(root_ / "bin")) {
-    if (!std::ranges::binary_search(wanted, name)) remove_tree(root_ / "bin" / name);
+    const Path file = root_ / "bin" / name;
+    if (!std::ranges::binary_search(wanted, name) && is_launcher(file)) try_remove(file);
+  }
+}
+
+void Prefix::drop_launchers_of(const Generation& generation) const {
+  for (const std::string& name : list_folder(root_ / "bin")) {
+    const Path file = root_ / "bin" / name;
+    boost::system::error_code absent;
+    if (!fs::is_symlink(file) &&
+        fs::equivalent(file, below(generation.root, launch::kRunLauncher), absent)) {
+      remove_tree(file);
+    }
   }
 }
 
 void Prefix::pin(const Generation& generation, bool pinned) const {
   const Path mark = below(root_, kPinnedFolder) / generation.name;
-  if (pinned) {
-    write_file(mark, "");
-  } else {
-    remove_tree(mark);
-  }
+  pinned ? set_mark(mark) : clear_mark(mark);
 }
 
 bool Prefix::is_pinned(const Generation& generation) const {
@@ -232,14 +296,6 @@ std::vector<Generation> Prefix::expired(Clock::duration keep) const {
     const auto retired = retired_at(each);
     return !retired || Clock::now() - *retired < keep || is_pinned(each);
   });
-  if (old.empty()) return old;
-  const Strings programs = running_programs();
-  std::erase_if(old, [&](const Generation& each) {
-    const Path real = fs::canonical(each.root);
-    return std::ranges::any_of(programs, [&](const std::string& program) {
-      return launch::is_under(program, real.native());
-    });
-  });
   return old;
 }
 
@@ -249,9 +305,10 @@ void Prefix::remove(const Generation& generation) const {
   }
   const Path doomed = root_ / (draft_stem() + random_name());
   rename_path(generation.root, doomed);
-  remove_tree(below(root_, launch::kRetiredFolder) / generation.name);
+  clear_mark(below(root_, launch::kRetiredFolder) / generation.name);
   pin(generation, false);
-  remove_tree(doomed);
+  // What NFS or a colleague keeps from us is left as a draft, for a later `gc`.
+  try_remove(doomed);
 }
 
 }  // namespace envctl::env

@@ -8,6 +8,9 @@
 //   pinned/NAME   keeps NAME from being pruned
 //   .draft-…/     a generation being made, or what a killed envctl left of one
 //
+// The folder is the user's to name, and may hold anything else. So each thing is known by its
+// content before it is removed, never by its name alone.
+//
 // Running takes no lock. Callers that change a prefix keep each other out with a lock of their own.
 #pragma once
 
@@ -49,6 +52,13 @@ class Prefix {
   /// Oldest first.
   std::vector<Generation> generations() const;
 
+  /// Whether it is an environment, rather than absent or another kind of folder.
+  bool exists() const;
+  /// Throws if it is no environment and cannot become one.
+  void require_usable() const;
+  /// Takes away all that a first `draft` made, and the folder too if nothing else is in it.
+  void remove_unused(bool with_folder) const;
+
   /// An empty folder for the next generation, which nothing else looks at. This also clears away
   /// drafts that their makers left behind, and refuses a root that holds other people's files.
   TempFolder draft() const;
@@ -56,15 +66,17 @@ class Prefix {
   Generation publish(TempFolder draft) const;
   /// Makes a generation live, by one rename, and brings bin/ into line.
   void switch_to(const Generation& generation) const;
-  /// Restores whatever bin/ lacks for the live generation, and drops the rest.
+  /// Restores whatever bin/ lacks for the live generation, and drops the other launchers.
   void refresh_launchers() const;
+  /// Drops those that are hard links to a generation's own, which is damaged.
+  void drop_launchers_of(const Generation& generation) const;
 
   void pin(const Generation& generation, bool pinned = true) const;
   bool is_pinned(const Generation& generation) const;
   /// When it was last live or asked for; unset for the live one.
   std::optional<Clock::time_point> retired_at(const Generation& generation) const;
-  /// The generations that are not pinned, were retired more than `keep` ago and run no process on
-  /// this node. The newest is never among them, so that no name is used twice.
+  /// The generations that are not pinned and were retired more than `keep` ago; see also
+  /// `users.hpp`. The newest is never among them, so that no name is used twice.
   std::vector<Generation> expired(Clock::duration keep = kKeepRetired) const;
   /// Removes one that is not live; a kill half way leaves no part of it under its name. Like the
   /// next, it works on a full disk.
@@ -72,8 +84,11 @@ class Prefix {
   void clear_abandoned_drafts() const;
 
  private:
+  bool is_generation(const std::string& name) const;
   void initialize() const;
   void add_launchers(const Generation& generation) const;
+
+  bool has_format() const;
 
   Path root_;
 };

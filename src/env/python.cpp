@@ -49,8 +49,10 @@ std::string compiled_packages(const Tree& tree) {
 StringMap support_sources(const Blueprint& blueprint) {
   StringMap sources;
   if (blueprint.python.empty()) return sources;
+  const bool has_editable = !list_editable_folders(blueprint.packages).empty();
   for (const EmbeddedFile& file : python_support_files()) {
     if (blueprint.base && file.name == std::string_view("sitecustomize.py")) continue;
+    if (!has_editable && file.name == std::string_view("_envctl_editable.py")) continue;
     const std::string folder = blueprint.base ? blueprint.site() : blueprint.standard_library();
     sources[joined(folder, file.name)] = file.bytes();
   }
@@ -116,6 +118,12 @@ void add_python_support(Blueprint& blueprint) {
   const std::string base_lines = blueprint.base ? build_on_base(blueprint) : "";
   tree.add(joined(blueprint.site(), "_envctl.pth"),
            Node::written(nullptr, "import _envctl\n" + base_lines));
+  if (std::string editable = list_editable_folders(blueprint.packages); !editable.empty()) {
+    tree.add(std::string(launch::kEditableFile), Node::written(nullptr, std::move(editable)));
+    // Python reads these files in the order of their names.
+    tree.add(joined(blueprint.site(), "0_envctl_editable.pth"),
+             Node::written(nullptr, "import _envctl_editable\n"));
+  }
   tree.add(joined(blueprint.standard_library(), "EXTERNALLY-MANAGED"),
            Node::written(nullptr, std::string(kExternallyManaged)));
 }

@@ -146,6 +146,21 @@ std::optional<Fault::Kind> fault_of(const Path& file, const Row& row) {
   return sound ? std::nullopt : std::optional(Fault::Kind::altered);
 }
 
+// Generations of envctl 0.1 hold packages' own bytecode, which Python replaces at the first import
+// with bytecode that names the date and size of the source (PEP 552).
+bool is_renewed_bytecode(const Path& generation, const Row& row) {
+  const Path file = generation / std::string(row.path);
+  struct stat source{};
+  if (!is_cached_bytecode(row.path) || !is_file(file) || ::access(file.c_str(), R_OK) != 0 ||
+      ::stat((generation / source_of_bytecode(row.path)).c_str(), &source) != 0) {
+    return false;
+  }
+  std::array<uint32_t, 4> header{};
+  read_full(open_file(file), {reinterpret_cast<char*>(header.data()), sizeof header}, file);
+  return header[1] == 0 && header[2] == static_cast<uint32_t>(source.st_mtime) &&
+         header[3] == static_cast<uint32_t>(source.st_size);
+}
+
 // The project's own text may stand there, with its comments or line ends.
 bool is_same_lock(const Path& file, const Row& row) {
   try {
@@ -156,7 +171,7 @@ bool is_same_lock(const Path& file, const Row& row) {
 }
 
 void move_over(const Path& from, const Path& to) {
-  if (is_folder(to)) remove_tree(to);
+  if (is_folder(to) && !fs::is_symlink(to) && ::rmdir(to.c_str()) != 0) move_aside(to, "saved");
   make_folders(to.parent_path());
   rename_path(from, to);
 }
@@ -221,6 +236,7 @@ std::vector<Fault> verify(const Path& generation, Reporter& reporter) {
     const Path file = generation / std::string(rows[index].path);
     kinds[index] = fault_of(file, rows[index]);
     if (kinds[index] && file == lock && is_same_lock(file, rows[index])) kinds[index].reset();
+    if (kinds[index] && is_renewed_bytecode(generation, rows[index])) kinds[index].reset();
     step.advance();
   });
   for (size_t i = 0; i < rows.size(); ++i) {
@@ -241,15 +257,23 @@ void repair(const Lock& lock, std::span<const Package> packages, const Path& gen
   std::unordered_map<std::string_view, uint64_t> sound;
   for (const Row& row : rows_of(old_receipt)) sound[row.path] = row.hash;
   for (const Fault& fault : faults) sound.erase(fault.path);
+  // A folder may have been swapped for a link to the user's own checkout, which is not ours to
+  // mend.
+  const List folders(fresh.path() / kFoldersFile);
+  for (const std::string_view folder : std::span(folders.entries()).subspan(1)) {
+    const Path path = generation / std::string(folder);
+    if (!folder.empty() && (fs::is_symlink(path) || is_file(path))) {
+      reporter.warn(fmt::format("`{}` was not a folder, and is now `{}`", path,
+                                move_aside(path, "saved").filename()));
+      std::erase_if(sound, [&](const auto& each) { return launch::is_under(each.first, folder); });
+    }
+    make_folders(path);
+  }
   for (const Row& row : rows_of(new_receipt)) {
     const auto old = sound.find(row.path);
     if (old != sound.end() && old->second == row.hash) continue;
     const std::string path(row.path);
     move_over(fresh.path() / path, generation / path);
-  }
-  const List folders(fresh.path() / kFoldersFile);
-  for (const std::string_view folder : std::span(folders.entries()).subspan(1)) {
-    make_folders(generation / std::string(folder));
   }
   for (const char* path : {kFoldersFile, kReceiptFile})
     move_over(fresh.path() / path, generation / path);
@@ -258,13 +282,22 @@ void repair(const Lock& lock, std::span<const Package> packages, const Path& gen
 Listing read_listing(const Path& generation) {
   const List receipt(generation / kReceiptFile);
   Listing listing{.folders = listed_folders(generation)};
-  for (const Row& row : rows_of(receipt))
+  const std::vector<Row> rows = rows_of(receipt);
+  std::string kept;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const Row& row = rows[i];
+    const Path file = generation / std::string(row.path);
+    if (is_renewed_bytecode(generation, row) && fault_of(file, row)) {
+      continue;
+    }
     listing.files.push_back({std::string(row.path), row.size, row.hash, row.executable});
+    kept.append(receipt.entries()[i]).push_back('\0');
+  }
   if (listing.files.empty() || listing.folders.empty())
     throw Error("`{}` has lost its receipt", generation).hint("run `envctl verify --repair`");
   std::ranges::sort(listing.folders);
   listing.lists = {{kFoldersFile, format_folders(listing.folders, 0)},
-                   {kReceiptFile, read_file(generation / kReceiptFile, kMostReceiptBytes)}};
+                   {kReceiptFile, format_list(kept)}};
   return listing;
 }
 

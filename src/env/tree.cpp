@@ -2,6 +2,7 @@
 
 #include "base/embedded.hpp"
 #include "base/files.hpp"
+#include "launch/words.hpp"
 
 namespace envctl {
 std::span<const EmbeddedFile> launcher_files();
@@ -114,6 +115,15 @@ Error clash(std::string_view path, const Node& first, const Node& second) {
   return Error("{} and {} both install `{}`, with different contents", owner_label(first),
                owner_label(second), path)
       .hint("keep only one of the two; `envctl why NAME` shows what brings each in");
+}
+
+bool is_cached_bytecode(std::string_view path) {
+  return path.ends_with(".pyc") && launch::name_of(launch::folder_of(path)) == "__pycache__";
+}
+
+std::string source_of_bytecode(std::string_view path) {
+  const std::string_view stem = split_once(launch::name_of(path), ".").first;
+  return joined(launch::folder_of(launch::folder_of(path)), stem) + ".py";
 }
 
 std::string joined(std::string_view folder, std::string_view name) {

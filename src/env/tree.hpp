@@ -76,6 +76,10 @@ class Tree {
 /// The error for two packages that want one path.
 Error clash(std::string_view path, const Node& first, const Node& second);
 
+/// Whether a path is `DIR/__pycache__/X.TAG.pyc`, and the `DIR/X.py` of such a one.
+bool is_cached_bytecode(std::string_view path);
+std::string source_of_bytecode(std::string_view path);
+
 /// `folder/name`, or `name` alone for the top folder.
 std::string joined(std::string_view folder, std::string_view name);
 

@@ -84,7 +84,19 @@ void download(std::span<const Record> records, const Path& folder, const Options
     return !present;
   };
   const auto receive = [&](const Delivery& delivery) {
-    save(delivery.bytes, folder / mirror_name(delivery.record));
+    const Path path = folder / mirror_name(delivery.record);
+    const Path draft = scratch.path() / random_name();
+    save(delivery.bytes, draft);
+    // It may be a damaged copy, or the only copy of another project's file of that name.
+    if (fs::exists(fs::symlink_status(path))) {
+      reporter.warn(fmt::format("the mirror had another `{}`; that is now `{}`", path.filename(),
+                                move_aside(path, "replaced")));
+    }
+    make_folders(path.parent_path());
+    if (::rename(draft.c_str(), path.c_str()) != 0) {
+      FileStream copy(draft);  // The folder may be a link to another disk.
+      save(copy, path);
+    }
   };
   deliver(wanted, options, {claim, receive, scratch.path(), scratch.path() / "index"}, step);
 }

@@ -39,7 +39,7 @@ Opened Mirror::open(const std::string& name, uint64_t size) {
 
 Path local_file(const Record& record, const Options& options) {
   if (record.source != Source::path) return {};
-  const Path location = record.location;
+  const Path location = expand_home(record.location);
   Path path = location.is_absolute() ? location : options.project / location;
   if (is_file(path)) return path;
   return is_file(path / record.file) ? path / record.file : Path();

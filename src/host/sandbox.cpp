@@ -41,8 +41,8 @@ std::vector<Grant> grants_of(const Sandbox& sandbox) {
   grants.push_back({"/dev/shm", Access::write});
   add(sandbox.services, Access::service);
   add(sandbox.readable, Access::read);
+  add(sandbox.read_only, Access::read);
   add(sandbox.writable, Access::write);
-  add(sandbox.sealed, Access::read);
   return grants;
 }
 
@@ -56,6 +56,12 @@ void apply_landlock(const Sandbox& sandbox) {
     if (is_file(path)) grants.push_back({path, Access::device});
   }
   restrict_files(grants);
+}
+
+bool is_sealed(const Path& path, const Sandbox& sandbox) {
+  return std::ranges::any_of(sandbox.sealed, [&](const Path& each) {
+    return is_within(path, fs::weakly_canonical(each));
+  });
 }
 
 Strings bubblewrap_words(const Path& program, const Sandbox& sandbox) {
@@ -74,6 +80,23 @@ Strings bubblewrap_words(const Path& program, const Sandbox& sandbox) {
   std::erase_if(grants, [](const Grant& each) {
     return each.path == "/dev/pts" || each.path == "/dev/ptmx";
   });
+  // A path may be visible under the name that it was given, and under its real one.
+  const std::vector<Grant> granted = grants;
+  for (const Mount& mount : plan_mounts(sandbox)) {
+    for (const Grant& grant : granted) {
+      boost::system::error_code absent;
+      const Path real = fs::canonical(grant.path, absent);
+      if (absent || grant.access != Access::write) continue;
+      const Access access = mount.writable ? Access::write : Access::read;
+      if (is_within(mount.path, real)) {
+        grants.push_back(
+            {grant.path.native() + mount.path.native().substr(real == "/" ? 0 : real.size()),
+             access});
+      } else if (is_within(real, mount.path) && !mount.writable && is_sealed(real, sandbox)) {
+        grants.push_back({grant.path, access});
+      }
+    }
+  }
   for (const Grant& grant : grants) {
     const char* option = grant.access == Access::device  ? "--dev-bind-try"
                          : grant.access == Access::write ? "--bind-try"
@@ -84,11 +107,41 @@ Strings bubblewrap_words(const Path& program, const Sandbox& sandbox) {
   return words;
 }
 
+std::vector<Path> home_folders() {
+  const passwd* account = ::getpwuid(::geteuid());
+  std::vector<Path> homes;
+  for (const std::string& home :
+       {variable("HOME").value_or(""), std::string(account != nullptr ? account->pw_dir : "")}) {
+    boost::system::error_code absent;
+    if (Path real = fs::canonical(home, absent); !home.empty() && !absent)
+      homes.push_back(std::move(real));
+  }
+  return homes;
+}
+
+bool is_in_home(const Path& real) {
+  return std::ranges::any_of(
+      home_folders(), [&](const Path& home) { return home != "/" && is_within(real, home); });
+}
+
 // A base's Python, compilers and toolkit are each `PREFIX/bin/NAME`.
 void add_installation(std::vector<Path>& folders, const Path& program) {
+  const Strings parts{"bin",        "lib",  "lib64",   "libexec", "include",
+                      "pyvenv.cfg", "nvvm", "targets", "x86_64-*"};
   boost::system::error_code absent;
   for (const Path& each : {program, fs::canonical(program, absent)}) {
-    if (each.is_absolute()) folders.push_back(each.parent_path().parent_path());
+    if (!each.is_absolute()) continue;
+    const Path prefix = each.parent_path().parent_path();
+    if (!is_in_home(fs::weakly_canonical(prefix)) && !is_file(prefix / "pyvenv.cfg")) {
+      folders.push_back(prefix);
+      continue;
+    }
+    folders.push_back(each);
+    for (const std::string& name : list_folder(prefix)) {
+      const bool is_condas =
+          is_folder(prefix / "conda-meta") && contains(Strings{"etc", "share", "ssl"}, name);
+      if (is_condas || glob_match_any(parts, name)) folders.push_back(prefix / name);
+    }
   }
 }
 
@@ -113,14 +166,27 @@ Strings through_bubblewrap(const Sandbox& sandbox, const Strings& argv) {
   return words;
 }
 
-void enter_landlock(const Sandbox& sandbox, Reporter& reporter) {
-  const bool apart = enter_namespaces(sandbox.sealed, sandbox.network);
-  if (!apart) {
-    reporter.warn(fmt::format(
-        "this node allows no user namespace, so the sandbox cannot protect an environment that is "
-        "in a writable folder{}",
-        sandbox.network ? "" : ", and has no loopback; give `--network` if ranks must meet"));
+void warn_of_no_namespaces(const Sandbox& sandbox, Reporter& reporter) {
+  const auto warn = [&](std::string_view loss) {
+    reporter.warn(fmt::format("this node allows no user namespace, so the sandbox {}", loss));
+  };
+  if (const auto exposed = exposed_without_mounts(sandbox); !exposed.empty()) {
+    warn(fmt::format(
+        "cannot protect an environment, a store or a `--read` path that is in a writable "
+        "folder; it can change `{}`",
+        fmt::join(exposed, "`, `")));
   }
+  if (!landlock_guards_truncation()) {
+    warn(
+        "can cut short any of your files, the store's and `--read` paths too; Linux 6.2 prevents "
+        "that");
+  }
+  if (!sandbox.network) warn("has no loopback; give `--network` if ranks must meet");
+}
+
+void enter_landlock(const Sandbox& sandbox, Reporter& reporter) {
+  const bool apart = enter_namespaces(plan_mounts(sandbox), sandbox.network);
+  if (!apart) warn_of_no_namespaces(sandbox, reporter);
   apply_landlock(sandbox);
   if (!filter_system_calls(sandbox.network || apart))
     throw Error("this node offers no sandbox: its kernel has no seccomp filters")
@@ -150,16 +216,29 @@ Outcome run_confined(const Sandbox& sandbox, const Command& command) {
   return std::async(std::launch::async, confined).get();
 }
 
-std::vector<Path> foundations_of(const Lock& lock, const Path& project) {
+bool confines_files() {
+  return has_landlock();
+}
+
+std::vector<Path> installations_of(const Lock& lock) {
   std::vector<Path> folders;
+  add_installation(folders, lock.base);
+  for (const Record& record : lock.packages) {
+    if (record.source == Source::base) add_installation(folders, record.location);
+  }
+  std::erase_if(folders, holds_home);
+  return folders;
+}
+
+std::vector<Path> foundations_of(const Lock& lock, const Path& project) {
+  std::vector<Path> folders = installations_of(lock);
   const std::string search_path = variable("LD_LIBRARY_PATH").value_or("");
   for (const std::string_view entry : split(search_path, ':')) {
     if (entry.starts_with('/')) folders.emplace_back(std::string(entry));
   }
-  add_installation(folders, lock.base);
   for (const Record& record : lock.packages) {
-    if (record.source == Source::base) add_installation(folders, record.location);
-    if (record.editable) folders.push_back(fs::absolute(record.location, project));
+    if (record.editable)
+      folders.push_back(absolute_path(fs::absolute(expand_home(record.location), project)));
   }
   std::erase_if(folders, holds_home);
   return folders;
@@ -175,15 +254,28 @@ std::vector<Path> folders_beside_home() {
 }
 
 bool holds_home(const Path& folder) {
-  const passwd* account = ::getpwuid(::geteuid());
-  for (const std::string& home :
-       {variable("HOME").value_or(""), std::string(account != nullptr ? account->pw_dir : "")}) {
-    boost::system::error_code absent;
-    for (Path above = home.empty() ? Path() : fs::canonical(home, absent); !above.empty();
-         above = above.parent_path()) {
+  for (const Path& home : home_folders()) {
+    for (Path above = home;; above = above.parent_path()) {
+      boost::system::error_code absent;
       if (fs::equivalent(above, folder, absent)) return true;
       if (above == above.root_path()) break;
     }
+  }
+  return false;
+}
+
+bool links_into_home(const Path& path, const std::vector<Path>& writable) {
+  boost::system::error_code absent;
+  const Path real = fs::canonical(path, absent);
+  if (absent || !is_in_home(real)) return false;
+  for (Path link = path; link.has_relative_path(); link = link.parent_path()) {
+    if (!fs::is_symlink(link)) continue;
+    const Path place = fs::canonical(link.parent_path());
+    const auto is_left_through_it = [&](const Path& each) {
+      const Path folder = fs::weakly_canonical(each);
+      return is_within(place, folder) && !is_within(real, folder);
+    };
+    if (std::ranges::any_of(writable, is_left_through_it)) return true;
   }
   return false;
 }

@@ -19,7 +19,9 @@ struct Sandbox {
   std::vector<Path> readable;
   /// Beside the terminal, shared memory, and GPU and fabric devices.
   std::vector<Path> writable;
-  /// Readable, and read-only even below a writable folder. That takes a namespace.
+  /// Readable, and read-only even below a writable folder, but for writable paths below them.
+  std::vector<Path> read_only;
+  /// Never writable, whatever else is said; this grants no reading. Both take a namespace.
   std::vector<Path> sealed;
   /// Folders whose sockets it may connect to.
   std::vector<Path> services;
@@ -34,12 +36,23 @@ struct Sandbox {
 /// where it has Landlock, and the network's where it has seccomp.
 Outcome run_confined(const Sandbox& sandbox, const Command& command);
 
-/// What an environment reads outside itself: its base, its editable packages, and the folders of
+/// Whether `run_confined` can keep a program to its files.
+bool confines_files();
+
+/// The installations of a lock's base and host tools. Within the user's home, where `~/.local` is
+/// an installation too, only the parts that programs need.
+std::vector<Path> installations_of(const Lock& lock);
+
+/// What an environment reads outside itself: those, its editable packages, and the folders of
 /// LD_LIBRARY_PATH, where the site's MPI and fabric libraries are. None holds the user's home.
 std::vector<Path> foundations_of(const Lock& lock, const Path& project);
 /// The top-level folders that do not hold the user's home.
 std::vector<Path> folders_beside_home();
 /// Whether `folder` is the user's home or lies above it.
 bool holds_home(const Path& folder);
+
+/// Whether a path leads out of the `writable` folders and into the user's home, through a link that
+/// lies in one of them. Confined code could have made that link, so it must not widen the next run.
+bool links_into_home(const Path& path, const std::vector<Path>& writable);
 
 }  // namespace envctl::host

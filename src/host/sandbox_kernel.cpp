@@ -9,7 +9,6 @@
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -85,18 +84,22 @@ void raise_loopback() {
   must(::ioctl(socket.get(), SIOCSIFFLAGS, &request), "bring up", "lo");
 }
 
-void mount_read_only(const Path& folder) {
-  struct statvfs facts{};
-  if (::statvfs(folder.c_str(), &facts) != 0) return;
-  // A user namespace may not drop these, whose values are those of the MS_ flags.
-  const unsigned long kept = facts.f_flag & (ST_NOSUID | ST_NODEV | ST_NOEXEC);
-  must(::mount(folder.c_str(), folder.c_str(), nullptr, MS_BIND | MS_REC, nullptr), "mount",
-       folder);
-  must(::mount(nullptr, folder.c_str(), nullptr, MS_BIND | MS_REMOUNT | MS_RDONLY | kept, nullptr),
-       "mount", folder);
+void bind_onto_itself(const Mount& mount) {
+  // mount_setattr is older than Landlock, and unlike a remount it reaches the mounts below.
+  constexpr long kMountSetattr = 442;
+  constexpr unsigned kRecursive = 0x8000;
+  constexpr uint64_t kReadOnly = 1;
+  const std::array<uint64_t, 4> change{mount.writable ? 0 : kReadOnly,
+                                       mount.writable ? kReadOnly : 0};
+  const char* path = mount.path.c_str();
+  must(::mount(path, path, nullptr, MS_BIND | MS_REC, nullptr), "mount", mount.path);
+  const long result = ::syscall(kMountSetattr, AT_FDCWD, path, mount.writable ? 0 : kRecursive,
+                                &change, sizeof change);
+  // What was read-only before we came stays so.
+  if (!mount.writable) must(result, "mount", mount.path);
 }
 
-void make_namespaces(const std::vector<Path>& sealed, bool keep_network) {
+void make_namespaces(const std::vector<Mount>& mounts, bool keep_network) {
   const std::string user = fmt::format("{0} {0} 1", ::geteuid());
   const std::string group = fmt::format("{0} {0} 1", ::getegid());
   must(::unshare(CLONE_NEWUSER | CLONE_NEWNS | (keep_network ? 0 : CLONE_NEWNET)), "make",
@@ -105,7 +108,7 @@ void make_namespaces(const std::vector<Path>& sealed, bool keep_network) {
   write_setting("/proc/self/uid_map", user);
   write_setting("/proc/self/gid_map", group);
   if (!keep_network) raise_loopback();
-  for (const Path& folder : sealed) mount_read_only(folder);
+  std::ranges::for_each(mounts, bind_onto_itself);
   // The working folder would stay on the mount that is now covered.
   fs::current_path(fs::current_path());
   // Or root would keep the power to undo the mounts.
@@ -116,6 +119,10 @@ void make_namespaces(const std::vector<Path>& sealed, bool keep_network) {
 
 bool has_landlock() {
   return landlock_version() > 0;
+}
+
+bool landlock_guards_truncation() {
+  return landlock_version() >= 3;
 }
 
 void restrict_files(const std::vector<Grant>& grants) {
@@ -178,11 +185,11 @@ bool filter_system_calls(bool internet) {
 
 // A child tries first, since there is no way back from a namespace that proves useless, as
 // Ubuntu's AppArmor makes them.
-bool enter_namespaces(const std::vector<Path>& sealed, bool keep_network) {
+bool enter_namespaces(const std::vector<Mount>& mounts, bool keep_network) {
   const pid_t child = ::fork();
   if (child == 0) {
     try {
-      make_namespaces(sealed, keep_network);
+      make_namespaces(mounts, keep_network);
     } catch (const std::exception&) {
       ::_exit(1);
     }
@@ -190,7 +197,7 @@ bool enter_namespaces(const std::vector<Path>& sealed, bool keep_network) {
   }
   int status = 1;
   if (child < 0 || ::waitpid(child, &status, 0) < 0 || status != 0) return false;
-  make_namespaces(sealed, keep_network);
+  make_namespaces(mounts, keep_network);
   return true;
 }
 

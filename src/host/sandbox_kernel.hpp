@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/path.hpp"
+#include "host/sandbox_mounts.hpp"
 
 namespace envctl::host {
 
@@ -21,6 +22,8 @@ struct Grant {
 };
 
 bool has_landlock();
+/// Before Linux 6.2, Landlock lets a program cut short any file that its user may write.
+bool landlock_guards_truncation();
 /// Allows only what is granted. Newer kernels also bar signals and sockets that lead outside.
 void restrict_files(const std::vector<Grant>& grants);
 
@@ -28,9 +31,9 @@ void restrict_files(const std::vector<Grant>& grants);
 /// False if the kernel has no seccomp filters.
 bool filter_system_calls(bool internet);
 
-/// Moves this process, which must have one thread, into a user namespace where `sealed` is mounted
-/// read-only, with a network of its own unless `keep_network`. False, with nothing changed, if the
-/// node does not allow that.
-bool enter_namespaces(const std::vector<Path>& sealed, bool keep_network);
+/// Moves this process, which must have one thread, into a user namespace that has these `mounts`,
+/// with a network of its own unless `keep_network`. False, with nothing changed, if the node does
+/// not allow that.
+bool enter_namespaces(const std::vector<Mount>& mounts, bool keep_network);
 
 }  // namespace envctl::host

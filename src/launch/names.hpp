@@ -23,6 +23,9 @@ inline constexpr std::string_view kConfigFile = "envctl/loader.conf";
 inline constexpr const char* kFoldersFile = "envctl/folders";
 /// Present if nothing but its project file and lock can put the generation out of date.
 inline constexpr std::string_view kSelfContainedFile = "envctl/self-contained";
+/// For each editable package, its folder when it was built and as the lock has it; each ends in
+/// NUL.
+inline constexpr std::string_view kEditableFile = "envctl/editable";
 /// The launcher that starts any command: `GENERATION/envctl/run CMD…`.
 inline constexpr std::string_view kRunLauncher = "envctl/run";
 /// Every soname in the generation, one a line; read only when LD_PRELOAD is set.

@@ -1,6 +1,7 @@
 #include "launch/node.hpp"
 
 #include <cpuid.h>
+#include <sys/statfs.h>
 
 #include <algorithm>
 #include <array>
@@ -27,6 +28,12 @@ bool keeps_owners_apart(const std::string& folder, uid_t user) {
     return false;
   }
   return (facts->st_mode & (S_IWGRP | S_IWOTH)) == 0 || (facts->st_mode & S_ISVTX) != 0;
+}
+
+bool allows_programs(const std::string& folder) {
+  constexpr long kNoExec = 8;
+  struct statfs facts{};
+  return sys::call(SYS_statfs, folder.c_str(), &facts) != 0 || (facts.f_flags & kNoExec) == 0;
 }
 
 bool claim_folder(const std::string& path, uid_t user) {
@@ -87,11 +94,16 @@ std::string scratch_folder(const Environment& variables) {
   const auto user = static_cast<uid_t>(sys::call(SYS_geteuid));
   const Words parents{variables.get("SLURM_TMPDIR"), variables.get("TMPDIR"), "/tmp", "/var/tmp",
                       "/dev/shm"};
-  for (const std::string& parent : parents) {
-    if (!parent.starts_with('/') || !is_plain(parent) || !keeps_owners_apart(parent, user))
-      continue;
-    std::string path = concat({parent, parent.ends_with('/') ? "" : "/", "envctl-", decimal(user)});
-    if (claim_folder(path, user)) return path;
+  // JIT caches hold libraries, which cannot be loaded from a file system that is mounted noexec.
+  for (const bool any_will_do : {false, true}) {
+    for (const std::string& parent : parents) {
+      if (!parent.starts_with('/') || !is_plain(parent) || !keeps_owners_apart(parent, user))
+        continue;
+      if (!any_will_do && !allows_programs(parent)) continue;
+      std::string path =
+          concat({parent, parent.ends_with('/') ? "" : "/", "envctl-", decimal(user)});
+      if (claim_folder(path, user)) return path;
+    }
   }
   return "";
 }

@@ -1,6 +1,6 @@
 // A conda name says nothing of PyPI: `ffmpeg` and `git` are other things there, and anyone may
-// register the rest. So a package is taken only if the manifest or manifests/conda-names.toml knows
-// it, or if its build string shows it to be a Python package.
+// register the rest. Even a Python package may have another name there (`brotli-python`). So a
+// package is taken only if the manifest or manifests/conda-names.toml knows it.
 
 #include <yaml-cpp/yaml.h>
 
@@ -30,8 +30,34 @@ std::string pip_clause(std::string_view clause, bool fuzzy) {
   return fmt::format("{}{}{}", op, version, op == "!=" && fuzzy ? ".*" : "");
 }
 
-// `[CHANNEL::]NAME`, then `=1.2`, `=1.2=BUILD`, `>=1,<2` or ` 1.2 BUILD`.
+// `version='>=1,<2', build=py*`, with or without quotes.
+StringMap bracket_fields(std::string_view text) {
+  StringMap fields;
+  while (!(text = trim(text)).empty()) {
+    auto [key, rest] = split_once(text, "=");
+    rest = trim(rest);
+    const bool is_quoted = rest.starts_with('\'') || rest.starts_with('"');
+    const auto [value, after] =
+        is_quoted ? split_once(rest.substr(1), rest.substr(0, 1)) : split_once(rest, ",");
+    fields[lower(trim(key))] = trim(value);
+    text = trim(after).starts_with(',') ? trim(after).substr(1) : after;
+  }
+  return fields;
+}
+
+// `[CHANNEL::]NAME`, then `=1.2`, `=1.2=BUILD`, `>=1,<2`, ` 1.2 BUILD` or `[version='>=1']`.
 CondaSpec parse_conda_spec(std::string_view text) {
+  StringMap fields;
+  if (text.ends_with(']') && contains(text, "[")) {
+    const auto [head, inside] = split_once(text.substr(0, text.size() - 1), "[");
+    fields = bracket_fields(inside);
+    for (const auto& [key, value] : fields) {
+      if (contains(Strings{"version", "build", "channel", "subdir"}, key)) continue;
+      throw Error("`{}` is not supported in the brackets of a conda package", key.substr(0, 40))
+          .hint("keep only `version` and `build`; for extras, list the package under `pip:`");
+    }
+    text = trim(head);
+  }
   if (contains(text, "::")) text = split_once(text, "::").second;
   const size_t end = std::min(text.find_first_of("<>=!~ \t["), text.size());
   CondaSpec spec{.name = lower(text.substr(0, end))};
@@ -46,6 +72,8 @@ CondaSpec parse_conda_spec(std::string_view text) {
     spec.build = versions.substr(last + 1);
     versions.resize(last);
   }
+  if (fields.contains("version")) versions = replace_all(fields["version"], " ", "");
+  if (fields.contains("build")) spec.build = fields["build"];
   if (spec.name.empty() || versions.find_first_of("|[") != std::string::npos) {
     throw Error("`{}` is not a conda package with one range of versions", text.substr(0, 200))
         .hint("write it as `NAME=1.2` or `NAME>=1.2,<2`");
@@ -72,7 +100,7 @@ class CondaReader {
     if (!file.IsMap()) throw no_dependencies();
     bool found = false;
     for (const auto& member : file) {
-      const std::string key = lower(trim(member.first.Scalar()));
+      const std::string key = lower(trim(text_of(member.first)));
       if (key == "dependencies") {
         found = true;
         for (const YAML::Node& item : items_of(member.second)) read_dependency(item);
@@ -84,6 +112,13 @@ class CondaReader {
       }
     }
     if (!found) throw no_dependencies();
+    if (!implied_.empty()) {
+      list_.remarks.push_back(
+          fmt::format("{}: left out, since envctl chooses system libraries itself and wheels carry "
+                      "their own: {}; "
+                      "use `envctl add NAME` if one is a Python package",
+                      origin_, fmt::join(implied_, ", ")));
+    }
     if (unserved_.empty()) return;
     list_.remarks.push_back(fmt::format(
         "{}: left out, as conda packages that envctl cannot serve: {}; use `envctl add NAME` for "
@@ -111,18 +146,27 @@ class CondaReader {
     return {node.begin(), node.end()};
   }
 
+  // They also let it repeat one long text.
+  const std::string& text_of(const YAML::Node& node) {
+    constexpr size_t kMostText = 4 << 20;
+    text_ += node.Scalar().size();
+    if (text_ > kMostText)
+      throw Error("`{}` expands to more than {}", origin_, human_bytes(kMostText));
+    return node.Scalar();
+  }
+
   void read_dependency(const YAML::Node& item) {
     if (item.IsNull()) return;
     if (item.IsScalar()) {
-      with_context(place(item), [&] { serve(parse_conda_spec(trim(item.Scalar())), place(item)); });
+      with_context(place(item), [&] { serve(parse_conda_spec(trim(text_of(item))), place(item)); });
       return;
     }
-    if (!item.IsMap() || item.size() != 1 || lower(item.begin()->first.Scalar()) != "pip") {
+    if (!item.IsMap() || item.size() != 1 || lower(text_of(item.begin()->first)) != "pip") {
       throw Error("{}: expected a package, or `pip:` and a list", place(item));
     }
     for (const YAML::Node& line : items_of(item.begin()->second)) {
       if (line.IsMap() || line.IsSequence()) throw Error("{}: expected a package", place(line));
-      read_requirement_line(line.Scalar(), place(line), absolute_path(origin_).parent_path(),
+      read_requirement_line(text_of(line), place(line), absolute_path(origin_).parent_path(),
                             source_, list_);
     }
   }
@@ -142,13 +186,13 @@ class CondaReader {
     }
     const Toml* renamed = names_.at("renamed").find(normal);
     if (renamed == nullptr && !is_listed("same") && (is_listed("cpu") || is_listed("implied"))) {
+      if (!is_listed("cpu")) implied_.push_back(spec.name + spec.versions);
       return;
     }
     const std::string name = renamed != nullptr ? renamed->text() : normal;
     const Requirement conda{.name = std::string(kCondaPrefix) + spec.name,
                             .versions = Specifier::parse(spec.versions)};
-    if (renamed != nullptr || is_listed("same") || spec.build.starts_with("py") ||
-        offers({.name = name})) {
+    if (renamed != nullptr || is_listed("same") || offers({.name = name})) {
       list_.items.push_back({name + loosened(name, spec, place), place});
     } else if (offers(conda)) {
       list_.items.push_back({conda.str(), place});
@@ -178,6 +222,8 @@ class CondaReader {
   PackageList& list_;
   const Toml& names_ = conda_names();
   Strings unserved_;
+  Strings implied_;
+  size_t text_ = 0;
   size_t items_ = 0;
 };
 
@@ -185,9 +231,15 @@ class CondaReader {
 
 void read_conda_environment(const Path& file, const TextSource& source, const Manifest& manifest,
                             PackageList& list) {
+  // The parser takes hundreds of bytes for each item.
+  constexpr size_t kLargestFile = 1 << 20;
+  const std::string text = replace_all(source(file), "\u00a0", " ");
+  if (text.size() > kLargestFile) {
+    throw Error("`{}` is larger than the limit of {}", file, human_bytes(kLargestFile))
+        .hint("check that it is the file you meant");
+  }
   try {
-    CondaReader(file, source, manifest, list)
-        .read(YAML::Load(replace_all(source(file), "\u00a0", " ")));
+    CondaReader(file, source, manifest, list).read(YAML::Load(text));
   } catch (const YAML::Exception& error) {
     throw Error("{}:{}: {}", file, error.mark.line + 1, error.msg)
         .hint("mend the YAML there; it is indented with spaces, not tabs");

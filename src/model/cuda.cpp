@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "model/builtin.hpp"
+#include "model/toml.hpp"
 
 namespace envctl {
 namespace {
@@ -11,6 +12,7 @@ struct GpuModel {
   std::string name;
   Gpu gpu;
   bool data_centre;
+  bool arm = false;
 };
 
 struct CudaTable {
@@ -35,6 +37,8 @@ CudaTable read_table() {
     const Gpu gpu{small(row, "sm")};
     for (const std::string& name : row.strings("data-centre"))
       table.models.push_back({name, gpu, true});
+    for (const std::string& name : row.strings("arm"))
+      table.models.push_back({name, gpu, true, true});
     for (const std::string& name : row.strings("others"))
       table.models.push_back({name, gpu, false});
   }
@@ -74,7 +78,93 @@ std::optional<Gpu> parse_capability(std::string_view text) {
   return Gpu{static_cast<int>(*number)};
 }
 
+// "H100", "mi300x", "4090": the heart of some GPU's name. "80GB", "SXM4" and "HBM3" are not.
+bool looks_like_gpu(std::string_view word) {
+  const size_t first = word.find_first_of("0123456789");
+  if (first == std::string_view::npos) return false;
+  const size_t end = std::min(word.find_first_not_of("0123456789", first), word.size());
+  return first <= 3 && end - first >= (first == 0 ? 4 : 2) && word.size() - end <= 1;
+}
+
+bool is_one_whole_gpu(std::string_view word) {
+  const GpuModel* model = find_model(word);
+  return parse_capability(lower(word)) || (model != nullptr && !contains(model->name, " "));
+}
+
+// A full name such as "NVIDIA A100-SXM4-80GB" has other words, but no second GPU.
+void require_one_gpu(std::string_view name) {
+  const GpuModel* model = find_model(name);
+  if (model == nullptr) return;
+  const std::string words = as_words(name);
+  const auto [before, after] = split_once(words, as_words(model->name));
+  if (before.size() == words.size()) return;
+  const std::string rest = fmt::format("{} {}", before, after);
+  // Board numbers, as in "A100-PG509-200", follow a hyphen.
+  const auto is_second = [&](std::string_view word) {
+    return word == "sm" ||
+           (looks_like_gpu(word) && !contains(lower(name), fmt::format("-{}", word))) ||
+           (contains(word, ".") && parse_capability(word));
+  };
+  if (find_model(rest) == nullptr && std::ranges::none_of(split_words(rest), is_second)) return;
+  throw Error("`{}` seems to name more than one GPU", name).hint("put commas between them");
+}
+
 }  // namespace
+
+Strings split_gpu_list(std::string_view list) {
+  Strings names;
+  const std::string text =
+      replace_all(replace_all(replace_all(list, "+PTX", ""), ";", ","), "/", ",");
+  for (const std::string_view part : split(text, ',')) {
+    const auto words = split_words(part);
+    if (words.size() > 1 && std::ranges::all_of(words, is_one_whole_gpu)) {
+      names.insert(names.end(), words.begin(), words.end());
+    } else {
+      names.emplace_back(trim(part));
+    }
+  }
+  return names;
+}
+
+void require_supported_gpu(std::string_view name) {
+  require_one_gpu(name);
+  const Gpu gpu = Gpu::parse(name);
+  const GpuModel* model = find_model(name);
+  const auto is_card = [&](const GpuModel& each) { return each.gpu == gpu && !each.arm; };
+  if (model != nullptr && model->arm) {
+    throw Error("{} nodes have an Arm CPU, and envctl supports only x86-64", model->name)
+        .hint("for an x86-64 node with the same GPU, write `{}`", gpu.str());
+  }
+  if (std::ranges::any_of(cuda_table().models, is_card)) return;
+  std::set<Gpu> known;
+  for (const GpuModel& each : cuda_table().models) {
+    if (!each.arm) known.insert(each.gpu);
+  }
+  const auto release =
+      Version::try_parse(fmt::format("{}.{}", gpu.major_version(), gpu.minor_version()));
+  throw Error("no GPU for x86-64 nodes has the compute capability `{}`", name)
+      .hint("{}choose among {}; `envctl probe` on the node prints it",
+            find_cuda_release(*release) != nullptr
+                ? fmt::format("for CUDA {0}, ask for `cuda=={0}.*`. For the GPU, ", release->str())
+                : "",
+            fmt::join(to_strings(std::vector(known.begin(), known.end())), ", "));
+}
+
+void require_driver_version(const Version& driver) {
+  const bool is_plain = driver.str().find_first_not_of("0123456789.") == std::string::npos;
+  if (is_plain && driver.part(0) >= 300 && driver.part(0) < 1000) return;
+  // CUDA's API and torch's messages give 12.2 as 12020.
+  const uint64_t packed = driver.part(0);
+  const Version cuda =
+      packed < 1000 ? driver
+                    : Version::parse(fmt::format("{}.{}", packed / 1000, packed % 1000 / 10));
+  const CudaRelease* release = find_cuda_release(cuda);
+  throw Error("`{}` is not the version of an NVIDIA driver", driver.str())
+      .hint("{}give what `nvidia-smi` shows as \"Driver Version\", such as 535.104.05",
+            release != nullptr ? fmt::format("it looks like CUDA {}, which came with driver {}; ",
+                                             release->version.str(), release->driver.str())
+                               : "");
+}
 
 Gpu Gpu::parse(std::string_view text) {
   if (const auto gpu = parse_capability(lower(trim(text)))) return *gpu;

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/text.hpp"
 #include "model/version.hpp"
 
 namespace envctl {
@@ -24,6 +25,16 @@ struct Gpu {
   std::string str() const;
   auto operator<=>(const Gpu&) const = default;
 };
+
+/// The GPUs of a list with commas or semicolons, or with spaces if each word is a GPU by itself.
+Strings split_gpu_list(std::string_view list);
+
+// Stored files are read with `Gpu::parse` alone, which takes more; these two judge new requests.
+
+/// Throws unless the name is that of exactly one GPU that exists for x86-64 nodes.
+void require_supported_gpu(std::string_view name);
+/// Throws for a CUDA release, or another number that no driver has.
+void require_driver_version(const Version& driver);
 
 /// One target of compiled GPU code: `sm_80`, `sm_90a`, `sm_100f`, or PTX as `compute_90`.
 struct GpuCode {

@@ -117,6 +117,20 @@ class MarkerParser {
 
 }  // namespace
 
+std::set<std::string> extras_in(std::string_view marker) {
+  std::set<std::string> extras;
+  const std::string text = replace_all(marker, "'", "\"");
+  const auto parts = split(text, '"');
+  // Every second part is a literal, and `extra` stands on one side of it.
+  for (size_t i = 1; i + 1 < parts.size(); i += 2) {
+    const std::string before = replace_all(parts[i - 1], " ", ""),
+                      after = replace_all(parts[i + 1], " ", "");
+    if (before.ends_with("extra==") || after.starts_with("==extra"))
+      extras.insert(normalize_name(parts[i]));
+  }
+  return extras;
+}
+
 bool marker_holds(std::string_view marker, const Version& python, std::string_view extra) {
   return marker.empty() || MarkerParser(marker, python, extra).evaluate();
 }

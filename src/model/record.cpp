@@ -49,6 +49,12 @@ void validate(const Record& record, const Toml& table) {
   if (!is_plain(record.name)) {
     throw table.at("name").error("`name` is not a package's name").hint("correct it");
   }
+  // Markers and paths are worked out from Python's version, and a stand-in has none.
+  if (contains(record.replaces, "python")) {
+    throw table.at("replaces")
+        .error("nothing can replace `python`")
+        .hint("write `provides = [\"python 3.12.1\"]`");
+  }
   const bool downloaded = record.source == Source::pypi || record.source == Source::conda_forge;
   if ((downloaded || !record.file.empty()) && !is_plain(record.file)) {
     throw table.at("file").error("`file` must be a bare file name").hint("leave out any folder");

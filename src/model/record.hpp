@@ -90,6 +90,8 @@ struct Record {
   std::vector<Capability> provides;
   /// Packages that this one stands in for, whichever version is asked of them.
   Strings replaces;
+  /// Those that its metadata declares, with or without dependencies. Known only while resolving.
+  Strings extras;
 
   // Measured from the binaries.
   Strings sonames;

@@ -20,9 +20,26 @@ void keep_older(std::optional<Version>& ours, const std::optional<Version>& thei
 }  // namespace
 
 void Target::add_gpus(std::string_view list) {
-  for (const std::string_view name : split(list, ',')) {
+  for (const std::string& name : split_gpu_list(list)) {
     insert_sorted(gpus, Gpu::parse(name));
-    if (is_data_centre_gpu(name).has_value()) insert_sorted(gpu_models, std::string(trim(name)));
+    if (is_data_centre_gpu(name).has_value()) insert_sorted(gpu_models, name);
+  }
+}
+
+void Target::require_plausible() const {
+  bool has_unknown_model = false;
+  for (const std::string& model : gpu_models) {
+    const bool is_known = is_data_centre_gpu(model).has_value();
+    if (is_known) require_supported_gpu(model);
+    has_unknown_model |= !is_known;
+  }
+  // `probe` has seen such a model, so its number is real even if it is new to us.
+  for (const Gpu gpu : has_unknown_model ? std::vector<Gpu>() : gpus)
+    require_supported_gpu(gpu.str());
+  if (driver) require_driver_version(*driver);
+  if (glibc && (glibc->part(0) != 2 || glibc->release().size() < 2)) {
+    throw Error("`{}` is not a version of glibc", glibc->str())
+        .hint("give what `ldd --version` shows, such as 2.28");
   }
 }
 

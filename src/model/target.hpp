@@ -20,6 +20,9 @@ struct Target {
 
   /// Adds GPUs from a list with commas, in any form that `Gpu::parse` takes.
   void add_gpus(std::string_view list);
+  /// Throws for a GPU, a driver or a glibc that does not exist, or that envctl does not support.
+  void require_plausible() const;
+
   /// Takes what `stated` says over what this one says.
   void override_with(const Target& stated);
   /// Widens this to cover `other` too: the GPUs of both, and the older driver, glibc and CPU.

@@ -104,6 +104,35 @@ WheelName WheelName::parse(std::string_view file) {
           .platforms = split_tag_set(tags[2])};
 }
 
+void WheelName::require_our_platform(std::string_view file) const {
+  const auto require = [&](const Strings& tags, const Strings& ours, const Strings& not_ours) {
+    const auto fits = [&](const std::string& tag) {
+      return glob_match_any(ours, lower(tag)) && !glob_match_any(not_ours, lower(tag));
+    };
+    if (std::ranges::any_of(tags, fits)) return;
+    throw Error("`{}` is built for `{}`, not for CPython 3 on x86-64 Linux", file,
+                fmt::join(tags, "."))
+        .hint(
+            "use a wheel whose name ends in `none-any`, `linux_x86_64` or `manylinux…x86_64`, or "
+            "its source");
+  };
+  require(platforms, {"any", "linux_x86_64", "manylinux*_x86_64"}, {});
+  require(pythons, {"py3*", "cp3*"}, {});
+  // Free-threaded and debug builds of Python have ABIs of their own.
+  require(abis, {"none", "abi3", "cp3*"}, {"*t", "*d"});
+}
+
+std::string WheelName::python_range() const {
+  Strings ranges;
+  for (const std::string& tag : pythons) {
+    if (tag == "py3" || tag == "cp3") return "";
+    if (!tag.starts_with("py3") && !tag.starts_with("cp3")) continue;
+    const bool is_exact = tag.starts_with("cp") && !contains(abis, "abi3");
+    ranges.push_back(fmt::format(fmt::runtime(is_exact ? "==3.{}.*" : ">=3.{}"), tag.substr(3)));
+  }
+  return fmt::to_string(fmt::join(ranges, "|"));
+}
+
 WheelMetadata WheelMetadata::parse(std::string_view text) {
   MailFields fields(text);
   WheelMetadata metadata{.name = normalize_name(fields.required("Name")),

@@ -24,6 +24,11 @@ struct WheelName {
   Strings platforms;
 
   static WheelName parse(std::string_view file);
+
+  /// Throws unless it is for the usual CPython 3 on x86-64 Linux with glibc.
+  void require_our_platform(std::string_view file) const;
+  /// The Pythons that its tags allow, as a range; empty for any Python 3.
+  std::string python_range() const;
 };
 
 /// METADATA, or an sdist's PKG-INFO.

@@ -4,18 +4,27 @@
 #include "build/bytecode.hpp"
 #include "build/inputs.hpp"
 #include "env/prefix.hpp"
+#include "launch/names.hpp"
 #include "ops/compiler_cache.hpp"
 #include "ops/remote_build.hpp"
 
 namespace envctl::ops {
 namespace {
 
+Path editable_folder_of(const Workspace& workspace, const Record& record) {
+  return record.editable && !record.build_only
+             ? fs::weakly_canonical(workspace.resolve(record.location))
+             : Path();
+}
+
 Supplies supplies_of(const Workspace& workspace, const Lock& lock) {
   build::Entries entries = build::supply(lock, build_context(workspace));
   Supplies supplies;
   for (size_t i = 0; i < entries.size(); ++i) {
     const Record& record = lock.packages[i];
-    if (!record.build_only) supplies.items.push_back({&record, std::move(entries[i])});
+    if (record.build_only) continue;
+    supplies.items.push_back(
+        {&record, std::move(entries[i]), {}, editable_folder_of(workspace, record)});
   }
   return supplies;
 }
@@ -40,8 +49,9 @@ void add_bytecode(const Workspace& workspace, const Lock& lock, Supplies& suppli
 std::vector<env::Package> Supplies::packages() const {
   std::vector<env::Package> packages;
   packages.reserve(items.size());
-  for (const auto& [record, files, bytecode] : items) {
-    packages.push_back({record, files ? &*files : nullptr, bytecode ? &*bytecode : nullptr});
+  for (const auto& [record, files, bytecode, folder] : items) {
+    packages.push_back(
+        {record, files ? &*files : nullptr, bytecode ? &*bytecode : nullptr, folder});
   }
   return packages;
 }
@@ -62,6 +72,21 @@ build::Context build_context(const Workspace& workspace) {
     context.build_elsewhere = std::bind_front(build_through_srun, std::cref(workspace));
   }
   return context;
+}
+
+bool has_editables_in_place(const Workspace& workspace, const Lock& lock,
+                            const env::Generation& generation) {
+  std::vector<env::Package> packages;
+  for (const Record& record : lock.packages) {
+    if (!record.editable) continue;
+    // With the folder gone, nothing could be built in it.
+    if (!is_folder(workspace.resolve(record.location))) return true;
+    packages.push_back(
+        {.record = &record, .editable_folder = editable_folder_of(workspace, record)});
+  }
+  const std::string list = env::list_editable_folders(packages);
+  return list.empty() ||
+         read_file_if_exists(generation.root / std::string(launch::kEditableFile)) == list;
 }
 
 Supplies gather(const Workspace& workspace, const Lock& lock) {

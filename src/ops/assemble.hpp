@@ -6,6 +6,7 @@
 
 #include "build/context.hpp"
 #include "env/materialize.hpp"
+#include "env/prefix.hpp"
 #include "ops/workspace.hpp"
 
 namespace envctl::ops {
@@ -17,6 +18,7 @@ struct Supplies {
     const Record* record;
     std::optional<store::Entry> files;
     std::optional<store::Entry> bytecode;
+    Path editable_folder;
   };
   std::vector<Item> items;
 
@@ -26,6 +28,11 @@ struct Supplies {
 };
 
 build::Context build_context(const Workspace& workspace);
+
+/// Whether a generation's editable packages were built in the folders that the lock names now. They
+/// were not, if the project has been moved or copied since.
+bool has_editables_in_place(const Workspace& workspace, const Lock& lock,
+                            const env::Generation& generation);
 
 /// Fetches, builds and compiles whatever the store lacks of the lock.
 Supplies gather(const Workspace& workspace, const Lock& lock);

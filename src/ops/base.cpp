@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "host/distributions.hpp"
+#include "model/marker.hpp"
 #include "ops/measure.hpp"
 
 namespace envctl::ops {
@@ -51,6 +52,19 @@ void measure_installed(Installed& installed) {
   record.sonames.clear();
 }
 
+// Its plain needs are met already, but those of an extra may not be.
+void add_extras(Record& record, const host::Distribution& distribution) {
+  for (const std::string& text : distribution.requirements) {
+    if (!contains(text, "extra")) continue;
+    try {
+      Requirement wanted = Requirement::parse(text);
+      if (!extras_in(wanted.marker).empty()) record.depends.push_back({std::move(wanted), ""});
+    } catch (const Error&) {
+      continue;  // The base is not ours to find fault with.
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Record> base_records(const host::Python& python, const Manifest& manifest) {
@@ -64,6 +78,7 @@ std::vector<Record> base_records(const host::Python& python, const Manifest& man
     // An installation may hold two CUDA runtimes; torch's own word decides which counts.
     record.depends.clear();
     read_statements(record, manifest, metadata.parent_path());
+    add_extras(record, installed.distribution);
     std::erase_if(record.provides,
                   [&](const Capability& each) { return !capabilities.insert(each.name).second; });
     record.notice.clear();

@@ -30,7 +30,9 @@ Strings pending_generations(const Path& file) {
   Strings generations;
   const std::string stem = next_stem(file);
   for (const std::string& name : list_folder(file.parent_path())) {
-    if (name.starts_with(stem)) generations.push_back(name.substr(stem.size()));
+    const std::string_view rest = std::string_view(name).substr(std::min(stem.size(), name.size()));
+    if (name.starts_with(stem) && rest.starts_with('g') && parse_number(rest.substr(1)))
+      generations.push_back(name.substr(stem.size()));
   }
   return generations;
 }
@@ -48,7 +50,8 @@ bool edited_since(const Path& file, const Path& next) {
 
 // It is written in place, so that a kill leaves nothing that `settle` would not clear away.
 void write_next(const Path& file, const Path& next, const std::string& text) {
-  Fd fd = open_file(next, O_WRONLY | O_CREAT | O_TRUNC);
+  remove_tree(next);
+  Fd fd = open_file(next, O_WRONLY | O_CREAT | O_EXCL);
   struct stat old{};
   if (::stat(file.c_str(), &old) == 0) ::fchmod(fd.get(), old.st_mode & 0777);
   write_all(fd, text, file);
@@ -80,7 +83,7 @@ std::array<std::pair<Path, Path>, 2> copies_in(const Workspace& workspace,
 Transaction::Transaction(const Workspace& workspace)
     : workspace_(workspace), locks_(lock_project(workspace)) {
   settle();
-  project_text_ = read_file_if_exists(workspace.project_file());
+  for (const Path& file : files_of(workspace)) texts_[file] = read_file_if_exists(file);
 }
 
 void Transaction::settle() const {
@@ -93,16 +96,16 @@ void Transaction::settle() const {
           !edited_since(file, next)) {
         rename_path(next, file);
       } else {
-        remove_tree(next);
+        try_remove(next);
       }
     }
   }
 }
 
 void Transaction::commit(const env::Generation& generation) const {
-  if (read_file_if_exists(workspace_.project_file()) != project_text_) {
-    throw Error("`{}` was edited while envctl worked, so nothing was changed",
-                workspace_.project_file())
+  for (const Path& file : files_of(workspace_)) {
+    if (!has_changed(file)) continue;
+    throw Error("`{}` was edited while envctl worked, so nothing was changed", file)
         .hint("run the command again; what was fetched and built is kept");
   }
   try {
@@ -117,8 +120,14 @@ void Transaction::commit(const env::Generation& generation) const {
   }
   for (const Path& file : files_of(workspace_)) {
     const Path next = next_of(file, generation.name);
-    if (is_file(next)) rename_path(next, file);
+    // An edit of the last moment wins, and the next `create` applies it.
+    if (is_file(next)) has_changed(file) ? remove_tree(next) : rename_path(next, file);
   }
+}
+
+bool Transaction::has_changed(const Path& file) const {
+  const auto before = texts_.find(file);
+  return before == texts_.end() || before->second != read_file_if_exists(file);
 }
 
 bool has_unsettled_change(const Workspace& workspace) {

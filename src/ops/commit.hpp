@@ -21,15 +21,17 @@ class Transaction {
   explicit Transaction(const Workspace& workspace);
 
   /// Makes a generation live, with the project file and the lock that it holds. Throws if someone
-  /// has edited the project file since the transaction began.
+  /// has edited either since the transaction began.
   void commit(const env::Generation& generation) const;
 
  private:
   void settle() const;
+  bool has_changed(const Path& file) const;
 
   const Workspace& workspace_;
   std::vector<FileLock> locks_;
-  std::optional<std::string> project_text_;
+  /// The project file and the lock, as they were when the transaction began.
+  std::map<Path, std::optional<std::string>> texts_;
 };
 
 /// Whether a change was cut short, so that the project's files may lag until a Transaction starts.

@@ -5,6 +5,8 @@
 #include "launch/config.hpp"
 #include "launch/node.hpp"
 #include "model/lock.hpp"
+#include "store/location.hpp"
+#include "store/upkeep.hpp"
 
 namespace envctl::ops {
 namespace {
@@ -20,6 +22,51 @@ void add_own_caches(std::vector<Path>& folders, const Path& generation) {
   }
 }
 
+// With `--prefix .`, the environment shares its folder with the project.
+void add_environment(std::vector<Path>& paths, const Path& root) {
+  if (!is_file(root / std::string(launch::kProjectFile)) && !host::holds_home(root)) {
+    paths.push_back(root);
+    return;
+  }
+  for (const env::Generation& each : env::Prefix(root).generations()) paths.push_back(each.root);
+  for (const char* name : {"bin", "current", "format"}) paths.push_back(root / name);
+}
+
+// Every environment of a store shares its files by hard link, so one that is writable opens them
+// all.
+void seal_stores(host::Sandbox& sandbox) {
+  const auto is_in_reach = [&](const Path& path) {
+    return std::ranges::any_of(sandbox.writable, [&](const Path& each) {
+      return is_within(fs::weakly_canonical(path), fs::weakly_canonical(each));
+    });
+  };
+  for (const Path& store : store::possible_stores()) {
+    try {
+      // Or the program could plant one, for a later command to use.
+      if (is_in_reach(store)) store::make_guarded_folders(store);
+      if (is_folder(store)) sandbox.sealed.push_back(store);
+      std::ranges::copy(store::users_of(store), std::back_inserter(sandbox.sealed));
+    } catch (const std::exception&) {
+      continue;  // What is closed to us is closed to the program.
+    }
+  }
+}
+
+void drop_links_into_home(host::Sandbox& sandbox, const Lock& lock, Reporter& reporter) {
+  const std::vector<Path> writable = sandbox.writable;
+  const auto is_refused = [&](const Path& path) {
+    // A venv's `python` is always a link, and opens only that one program.
+    if (path == lock.base || !host::links_into_home(path, writable)) return false;
+    reporter.warn(
+        fmt::format("`{}` is a link into your home folder, so the sandbox cannot use it; "
+                    "name it with `--read` or `--write` if you made it",
+                    path));
+    return true;
+  };
+  std::erase_if(sandbox.readable, is_refused);
+  std::erase_if(sandbox.writable, is_refused);
+}
+
 }  // namespace
 
 host::Sandbox default_sandbox(const env::Generation& generation, const Path& project,
@@ -31,19 +78,30 @@ host::Sandbox default_sandbox(const env::Generation& generation, const Path& pro
                     project));
   }
   const Path scratch = launch::scratch_folder(launch::Environment(environ));
-  host::Sandbox sandbox{
-      .readable = host::foundations_of(read_lock(generation.lock_file()), project),
-      .writable = {project, "/tmp"},
-      .sealed = {generation.root.parent_path()}};
+  const Lock lock = read_lock(generation.lock_file());
+  host::Sandbox sandbox{.readable = host::foundations_of(lock, project),
+                        .writable = {project, "/tmp"},
+                        .sealed = host::installations_of(lock)};
   for (const char* name : {"TMPDIR", "SLURM_TMPDIR"}) {
     if (const auto folder = variable(name)) sandbox.writable.push_back(absolute_path(*folder));
   }
   if (!scratch.empty()) {
     sandbox.writable.push_back(scratch);
+    make_folders(scratch / "staged");
     sandbox.sealed.push_back(scratch / "staged");
   }
   add_own_caches(sandbox.writable, generation.root);
   std::erase_if(sandbox.writable, host::holds_home);
+  // A project's own installation is sealed; the system's needs no mount.
+  std::erase_if(sandbox.sealed, [](const Path& each) {
+    return ::access(each.c_str(), W_OK) != 0 || each == "/usr";
+  });
+  drop_links_into_home(sandbox, lock, reporter);
+
+  add_environment(sandbox.readable, generation.root.parent_path());
+  add_environment(sandbox.sealed, generation.root.parent_path());
+  add_environment(sandbox.sealed, project / std::string(launch::kDefaultPrefix));
+  seal_stores(sandbox);
   return sandbox;
 }
 

@@ -7,7 +7,7 @@ namespace envctl::ops {
 
 /// What `run --sandbox` allows unasked: reading the environment and all that it stands on, and
 /// writing `project`, the temporary folders and the JIT caches. None of these is granted if it
-/// holds the user's home.
+/// holds the user's home, or is a link into it. The stores and their environments are sealed.
 host::Sandbox default_sandbox(const env::Generation& generation, const Path& project,
                               Reporter& reporter);
 

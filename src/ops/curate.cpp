@@ -8,20 +8,30 @@
 namespace envctl::ops {
 namespace {
 
-void write_into(const Path& folder, const Record& record) {
-  const Path path =
-      folder / "packages" / std::string(source_name(record.source)) / (record.name + ".toml");
-  Manifest file;
-  if (is_file(path)) file.add(Toml::read(path));
-  std::erase_if(file.records, [&](const Record& old) { return same_identity(old, record); });
-  file.records.push_back(record);
-  std::ranges::sort(file.records, {}, [](const Record& r) { return std::tie(r.version, r.file); });
-
+std::string format_records(const std::vector<Record>& records) {
   TomlWriter out;
   out.comment("Written by `envctl manifest add`.").number("format", kManifestFormat);
-  for (const Record& each : file.records) write_record(out, each);
-  make_folders(path.parent_path());
-  replace_file(path, out.str());
+  for (const Record& each : records) write_record(out, each);
+  return out.str();
+}
+
+// A file that someone has edited would lose its rules and comments, so the record goes beside it.
+void write_into(const Path& folder, const Record& record) {
+  const Path stem = folder / "packages" / std::string(source_name(record.source)) / record.name;
+  for (int number = 1;; ++number) {
+    const Path path = fmt::format("{}{}.toml", stem, number == 1 ? "" : fmt::format(".{}", number));
+    Manifest file;
+    if (is_file(path)) {
+      file.add(Toml::read(path));
+      if (format_records(file.records) != read_text(path)) continue;
+    }
+    std::erase_if(file.records, [&](const Record& old) { return same_identity(old, record); });
+    file.records.push_back(record);
+    std::ranges::sort(file.records, {},
+                      [](const Record& r) { return std::tie(r.version, r.file); });
+    make_folders(path.parent_path());
+    return replace_file(path, format_records(file.records));
+  }
 }
 
 std::vector<Path> wheels_in(const Path& folder) {

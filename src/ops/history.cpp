@@ -20,7 +20,11 @@ Path project_note(const env::Generation& generation) {
 void save_unapplied(const Workspace& workspace, const Path& file, const Path& applied) {
   const auto text = read_file_if_exists(file);
   if (!text || text == read_file_if_exists(applied)) return;
-  const Path copy = file.native() + ".unapplied";
+  Path copy = file.native() + ".unapplied";
+  for (int number = 2; fs::exists(fs::symlink_status(copy)); ++number) {
+    if (is_file(copy) && read_file(copy) == *text) break;
+    copy = fmt::format("{}.unapplied.{}", file, number);
+  }
   replace_file(copy, *text);
   workspace.reporter().warn(fmt::format(
       "`{}` had changes that were never applied; they are kept in `{}`", file.filename(), copy));

@@ -92,6 +92,7 @@ env::Generation install(const Workspace& workspace, const Transaction& transacti
   const Supplies supplies = gather(workspace, lock);
 
   const env::Prefix prefix(workspace.prefix());
+  const bool was_environment = prefix.exists();
   const bool was_there = fs::exists(prefix.root());
   std::optional<env::Generation> generation;
   try {
@@ -100,8 +101,8 @@ env::Generation install(const Workspace& workspace, const Transaction& transacti
     transaction.commit(*generation);
   } catch (const std::exception&) {
     const auto live = prefix.current();
-    if (!was_there && !live) {
-      remove_tree(prefix.root());
+    if (!was_environment && !live) {
+      prefix.remove_unused(!was_there);
     } else if (generation && (!live || live->name != generation->name)) {
       prefix.remove(*generation);
     }

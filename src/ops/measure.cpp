@@ -131,14 +131,6 @@ std::optional<Version> stated_version(std::string_view text, std::string_view la
   return std::nullopt;
 }
 
-// `cp311` binds a wheel to one Python, unless its ABI is the stable one.
-std::string pythons_of(const WheelName& wheel) {
-  const std::string& tag = wheel.pythons.front();
-  if (!tag.starts_with("cp3") || wheel.pythons.size() > 1) return "";
-  return fmt::format(fmt::runtime(contains(wheel.abis, "abi3") ? ">=3.{}" : "==3.{}.*"),
-                     tag.substr(3));
-}
-
 bool can_apply(const Requirement& requirement, const Strings& extras) {
   for (int minor = 8; minor <= 20; ++minor) {
     const Version python = Version::parse(fmt::format("3.{}", minor));
@@ -205,8 +197,14 @@ void measure_entry(Record& record, const Manifest& manifest, const store::Entry&
 
 std::vector<Dependency> wheel_dependencies(const std::string& file, const WheelMetadata& metadata) {
   std::vector<Dependency> dependencies;
-  std::string pythons = file.ends_with(".whl") ? pythons_of(WheelName::parse(file)) : "";
-  if (!pythons.starts_with("==")) pythons += "," + metadata.requires_python;
+  std::string pythons;
+  if (file.ends_with(".whl")) {
+    const WheelName wheel = WheelName::parse(file);
+    wheel.require_our_platform(file);
+    pythons = wheel.python_range();
+  }
+  if (!pythons.starts_with("==") && !contains(pythons, "|"))
+    pythons += "," + metadata.requires_python;
   dependencies.push_back(
       {Requirement{.name = "python", .versions = Specifier::parse(pythons)}, ""});
   for (const std::string& text : metadata.requires_dist) {

@@ -6,6 +6,7 @@
 #include "model/marker.hpp"
 #include "ops/assemble.hpp"
 #include "ops/measure.hpp"
+#include "solve/platform.hpp"
 
 namespace envctl::ops {
 namespace {
@@ -50,8 +51,9 @@ void add_build_requirements(Record& record, const build::Survey& found, const Lo
 // The profile says so through a capability, which is no package of the lock.
 bool wants_cpu_only(const Lock& lock) {
   return std::ranges::any_of(lock.packages, [](const Record& record) {
-    return std::ranges::any_of(
-        record.depends, [](const Dependency& each) { return each.requirement.name == "cpu-only"; });
+    return std::ranges::any_of(record.depends, [](const Dependency& each) {
+      return each.requirement.name == solve::kCpuOnly;
+    });
   });
 }
 
@@ -118,6 +120,7 @@ void Outfitter::adopt_metadata(Record& record, const WheelMetadata& metadata) co
         .hint("write that name before the `@` in envctl.toml");
   }
   record.version = metadata.version;
+  record.extras = metadata.extras;
   for (Dependency& each : wheel_dependencies(record.location, metadata)) {
     record.depends.push_back(std::move(each));
   }

@@ -79,7 +79,7 @@ class Negotiation {
       if (round == kMostRounds) throw left_out(solution);
       if (place_any(solution.unresolved) || outfit_any(solution.lock)) continue;
       if (solution.unresolved.empty()) return solution;
-      consult_pip(solution);
+      if (!take_settled()) consult_pip(solution);
     }
   }
 
@@ -116,6 +116,21 @@ class Negotiation {
              outfitter_.advance(record, lock);
     };
     return std::ranges::count_if(found_, outfit) != 0;
+  }
+
+  // pip need not be asked if the old lock has all that is missing. Offline it cannot be, so the old
+  // lock is taken as far as it goes, and only what is new is refused.
+  bool take_settled() {
+    std::vector<Record> records = found_;
+    for (const Record& each : settled_) {
+      if (!is_placed(each) && !contains(records, each.name, &Record::name)) records.push_back(each);
+    }
+    if (records.size() == found_.size()) return false;
+    const auto solution = solve::attempt(manifest_, offering(request_, records));
+    if (!solution || !(solution->unresolved.empty() || workspace_.fetch_options().offline))
+      return false;
+    found_ = std::move(records);
+    return true;
   }
 
   void consult_pip(solve::Solution partial) {

@@ -4,6 +4,7 @@
 #include "fetch/clients.hpp"
 #include "fetch/fetch.hpp"
 #include "fetch/sdist_hook.hpp"
+#include "model/marker.hpp"
 #include "ops/assemble.hpp"
 #include "ops/measure.hpp"
 #include "ops/placed.hpp"
@@ -30,12 +31,10 @@ std::string stub_metadata(const Capability& distribution, const Record& record,
       manifest.records, [&](const Record& each) { return same_identity(each, record); });
   std::set<std::string> lines;
   for (const Dependency& each : (whole != manifest.records.end() ? *whole : record).depends) {
-    const std::string marker = replace_all(each.requirement.marker, "'", "\"");
-    const std::string_view extra =
-        split_once(split_once(split_once(marker, "extra").second, "\"").second, "\"").first;
-    if (extra.empty()) continue;
-    lines.insert(fmt::format("Provides-Extra: {}\n", normalize_name(extra)));
-    lines.insert(fmt::format("Requires-Dist: {}\n", each.requirement.str()));
+    for (const std::string& extra : extras_in(each.requirement.marker)) {
+      lines.insert(fmt::format("Provides-Extra: {}\n", extra));
+      lines.insert(fmt::format("Requires-Dist: {}\n", each.requirement.str()));
+    }
   }
   return fmt::format("Metadata-Version: 2.1\nName: {}\nVersion: {}\n{}", distribution.name,
                      distribution.version.str(), fmt::join(lines, ""));
@@ -119,6 +118,7 @@ Record record_from(const Json& item) {
         .hint("download the file, and name it by its path");
   }
   record.depends = wheel_dependencies(record.file, metadata);
+  std::ranges::transform(metadata.extras, std::back_inserter(record.extras), normalize_name);
   if (record.is_wheel()) {
     record.glibc = glibc_of(WheelName::parse(record.file));
   } else {

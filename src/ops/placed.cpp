@@ -72,6 +72,7 @@ void describe_wheel(const Workspace& workspace, const Manifest& manifest, Record
   }
   record.version = metadata.version;
   record.depends = wheel_dependencies(record.file, metadata);
+  record.extras = metadata.extras;
   measure_entry(record, manifest, entry);
 }
 
@@ -85,7 +86,9 @@ bool names_a_place(std::string_view text) {
 std::string name_at(const Workspace& workspace, const std::string& url) {
   if (url.ends_with(".whl")) return WheelName::parse(Path(url).filename().native()).name;
   if (const std::string egg = fragment_value(url, "egg"); !egg.empty()) return egg;
-  const Record record = pinned_record(workspace, {.name = "the package", .url = url}, false);
+  // As editable, a folder is hashed without its data, which may be terabytes.
+  const bool is_local = !contains(url, "://") && is_folder(workspace.resolve(url));
+  const Record record = pinned_record(workspace, {.name = "the package", .url = url}, is_local);
   const std::string folder = record.recipe->steps.empty() ? "" : record.recipe->steps[0].folder;
   const build::Tree source = build::source_of(record, build_context(workspace)).below(folder);
   std::string name = with_context(url, [&] { return build::survey(source).name; });

@@ -3,10 +3,12 @@
 #include "env/prefix.hpp"
 #include "fetch/clients.hpp"
 #include "ops/base.hpp"
+#include "ops/extras.hpp"
 #include "ops/host_tools.hpp"
 #include "ops/outside.hpp"
 #include "ops/sources.hpp"
 #include "ops/targeting.hpp"
+#include "solve/consistency.hpp"
 #include "solve/solve.hpp"
 
 namespace envctl::ops {
@@ -169,6 +171,16 @@ std::string staleness(const Workspace& workspace, const Project& project, const 
   for (const std::string& line : lock.request) {
     if (!contains(request, line)) return fmt::format("`{}` is no longer asked for", line);
   }
+  const auto profile_provides = [&](const std::string& name) {
+    if (project.profile.empty()) return false;
+    const Manifest manifest = manifest_of(workspace, lock);
+    const auto profile = std::ranges::find(manifest.profiles, project.profile, &Profile::name);
+    // With the profile's manifest gone, nothing can be said against the lock.
+    return profile == manifest.profiles.end() ||
+           contains(profile->provides, name, &Capability::name);
+  };
+  if (std::string fault = solve::inconsistency(lock, project, profile_provides); !fault.empty())
+    return fault;
   for (const Record& record : lock.packages) {
     if (std::string change = source_drift(workspace, record); !change.empty()) return change;
   }
@@ -179,6 +191,7 @@ std::string staleness(const Workspace& workspace, const Project& project, const 
 Lock resolve(const Workspace& workspace, const Project& project, const std::optional<Lock>& old,
              const Refresh& refresh) {
   require_folders_for_editable(project);
+  with_context(workspace.project_file().native(), [&] { project.target.require_plausible(); });
   Manifest manifest = project_manifest(workspace, project);
   refuse_profiles_as_packages(project, manifest);
   std::ranges::for_each(manifest.records, expose_build_requirements);
@@ -225,6 +238,7 @@ Lock resolve(const Workspace& workspace, const Project& project, const std::opti
   }
   Lock lock = std::move(solution.lock);
   hide_build_requirements(lock, request);
+  require_known_extras(workspace, project, manifest, lock, old);
   let_host_tools_set_variables(lock);
   apply_local_sources(workspace, project, lock);
   drop_unused_build_settings(workspace, lock);

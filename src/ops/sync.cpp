@@ -1,7 +1,10 @@
 #include "ops/sync.hpp"
 
+#include <unistd.h>
+
 #include "env/receipt.hpp"
 #include "ops/anchors.hpp"
+#include "ops/assemble.hpp"
 #include "ops/commit.hpp"
 #include "ops/install.hpp"
 #include "ops/prebuilt.hpp"
@@ -56,18 +59,20 @@ std::string reason_to_solve(const Workspace& workspace, const SyncRequest& reque
                                : staleness(workspace, state.project, *state.lock);
 }
 
-// The live generation, if it was made from this very lock and has all its files.
-std::optional<env::Generation> serving_generation(const Workspace& workspace,
+// The live generation, if it was made from this very lock, here, and has all its files.
+std::optional<env::Generation> serving_generation(const Workspace& workspace, const Lock& lock,
                                                   const std::string& lock_text) {
   auto live = env::Prefix(workspace.prefix()).current();
-  if (!live || read_file_if_exists(live->lock_file()) != lock_text) return std::nullopt;
-  return env::is_complete(live->root) ? live : std::nullopt;
+  const bool serves = live && read_file_if_exists(live->lock_file()) == lock_text &&
+                      has_editables_in_place(workspace, lock, *live) &&
+                      env::is_complete(live->root);
+  return serves ? live : std::nullopt;
 }
 
 bool has_nothing_to_do(const Workspace& workspace, const SyncRequest& request, const State& state) {
   if (state.old_text != state.text || !reason_to_solve(workspace, request, state).empty())
     return false;
-  const auto live = serving_generation(workspace, state.lock_text);
+  const auto live = serving_generation(workspace, *state.lock, state.lock_text);
   return live && read_file_if_exists(live->project_file()) == state.text;
 }
 
@@ -83,6 +88,9 @@ SyncResult settle_lock(const Workspace& workspace, const SyncRequest& request, S
   if (request.locked) {
     throw Error("`--locked` needs an up-to-date `{}`, but {}", workspace.lock_file(), reason)
         .hint("run `envctl create` without `--locked` on a node that has the network");
+  }
+  if (state.lock && state.lock->request == state.project.request() && !request.refresh.any()) {
+    workspace.reporter().note(fmt::format("Updating the lock, because {}", reason));
   }
   result.lock = resolve_anchored(workspace, state.project, state.lock, request.refresh);
   if (request.approve) request.approve(result.lock);
@@ -108,10 +116,13 @@ SyncResult sync(const Workspace& workspace, const SyncRequest& request) {
             .previous = std::move(state.lock)};
   }
 
+  env::Prefix(workspace.prefix()).require_usable();
   const Transaction transaction(workspace);
   state = read_state(workspace, request);
   SyncResult result = settle_lock(workspace, request, state);
-  if (const auto live = serving_generation(workspace, state.lock_text)) {
+  const auto live = serving_generation(workspace, result.lock, state.lock_text);
+  // A colleague's generation may be closed to us; a new one then takes its place.
+  if (live && ::access(live->project_file().parent_path().c_str(), W_OK) == 0) {
     // Only comments or spelling can have changed.
     replace_file(live->project_file(), state.text, 0444);
     transaction.commit(*live);

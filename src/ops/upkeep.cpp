@@ -8,6 +8,7 @@
 #include "launch/names.hpp"
 #include "ops/assemble.hpp"
 #include "ops/commit.hpp"
+#include "store/location.hpp"
 
 namespace envctl::ops {
 namespace {
@@ -64,13 +65,13 @@ void mend_generation(const Workspace& workspace, const env::Generation& generati
   const Supplies supplies = gather(workspace, lock);
   workspace.store().remember(generation.root, supplies.keys());
   if (faults.empty()) return;
-  env::repair(lock, supplies.packages(), generation.root, faults, workspace.reporter());
-  if (!is_live(workspace, generation)) return;
   // The stable launchers may be hard links to the file that was damaged.
   const bool launcher_altered = std::ranges::any_of(faults, [](const env::Fault& fault) {
     return fault.path == launch::kRunLauncher && fault.kind == env::Fault::Kind::altered;
   });
-  if (launcher_altered) remove_tree(workspace.prefix() / "bin");
+  if (launcher_altered) env::Prefix(workspace.prefix()).drop_launchers_of(generation);
+  env::repair(lock, supplies.packages(), generation.root, faults, workspace.reporter());
+  if (!launcher_altered && !is_live(workspace, generation)) return;
   env::Prefix(workspace.prefix()).refresh_launchers();
   if (!is_file(generation.project_file()) && lock_if_same(workspace.lock_file(), generation)) {
     replace_file(generation.project_file(), read_file(workspace.project_file()), 0444);
@@ -106,15 +107,28 @@ void mend(const Workspace& workspace, const std::optional<env::Generation>& gene
   if (generation) mend_generation(workspace, *generation, inspection.faults);
 }
 
-Sweep sweep(const Workspace& workspace, std::chrono::days keep, bool dry_run) {
+Sweep sweep(const Workspace& workspace, const SweepOptions& options) {
+  const auto [keep, dry_run, ignore_others] = options;
+  store::require_named_store_usable();
   const env::Prefix prefix(workspace.prefix());
   Sweep result;
-  const bool changes_prefix = !dry_run && ::access(prefix.root().c_str(), W_OK) == 0;
-  if (changes_prefix) prefix.clear_abandoned_drafts();
+  if (!prefix.exists() && workspace.prefix() != workspace.default_prefix()) {
+    workspace.reporter().warn(
+        fmt::format("`{}` is not an environment, so nothing is removed there", prefix.root()));
+  }
+  if (!dry_run && prefix.exists()) prefix.clear_abandoned_drafts();
   if (!prefix.expired(keep).empty()) {
     // Asked again under the lock, since a rollback may come in between.
     const auto transaction = dry_run ? nullptr : transaction_unless_full(workspace);
+    const env::ProcessTable processes;
     for (const env::Generation& each : prefix.expired(keep)) {
+      boost::system::error_code lost;
+      const std::time_t made = fs::last_write_time(each.lock_file(), lost);
+      const auto use = processes.use_of(each.root, lost ? 0 : made);
+      if (use && (use->certain || !ignore_others)) {
+        result.spared.emplace_back(each.name, *use);
+        continue;
+      }
       if (!dry_run) prefix.remove(each);
       result.generations.push_back(each.name);
     }

@@ -7,6 +7,7 @@
 
 #include "env/prefix.hpp"
 #include "env/receipt.hpp"
+#include "env/users.hpp"
 #include "ops/workspace.hpp"
 #include "store/upkeep.hpp"
 
@@ -31,11 +32,20 @@ void mend(const Workspace& workspace, const std::optional<env::Generation>& gene
 
 struct Sweep {
   Strings generations;
+  /// Old generations that are, or may be, in use, each with the reason.
+  std::vector<std::pair<std::string, env::ProcessTable::Use>> spared;
   store::Garbage garbage;
 };
 
-/// Removes the generations that were retired more than `keep` ago, what killed runs left, and the
-/// store's entries that nothing uses.
-Sweep sweep(const Workspace& workspace, std::chrono::days keep, bool dry_run);
+struct SweepOptions {
+  std::chrono::days keep;
+  bool dry_run = false;
+  /// Also remove a generation that other users' processes may run in.
+  bool ignore_others = false;
+};
+
+/// Removes the generations that were retired more than `keep` ago and are not in use, what killed
+/// runs left, and the store's entries that nothing uses.
+Sweep sweep(const Workspace& workspace, const SweepOptions& options);
 
 }  // namespace envctl::ops

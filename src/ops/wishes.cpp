@@ -30,7 +30,7 @@ std::string as_typed(const PackageList::Item& item) {
   const std::string& text = item.text;
   const bool is_path =
       !contains(text, "://") && !contains(text, "@") && (item.editable || text.starts_with('.'));
-  if (!is_path || text.starts_with('/')) return text;
+  if (!is_path || text.starts_with('/') || text.starts_with('~')) return text;
   return ((item.folder.empty() ? Path(".") : item.folder.lexically_relative(fs::current_path())) /
           text)
       .native();

@@ -6,23 +6,21 @@ namespace envctl::ops {
 
 Workspace::Workspace(const Path& folder, Path prefix, Options options, Reporter& reporter)
     : prefix_(std::move(prefix)),
-      fetch_{.mirror = variable("ENVCTL_MIRROR").value_or(""),
+      fetch_{.mirror = expand_home(variable("ENVCTL_MIRROR").value_or("")).native(),
              .offline = options.offline,
              .project = folder},
       options_(std::move(options)),
       reporter_(reporter) {}
 
 Path Workspace::resolve(const std::string& path) const {
-  const auto home = variable("HOME");
-  if (home && path.starts_with("~/")) return absolute_path(*home + path.substr(1));
-  return absolute_path(fs::absolute(path, folder()));
+  return absolute_path(fs::absolute(expand_home(path), folder()));
 }
 
 std::string Workspace::portable_path(const std::string& typed) const {
-  const Path whole = absolute_path(typed);
+  const Path whole = absolute_path(expand_home(typed));
   const std::string relative = whole.lexically_relative(folder()).native();
   if (is_contained(relative)) return "./" + relative;
-  return Path(typed).is_absolute() ? whole.native() : relative;
+  return expand_home(typed).is_absolute() ? whole.native() : relative;
 }
 
 const Path& Workspace::scratch() const {

@@ -16,7 +16,10 @@ void note_floors(Lock& lock) {
   const auto cuda = lock.version_of(kCuda);
   // A package that provides `driver` brings its own user-space half, and has its own conditions.
   if (!cuda || lock.provider_of(kDriver) != nullptr) return;
-  lock.least_driver = find_cuda_release(*cuda)->least_driver;
+  // A release that only a site's manifest knows states its own need of a driver.
+  const CudaRelease* release = find_cuda_release(*cuda);
+  if (release == nullptr) return;
+  lock.least_driver = release->least_driver;
   for (const Gpu gpu : lock.target.gpus) keep_newer(lock.least_driver, first_driver_for(gpu));
   // The target's own word beats the table's.
   if (lock.target.driver) lock.least_driver = std::min(*lock.least_driver, *lock.target.driver);

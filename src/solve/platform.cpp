@@ -16,6 +16,10 @@ bool may_be_data_centre(const Target& target) {
 
 }  // namespace
 
+bool is_target_fact(std::string_view name) {
+  return name == kGpu || name == kDriver || name == kGlibc || name == kDataCentreGpu;
+}
+
 std::vector<Record> target_records(const Target& target) {
   std::vector<Record> records;
   if (!target.gpus.empty()) {

@@ -15,6 +15,12 @@ inline constexpr std::string_view kCuda = "cuda";
 inline constexpr std::string_view kDataCentreGpu = "data-centre-gpu";
 inline constexpr std::string_view kPrivateGlibc = "conda::private-glibc";
 
+/// What a profile provides in order to allow CPU builds.
+inline constexpr std::string_view kCpuOnly = "cpu-only";
+
+/// Whether the target answers to this name, rather than a package.
+bool is_target_fact(std::string_view name);
+
 /// One record for each thing that is known of the target.
 std::vector<Record> target_records(const Target& target);
 

@@ -10,10 +10,6 @@ namespace {
 
 using Role = Node::Role;
 
-bool is_target_fact(std::string_view name) {
-  return name == kGpu || name == kDriver || name == kGlibc || name == kDataCentreGpu;
-}
-
 class ProblemBuilder {
  public:
   ProblemBuilder(const Manifest& manifest, const Request& request)

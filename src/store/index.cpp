@@ -23,6 +23,10 @@ Member take_member(Fields& fields) {
 
 }  // namespace
 
+bool has_index_magic(std::string_view bytes) {
+  return bytes.starts_with(kIndexMagic);
+}
+
 std::string format_index(std::span<const Member> members) {
   std::string out(kIndexMagic);
   for (const Member& member : members) {

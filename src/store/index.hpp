@@ -19,6 +19,7 @@
 namespace envctl::store {
 
 std::string format_index(std::span<const Member> members);
+bool has_index_magic(std::string_view bytes);
 /// Unset if it is damaged.
 std::optional<std::vector<Member>> parse_index(std::string_view bytes);
 /// The entry in `folder`, whose name is its key; unset if it is absent or its index is damaged.

@@ -89,7 +89,7 @@ std::optional<std::string> exposure_of(const Path& path) {
 Location locate_store(Reporter& reporter) {
   std::vector<Path> roots = default_roots();
   const std::optional<std::string> named = variable("ENVCTL_CACHE");
-  if (named) roots.insert(roots.begin(), absolute_path(*named));
+  if (named) roots.insert(roots.begin(), absolute_path(expand_home(*named)));
   Location location;
   for (const Path& root : roots) {
     const bool chosen = named && &root == roots.data();
@@ -108,6 +108,27 @@ Location locate_store(Reporter& reporter) {
   }
   throw Error("there is no folder that is safe and writable for the store")
       .hint("set ENVCTL_CACHE to a folder of your own");
+}
+
+void require_named_store_usable() {
+  const auto named = variable("ENVCTL_CACHE");
+  if (!named) return;
+  const Path root = absolute_path(expand_home(*named));
+  auto objection = exposure_of(root / kStoreVersion);
+  if (!objection && is_folder(root) && !is_ours(root) && !is_folder(root / kStoreVersion)) {
+    objection = "you cannot write there";
+  }
+  if (!objection) return;
+  throw Error("cannot use the store `{}` that ENVCTL_CACHE names, because {}", root, *objection)
+      .hint("correct that; or unset ENVCTL_CACHE to clean the default store");
+}
+
+std::vector<Path> possible_stores() {
+  std::vector<Path> roots = default_roots();
+  if (const auto named = variable("ENVCTL_CACHE"))
+    roots.push_back(absolute_path(expand_home(*named)));
+  for (Path& root : roots) root /= kStoreVersion;
+  return roots;
 }
 
 void make_guarded_folders(const Path& path) {

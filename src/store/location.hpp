@@ -21,6 +21,13 @@ struct Location {
 /// Creates nothing.
 Location locate_store(Reporter& reporter);
 
+/// Throws if ENVCTL_CACHE names a store that `locate_store` would pass over, so that a command that
+/// deletes does not turn to one that the user never meant.
+void require_named_store_usable();
+
+/// Every folder, with its version, that is or could become this user's store.
+std::vector<Path> possible_stores();
+
 /// How another user could have planted this absolute path, or could swap it; unset if none could.
 /// Only the part that exists is examined.
 std::optional<std::string> exposure_of(const Path& path);

@@ -10,13 +10,6 @@
 namespace envctl::store {
 namespace {
 
-void remove_if_possible(const Path& path) {
-  try {
-    remove_tree(path);
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): `gc` removes what is left
-  }
-}
-
 // Checked after it is made, since another user may have come first.
 void make_store(const Path& folder) {
   make_guarded_folders(folder);
@@ -63,7 +56,7 @@ Store::Session::Workspace::Workspace(Path folder) : path(std::move(folder)), hea
 }
 
 Store::Session::Workspace::~Workspace() {
-  remove_if_possible(path);
+  try_remove(path);
 }
 
 const Path& Store::Session::begin() {
@@ -73,7 +66,7 @@ const Path& Store::Session::begin() {
     // What a killed create left may be the very room that its retry needs.
     const Path scratch = own / kScratchFolder;
     for (const std::string& name : list_folder(scratch)) {
-      if (is_abandoned(scratch / name, kSessionSilence)) remove_if_possible(scratch / name);
+      if (is_abandoned(scratch / name, kSessionSilence)) try_remove(scratch / name);
     }
     workspace_.emplace(scratch / owner_name());
   }

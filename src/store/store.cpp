@@ -142,7 +142,7 @@ Entry Store::publish(const std::string& key, const std::function<void(Tree&)>& f
     if (errno != ENOTEMPTY && errno != EEXIST && errno != ENOTDIR)
       throw os_error("put in place", place);
     if (std::optional<Entry> winner = find(key)) return std::move(*winner);
-    remove_tree(retire_entry(place));
+    try_remove(retire_entry(place));
   }
   return entry;
 }

@@ -3,6 +3,8 @@
 #include <unordered_map>
 
 #include "base/error.hpp"
+#include "base/fd.hpp"
+#include "base/hash.hpp"
 #include "base/parallel.hpp"
 #include "store/audit.hpp"
 #include "store/index.hpp"
@@ -13,6 +15,22 @@ namespace {
 
 // An environment is remembered just before it gets its name.
 constexpr time_t kUserGraceSeconds = 3600;
+
+// A store has no marker, and ENVCTL_CACHE may name any folder, so each thing is known by itself. A
+// damaged entry may have nothing left but its name and its layout.
+bool is_entry(const Path& folder) {
+  const std::string name = folder.filename().native();
+  if (name.starts_with(".old-")) return is_hex(name.substr(5), 16);
+  if (fs::is_symlink(folder)) return false;
+  const bool is_named_so = std::ranges::any_of(split(name, '-'), [](std::string_view part) {
+    part = split_once(part, ".").first;
+    return is_hex(part, 64) || is_hex(part, 40);
+  });
+  const auto is_part = [](const std::string& each) { return each == "files" || each == "index"; };
+  if (is_named_so && is_folder(folder) && std::ranges::all_of(list_folder(folder), is_part))
+    return true;
+  return is_file(folder / "index") && has_index_magic(MappedFile(folder / "index").bytes());
+}
 
 std::optional<FileLock> lock_unless_full(const Path& path) {
   try {
@@ -38,7 +56,7 @@ class Collector {
     }
     parallel_for(doomed_.size(), [&](size_t index) {
       measure(doomed_[index]);
-      if (!dry_run_) remove_tree(doomed_[index]);
+      if (!dry_run_) try_remove(doomed_[index]);
     });
     if (dry_run_) return std::move(garbage_);
     for (const std::string& name : list_folder(store_ / kLocksFolder)) clear_lock(name);
@@ -65,8 +83,10 @@ class Collector {
   void read_users() {
     for (const std::string& name : list_folder(store_ / kUsersFolder)) {
       const Path file = store_ / kUsersFolder / name;
+      if (!is_hex(name, 32) || !is_file(file)) continue;
       const std::string text = read_file_if_exists(file).value_or("");
       const auto [keys, user] = split_once(text, "\n\n");
+      if (!text.empty() && !sha256(user).starts_with(name)) continue;
       struct stat status{};
       // One that cannot be examined just now may well be there.
       if (::stat(std::string(user).c_str(), &status) == 0 ||
@@ -74,15 +94,15 @@ class Collector {
         keep(keys);
       } else if (!dry_run_ && ::stat(file.c_str(), &status) == 0 &&
                  ::time(nullptr) - status.st_mtime > kUserGraceSeconds) {
-        remove_tree(file);
+        try_remove(file);
       }
     }
   }
 
   void choose_entries() {
     for (const std::string& name : list_folder(store_ / kEntriesFolder)) {
-      if (kept_.contains(name)) continue;
       const Path entry = store_ / kEntriesFolder / name;
+      if (kept_.contains(name) || !is_entry(entry)) continue;
       const bool retired = name.starts_with('.');
       doomed_.push_back(dry_run_ || retired ? entry : retire_entry(entry));
       if (retired) {
@@ -114,6 +134,7 @@ class Collector {
 
   // Taking a lock and letting go removes what a dead holder left.
   void clear_lock(const std::string& name) const {
+    if (!is_folder(store_ / kLocksFolder / name)) return;
     try {
       FileLock::try_acquire(store_ / kLocksFolder / name);
     } catch (const Error& error) {
@@ -137,8 +158,21 @@ Garbage collect_garbage(const Store& store, bool dry_run) {
 
 Strings all_keys(const Store& store) {
   Strings keys = list_folder(store.folder() / kEntriesFolder);
-  std::erase_if(keys, [](const std::string& name) { return name.starts_with('.'); });
+  std::erase_if(keys, [&](const std::string& name) {
+    return name.starts_with('.') || !is_entry(store.folder() / kEntriesFolder / name);
+  });
   return keys;
+}
+
+std::vector<Path> users_of(const Path& store) {
+  std::vector<Path> users;
+  for (const std::string& name : list_folder(store / kUsersFolder)) {
+    if (!is_hex(name, 32)) continue;
+    const std::string text = read_file_if_exists(store / kUsersFolder / name).value_or("");
+    if (const Path user = std::string(split_once(text, "\n\n").second); is_folder(user))
+      users.push_back(user);
+  }
+  return users;
 }
 
 std::vector<Damage> verify(const Store& store, const Strings& keys, Reporter& reporter) {
@@ -172,7 +206,7 @@ std::vector<Damage> verify(const Store& store, const Strings& keys, Reporter& re
 }
 
 void evict(const Store& store, const std::string& key) {
-  remove_tree(retire_entry(store.folder() / kEntriesFolder / checked_key(key)));
+  try_remove(retire_entry(store.folder() / kEntriesFolder / checked_key(key)));
 }
 
 }  // namespace envctl::store

@@ -28,6 +28,9 @@ struct Damage {
 
 /// The keys of all entries, sorted.
 Strings all_keys(const Store& store);
+/// The generations that a store, given by its `folder()`, remembers and that are still there.
+std::vector<Path> users_of(const Path& store);
+
 /// Reads every file of these entries and compares its hash. An absent entry is not damaged.
 std::vector<Damage> verify(const Store& store, const Strings& keys, Reporter& reporter);
 /// Removes an entry, so that the next `acquire` or `produce` makes it afresh.

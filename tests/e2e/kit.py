@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 import zipfile
 from pathlib import Path
 
@@ -40,6 +41,18 @@ def make_wheel(folder, name, version, files=None, requires=(), scripts=None, tag
             archive.writestr(zipfile.ZipInfo(member), data, zipfile.ZIP_DEFLATED)
         archive.writestr(zipfile.ZipInfo(f"{info}/RECORD"), record)
     return path
+
+
+def snapshot(folder):
+    """Every file below a folder, with its content."""
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def losses(output):

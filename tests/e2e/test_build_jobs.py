@@ -5,11 +5,10 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
-from kit import ENVCTL
+from kit import ENVCTL, wait_until
 from sources import add_recipe, extension, project_files, write_tree
 
 
@@ -40,13 +39,6 @@ def start(site, *specs, **variables):
     command = list(map(str, [ENVCTL, *site.create_arguments(*specs)]))
     variables = {**project.variables, **variables}
     return subprocess.Popen(command, cwd=project.folder, env=variables, start_new_session=True)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def is_running(process):

@@ -1,6 +1,7 @@
 """`run --sandbox` on each kind of node: older kernels are imitated by refusing system calls."""
 
 import ctypes
+import os
 import shutil
 import socket
 import subprocess
@@ -8,7 +9,7 @@ import sys
 
 import pytest
 from kit import ENVCTL, EXAMPLE, losses
-from sources import add_recipe, project_files
+from sources import add_recipe, project_files, write_tree
 
 UNSHARE, LANDLOCK = 272, 444
 WITHOUT_CALL = """
@@ -99,6 +100,54 @@ def test_namespaces_give_ranks_a_loopback_and_protect_the_environment(allows):
     assert allows("open('.envctl/new', 'w')") == (allows.node == "no-namespaces")
 
 
+def test_read_paths_and_stores_in_writable_folders_stay_as_they_are(allows, site, project):
+    write_tree(project.folder, {"data/set/f": "", "data/set/out/x": ""})
+    write_tree(project.folder, {"sub/envctl.toml": ""})
+    sibling = site.create(name="home/project/sub")
+    project.variables.update(TMPDIR=str(site.root / "tmp"), ENVCTL_CACHE=str(site.cache))
+    (site.root / "tmp").mkdir()
+    flags = ["--read", "data/set", "--write", "data/set/out", "--write", site.cache]
+    if allows.node == "no-namespaces":
+        command = [*without(UNSHARE), ENVCTL, "run", "--sandbox", *flags, "true"]
+        (warning,) = [w for w in project.execute(*command).stderr.splitlines() if "--read" in w]
+        assert all(str(each) in warning for each in ("data/set`", site.cache, sibling.prefix))
+        return
+    assert allows(
+        "open('data/set/f').read(); open('data/set/out/y', 'w'); open('data/z', 'w')", *flags
+    )
+    fallback = f"{site.root}/tmp/envctl-store-{os.geteuid()}/v1"
+    for change in (
+        "os.remove('data/set/f')",
+        "os.chmod('data/set/f', 0)",
+        "os.link('data/set/f', 'hard')",
+        "os.rename('data/set', 'data/old')",
+        "os.rename('data', 'old')",
+        f"open('{site.cache}/v1/entries/planted', 'w')",
+        f"os.makedirs('{fallback}/entries')",
+        f"os.chmod('{sibling.generation()}/pyvenv.cfg', 0o666)",
+    ):
+        assert not allows(change, *flags), change
+
+
+def test_a_base_in_the_home_opens_only_its_own_parts(allows, site, project):
+    local = write_tree(site.root / "home/.local", {"share/keyring": "secret"})
+    project.execute(sys.executable, "-m", "venv", "--without-pip", local)
+    project.envctl("create", "--base", local / "bin/python")
+    assert allows(f"os.listdir('{local}/lib')")
+    assert not allows(f"open('{local}/share/keyring')")
+
+
+def test_a_planted_link_does_not_widen_the_next_run(allows, project):
+    write_tree(project.folder / "mine", project_files("mine"))
+    project.envctl("add", "-e", "mine")
+    shutil.rmtree(project.folder / "mine")
+    for name in ("mine", "cache", "libs"):
+        (project.folder / name).symlink_to("../.ssh")
+    project.variables["TRITON_CACHE_DIR"] = str(project.folder / "cache")
+    project.variables["LD_LIBRARY_PATH"] = str(project.folder / "libs")
+    assert not allows("open('../.ssh/key')") and not allows("open('cache/key')")
+
+
 @pytest.mark.skipif(LANDLOCK_VERSION < 9, reason="needs Landlock's rules for socket files")
 def test_another_programs_socket_file_is_out_of_reach(project):
     connect = "import socket; socket.socket(socket.AF_UNIX).connect('agent')"
@@ -133,6 +182,22 @@ def test_a_source_build_cannot_write_outside_its_folders(site, tmp_path):
     refusal = site.project().envctl(*site.create_arguments("nosy"), status=1)
     assert "PermissionError" in refusal.stderr
     assert not (tmp_path / "planted").exists()
+
+
+def test_a_source_build_cannot_write_the_store_through_its_environment(site):
+    need("no-namespaces")
+    site.add_wheel("tool", "1.0")
+    edit = "import tool; os.chmod(tool.__file__, 0o644); open(tool.__file__, 'a')"
+    add_recipe(site, "nosy", project_files("nosy", code=edit), depends=["tool"])
+    assert (
+        "PermissionError" in site.project().envctl(*site.create_arguments("nosy"), status=1).stderr
+    )
+
+
+def test_a_build_says_so_where_it_cannot_be_confined(site):
+    add_recipe(site, "made", project_files("made"))
+    said = site.project().execute(*without(LANDLOCK), ENVCTL, *site.create_arguments("made")).stderr
+    assert "has no Landlock" in said
 
 
 @pytest.mark.real

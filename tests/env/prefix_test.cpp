@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/text.hpp"
+#include "env/tree.hpp"
 #include "support/testing.hpp"
 
 namespace envctl::env {
@@ -16,7 +17,7 @@ class Generations : public ::testing::Test {
  protected:
   Generation go_live(const std::string& program = "python") {
     TempFolder draft = prefix.draft();
-    write_file(draft.path() / "envctl/run", "", 0555);
+    write_file(draft.path() / "envctl/run", launcher_bytes(), 0555);
     write_file(draft.path() / "bin" / program, "", 0555);
     Generation made = prefix.publish(std::move(draft));
     prefix.switch_to(made);

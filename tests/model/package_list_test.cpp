@@ -59,18 +59,22 @@ TEST(RequirementsFile, AMistakeGetsItsLine) {
 }
 
 TEST(CondaEnvironment, SpecsAreWrittenAsForPip) {
-  for (const auto& [conda, pip] : StringMap{{"scipy=1.11", "scipy==1.11.*"},
-                                            {"scipy==1.11", "scipy==1.11"},
-                                            {"scipy 1.11.*", "scipy==1.11.*"},
-                                            {"scipy >= 1.1.*, <2", "scipy>=1.1,<2"},
-                                            {"scipy=*", "scipy"},
-                                            {"Rare=1.0=py311_0", "rare==1.0"},
-                                            {"rare 1.0 pyhd8_0", "rare==1.0"},
-                                            {"pytorch::pytorch>=2", "torch>=2"},
-                                            {"cudatoolkit=11.8.0", "cuda==11.8.*"},
-                                            {"python=3.10.4=h1_0", "python==3.10.*"},
-                                            {"librosa", "librosa"},
-                                            {"make", "conda::make"}}) {
+  for (const auto& [conda, pip] :
+       StringMap{{"scipy=1.11", "scipy==1.11.*"},
+                 {"scipy==1.11", "scipy==1.11"},
+                 {"scipy 1.11.*", "scipy==1.11.*"},
+                 {"scipy >= 1.1.*, <2", "scipy>=1.1,<2"},
+                 {"scipy=*", "scipy"},
+                 {"Libcst=1.0=py311_0", "libcst==1.0"},
+                 {"cuda-python", "cuda-python"},
+                 {"scipy[version='>=1.2, <2', build=py*]", "scipy>=1.2,<2"},
+                 {"scipy>=1[channel=conda-forge]", "scipy>=1"},
+                 {"six 1.0 pyhd8_0", "six==1.0"},
+                 {"pytorch::pytorch>=2", "torch>=2"},
+                 {"cudatoolkit=11.8.0", "cuda==11.8.*"},
+                 {"python=3.10.4=h1_0", "python==3.10.*"},
+                 {"librosa", "librosa"},
+                 {"make", "conda::make"}}) {
     EXPECT_THAT(texts_of(list_in({{"e.yml", "dependencies:\n- " + conda}}).items),
                 ElementsAre(pip));
   }
@@ -81,7 +85,24 @@ TEST(CondaEnvironment, ThePipSectionIsARequirementsFile) {
       {{"e.yml", "name: x\ndependencies:\n- _libgcc_mutex\n- git\n- pip:\n  - a==1\n  - -r r.txt"},
        {"r.txt", "b"}});
   EXPECT_THAT(texts_of(list.items), ElementsAre("a==1", "b"));
-  EXPECT_THAT(list.remarks, ElementsAre(HasSubstr("cannot serve: git;")));
+  EXPECT_THAT(list.remarks,
+              ElementsAre(HasSubstr(": _libgcc_mutex;"), HasSubstr("cannot serve: git;")));
+}
+
+TEST(CondaEnvironment, AnUnknownNameIsNeverSentToPyPIAndNeverDroppedInSilence) {
+  for (const std::string name : {"brotli-python", "numpy-base", "librich", "cuda-quantum"}) {
+    const PackageList list = list_in({{"e.yml", "dependencies:\n- " + name + "=1.0=py311h0_0"}});
+    EXPECT_THAT(list.items, IsEmpty());
+    EXPECT_THAT(list.remarks, ElementsAre(HasSubstr(name)));
+  }
+}
+
+TEST(CondaEnvironment, AliasesCannotExpandWithoutBound) {
+  for (const std::string start : {"dependencies:\n", "dependencies:\n- pip:\n"}) {
+    std::string text = "x: &a " + std::string(100'000, 'a') + "\n" + start;
+    for (int i = 0; i < 20'000; ++i) text += start.ends_with("pip:\n") ? "  - *a\n" : "- *a\n";
+    EXPECT_THAT(error_of([&] { list_in({{"e.yml", text}}); }), HasSubstr("expands to more than"));
+  }
 }
 
 TEST(CondaEnvironment, AMistakeGetsItsLine) {

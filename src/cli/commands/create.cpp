@@ -31,7 +31,7 @@ void refuse_gpus_as_packages(const Arguments& arguments) {
     const bool is_model =
         word.find_first_of("-_") == std::string::npos && is_data_centre_gpu(word).has_value();
     if (!is_model && !word.starts_with("sm_")) continue;
-    throw Error("`{}` is a GPU, and stands among the packages", word)
+    throw Error("`{}` is a GPU name, not a package", word)
         .hint("put commas between GPUs: `--gpu {},{}`", *arguments.value("--gpu"), word)
         .usage();
   }

@@ -46,8 +46,7 @@ int run_export(Exporter exporter, const Arguments& arguments, Console& console) 
   if (arguments.has("--install")) files.push_back(installed_kernel_file(environment.name));
   if (files.empty()) console.print(text);
   for (const Path& file : files) {
-    make_folders(file.parent_path());
-    replace_file(file, text);
+    write_output(file, text);
     console.note(fmt::format("Wrote {}", file));
   }
   return kDone;

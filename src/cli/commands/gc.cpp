@@ -19,7 +19,12 @@ std::chrono::days days_to_keep(const Arguments& arguments) {
 int collect(const Arguments& arguments, Console& console) {
   const bool dry_run = arguments.has("--dry-run");
   const ops::Workspace workspace = any_workspace(arguments, console);
-  const auto [generations, garbage] = ops::sweep(workspace, days_to_keep(arguments), dry_run);
+  const auto [generations, spared, garbage] =
+      ops::sweep(workspace, {days_to_keep(arguments), dry_run, arguments.has("--ignore-others")});
+  for (const auto& [name, use] : spared) {
+    console.note(fmt::format("Keeping {}: {}{}", name, use.reason,
+                             use.certain ? "" : "; `--ignore-others` removes it all the same"));
+  }
   if (arguments.has("--json")) {
     console.print(format_json({{"generations", generations},
                                {"entries", garbage.keys},
@@ -47,6 +52,8 @@ CommandSpec gc_command() {
           .summary = "Remove this project's old generations, and what nothing uses in the store",
           .options = {{"--keep", "DAYS",
                        "Keep generations that were in use this recently (default: 30)"},
+                      {"--ignore-others", "",
+                       "Do not keep a generation only because other users may run in it"},
                       {"--dry-run", "", "Report, but remove nothing"},
                       prefix_option(),
                       json_option()},

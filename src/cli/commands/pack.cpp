@@ -8,7 +8,9 @@ namespace envctl::cli {
 namespace {
 
 void refuse_to_overwrite_other_file(const Path& file) {
-  if (!is_file(file)) return;
+  if (!fs::exists(file) || is_folder(file)) return;
+  if (!is_file(file))
+    throw Error("`{}` is not a regular file", file).hint("name one, such as `env.tar.zst`");
   std::string head(48, '\0');
   head.resize(read_full(open_file(file), head, file));
   if (head.empty() || contains(head, "envctl pack")) return;
@@ -17,7 +19,11 @@ void refuse_to_overwrite_other_file(const Path& file) {
 
 int run_pack(const Arguments& arguments, Console& console) {
   const Path root = locate_generation(arguments);
-  const Path file = arguments.operands[0];
+  Path file = arguments.operands[0];
+  // A link stays one, also if it leads to no file yet.
+  for (int links = 0; fs::is_symlink(file) && links < 40; ++links) {
+    file = fs::absolute(fs::read_symlink(file), fs::absolute(file).parent_path());
+  }
   refuse_to_overwrite_other_file(file);
   const cluster::Packed packed = cluster::pack({root.filename().native(), root}, file, console);
   console.note(fmt::format("Packed {} ({}) into {} ({})", counted(packed.files, "file"),

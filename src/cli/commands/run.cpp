@@ -29,7 +29,7 @@ int run_in_environment(const Arguments& arguments, Console& console) {
 
   host::Sandbox sandbox = ops::default_sandbox(
       {root.filename().native(), root}, find_project().value_or(fs::current_path()), console);
-  add_named_paths(sandbox.readable, arguments, "--read");
+  add_named_paths(sandbox.read_only, arguments, "--read");
   add_named_paths(sandbox.writable, arguments, "--write");
   sandbox.network = arguments.has("--network");
   Strings argv = arguments.operands;

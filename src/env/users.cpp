@@ -1,0 +1,117 @@
+#include "env/users.hpp"
+
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "launch/names.hpp"
+#include "launch/system.hpp"
+
+namespace envctl::env {
+namespace {
+
+// Lower numbers are root's and the daemons'. Every node has such processes, and they train nothing.
+constexpr uint64_t kFirstPerson = 1000;
+
+// The numbers on the line of a /proc file that starts with this label.
+std::vector<uint64_t> numbers_after(std::string_view text, std::string_view label) {
+  std::vector<uint64_t> numbers;
+  const std::string_view line =
+      split_once(split_once(text, fmt::format("\n{}", label)).second, "\n").first;
+  for (const std::string_view word : split_words(line))
+    numbers.push_back(parse_number(word).value_or(0));
+  return numbers;
+}
+
+std::string read_or_empty(const Path& file) {
+  try {
+    return read_file(file);
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+// By the modes of the folders that lead there. With an access list, the group's bits are the most
+// that any named user has.
+bool can_enter(const Path& folder, uint64_t user, const std::function<bool(gid_t)>& is_in_group) {
+  for (Path each = folder; each.has_relative_path(); each = each.parent_path()) {
+    struct stat status{};
+    if (::stat(each.c_str(), &status) != 0 || status.st_uid == user) continue;
+    const bool has_list = ::getxattr(each.c_str(), "system.posix_acl_access", nullptr, 0) > 0;
+    const bool by_group =
+        (status.st_mode & S_IXGRP) != 0 && (has_list || is_in_group(status.st_gid));
+    if (!by_group && (status.st_mode & S_IXOTH) == 0) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::optional<ProcessTable::Process> ProcessTable::read_process(const Path& folder,
+                                                                std::time_t boot) {
+  const std::string status = read_or_empty(folder / "status");
+  const std::string stat = read_or_empty(folder / "stat");
+  const auto fields = split_words(std::string_view(stat).substr(stat.rfind(')') + 1));
+  const auto users = numbers_after(status, "Uid:");
+  if (users.empty() || fields.size() < 20 || fields[0] == "Z") return std::nullopt;
+
+  const uint64_t ticks = parse_number(fields[19]).value_or(0);
+  Process process{
+      .label = fmt::format("process {} ({})", folder.filename(),
+                           trim(split_once(split_once(status, ":").second, "\n").first)),
+      .user = users[0],
+      .groups = numbers_after(status, "Groups:"),
+      .started = boot + static_cast<std::time_t>(ticks / ::sysconf(_SC_CLK_TCK))};
+  std::ranges::copy(numbers_after(status, "Gid:"), std::back_inserter(process.groups));
+  // A launcher stays its process's program. A shell or a script has only the variable.
+  for (const char* link : {"exe", "cwd"}) {
+    if (auto target = launch::sys::read_link((folder / link).native()))
+      process.places.emplace_back(*target);
+  }
+  process.is_opaque = process.places.empty();
+  process.words = read_or_empty(folder / "cmdline") + '\0' + read_or_empty(folder / "environ");
+  const std::string mark = fmt::format("{}{}=", '\0', launch::kGenerationVariable);
+  const std::string named(split_once(split_once(process.words, mark).second, {"\0", 1}).first);
+  boost::system::error_code gone;
+  if (!named.empty()) process.places.push_back(fs::canonical(named, gone));
+  return process;
+}
+
+ProcessTable::ProcessTable() {
+  const auto boot = numbers_after(read_or_empty("/proc/stat"), "btime");
+  for (const std::string& name : list_folder("/proc")) {
+    if (parse_number(name).value_or(::getpid()) == static_cast<uint64_t>(::getpid())) continue;
+    auto process = read_process(
+        "/proc/" + name, boot.empty() ? std::time(nullptr) : static_cast<std::time_t>(boot[0]));
+    if (process) processes_.push_back(*std::move(process));
+  }
+}
+
+std::optional<ProcessTable::Use> ProcessTable::use_of(const Path& generation,
+                                                      std::time_t made) const {
+  const Path real = fs::canonical(generation);
+  for (const Process& each : processes_) {
+    const auto is_inside = [&](const Path& place) { return is_within(place, real); };
+    if (std::ranges::any_of(each.places, is_inside) || contains(each.words, real.native() + "/")) {
+      return Use{each.label + " runs in it"};
+    }
+  }
+  // The file server's clock may be ahead of this node's.
+  constexpr std::time_t kSlack = 60;
+  for (const Process& each : processes_) {
+    if (!each.is_opaque || each.user == ::geteuid() || each.user < kFirstPerson) continue;
+    const auto is_in_group = [&](gid_t group) { return contains(each.groups, group); };
+    if (each.started + kSlack >= made && can_enter(real, each.user, is_in_group)) {
+      return Use{fmt::format("{} of user {} may run in it", each.label, each.user), false};
+    }
+  }
+  const bool others_are_hidden = read_or_empty("/proc/1/status").empty();
+  if (others_are_hidden && can_enter(real, UINT64_MAX, [](gid_t) { return true; })) {
+    return Use{"other users may run in it, and this node hides their processes", false};
+  }
+  return std::nullopt;
+}
+
+}  // namespace envctl::env
