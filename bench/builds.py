@@ -10,7 +10,6 @@ and times the create that finishes it. Set ENVCTL_MIRROR, so that downloads do n
 
 from __future__ import annotations
 
-import contextlib
 import os
 import resource
 import subprocess
@@ -25,8 +24,11 @@ def create(envctl: str, arguments: list[str], folder: str, limit: float | None =
     command = [os.path.abspath(envctl), "create", "--no-bytecode", *arguments]
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     start = time.monotonic()
-    with contextlib.suppress(subprocess.TimeoutExpired):
+    try:
         subprocess.run(command, cwd=folder, env=variables, timeout=limit, check=True)
+    except subprocess.TimeoutExpired:
+        print(f"{envctl}: killed after {limit:.0f} s", flush=True)
+        return time.monotonic() - start
     seconds = time.monotonic() - start
     busy = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(used[:2])
     print(f"{envctl}: {seconds:.0f} s, {busy / seconds:.1f} cores busy", flush=True)

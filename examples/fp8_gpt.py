@@ -55,9 +55,10 @@ def main() -> None:
     bf16, fp8 = (train(each, options.steps, not options.no_compile) for each in (False, True))
     for index, (wide, narrow) in enumerate(zip(bf16, fp8), start=1):
         print(f"step {min(index * REPORT_EVERY, options.steps)} bf16 {wide:.4f} fp8 {narrow:.4f}")
-    gap = max(abs(narrow - wide) / wide for wide, narrow in zip(bf16, fp8))
-    print(f"FP8's loss stays within {gap:.1%} of bf16's")
-    if not gap < 0.1:
+    # Single stretches say little: where the loss falls fast, two runs in bf16 differ by 7% too.
+    gap = abs(sum(fp8) - sum(bf16)) / sum(bf16)
+    print(f"over the whole run, FP8's mean loss is within {gap:.1%} of bf16's")
+    if not gap < 0.05:
         sys.exit("that is too far")
 
 

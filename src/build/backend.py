@@ -34,13 +34,13 @@ def unpack(wheel: str, output: str) -> None:
                 os.chmod(path, 0o755)
 
 
-def main() -> None:
+def call_backend() -> None:
     goal, output, name, folders, *pairs = sys.argv[1:]
     settings = dict(pair.split("=", 1) for pair in pairs) or None
     del sys.path[0]  # This file's folder.
     envctl_hooks.install()
     backend = load_backend(name, folders.split(":") if folders else [])
-    os.makedirs(output)
+    os.makedirs(output, exist_ok=True)
     if goal == "metadata" and hasattr(backend, "prepare_metadata_for_build_wheel"):
         backend.prepare_metadata_for_build_wheel(output, settings)
         return
@@ -49,6 +49,19 @@ def main() -> None:
     build = backend.build_editable if goal == "editable" else backend.build_wheel
     with tempfile.TemporaryDirectory() as folder:
         unpack(os.path.join(folder, build(folder, settings)), output)
+
+
+def main() -> None:
+    command, folder, variables = [sys.executable, *sys.argv], os.getcwd(), dict(os.environ)
+    try:
+        call_backend()
+    except Exception as error:
+        if not envctl_hooks.needed_real_gpu(error):
+            raise
+        print(f"envctl: the script uses the GPU ({error}); starting again with none", flush=True)
+        del variables["ENVCTL_JOB_GPUS"]
+        os.chdir(folder)
+        os.execve(sys.executable, command, variables)
 
 
 if __name__ == "__main__":

@@ -238,7 +238,7 @@ class Builder {
     entry = context_.store.produce(result_key(lock_, record, context_.fetch),
                                    [&](const Path& to) { Tree::of_folder(result).copy_to(to); });
     // A local source will be edited and built again; objects count against the quota of files.
-    if (record.source != Source::path && !variable("ENVCTL_DEV_KEEP")) cache.clear();
+    if (record.source != Source::path) cache.clear();
     if (compiled != 0) {
       context_.reporter.note(
           fmt::format("Built {} ({})", record.label(), counted(compiled, "file")));

@@ -37,6 +37,10 @@ class AfterImport:
         return spec
 
 
+class TargetGpu(types.SimpleNamespace):
+    """The few device properties that are known without the device."""
+
+
 def show_target_gpu(cuda: Any) -> None:
     """Many scripts compile kernels only `if torch.cuda.is_available()`, and for the GPU that they
     see. They get the target's. torch itself must go on knowing that there is none."""
@@ -48,7 +52,7 @@ def show_target_gpu(cuda: Any) -> None:
 
     def properties(device: Any = None) -> Any:
         major, minor = capability(device)
-        return types.SimpleNamespace(name="the target's GPU", major=major, minor=minor)
+        return TargetGpu(name="the target's GPU", major=major, minor=minor)
 
     def overrule(name: str, answer: Callable[..., Any]) -> None:
         truth = getattr(cuda, name, answer)
@@ -66,6 +70,16 @@ def show_target_gpu(cuda: Any) -> None:
     overrule("get_device_capability", capability)
     overrule("get_device_properties", properties)
     overrule("get_device_name", lambda device=None: properties(device).name)
+    overrule("is_bf16_supported", lambda *_, **__: min(gpus) >= (8, 0))
+
+
+def needed_real_gpu(error: Exception) -> bool:
+    """Whether a script that was shown the target's GPU failed because it went on to use it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    return "ENVCTL_JOB_GPUS" in os.environ and (
+        any(frame.name == "_lazy_init" for frame in frames)
+        or isinstance(getattr(error, "obj", None), TargetGpu)
+    )
 
 
 def build_in_child(command: Any, extension: Any) -> int:

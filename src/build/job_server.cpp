@@ -53,6 +53,7 @@ uint64_t JobServer::end(const std::string& package) {
   for (Client& each : clients_)
     done += each.package == package && std::exchange(each.counted, false);
   packages_.erase(package);
+  files_of_ended_ = packages_.empty() ? 0 : files_of_ended_ + done;
   show_progress();
   return done;
 }
@@ -126,7 +127,7 @@ void JobServer::admit() {
 
 void JobServer::show_progress() {
   Strings names;
-  uint64_t done = 0, total = 0;
+  uint64_t done = files_of_ended_, total = files_of_ended_;
   bool all_planned = true;
   for (const auto& [name, progress] : packages_) {
     uint64_t planned = 0;

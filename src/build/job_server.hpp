@@ -72,6 +72,7 @@ class JobServer {
   std::mutex mutex_;
   std::list<Client> clients_;  ///< In the order of their arrival.
   std::map<std::string, Progress> packages_;
+  uint64_t files_of_ended_ = 0;  ///< They stay in the count, so that it never goes back.
   std::optional<Step> step_;
   std::jthread thread_;
 };

@@ -52,9 +52,9 @@ bool may_download_prebuilt(const fetch::Options& options) {
 
 bool download_prebuilt(const PrebuiltWheel& wheel, const Path& destination,
                        const Context& context) {
-  const Step step(context.reporter, "Looking for " + wheel.file, 0);
   bool found = fetch::copy_from_mirror(prebuilt_name(wheel), destination, context.fetch);
   if (!found && may_download_prebuilt(context.fetch)) {
+    const Step step(context.reporter, "Looking for " + wheel.file, 0);
     fetch::Options makers = context.fetch;
     makers.mirror = wheel.url;
     try {

@@ -119,8 +119,9 @@ void Console::show_progress() {
   }
   next_update_ = Clock::now() + (terminal_ ? 100ms : 10s);
   if (!terminal_) {
-    to_stderr(done == 0 || figures.empty() ? title_ + "\n"
-                                           : fmt::format("{}: {}\n", title_, figures));
+    const std::string line =
+        done == 0 || figures.empty() ? title_ + "\n" : fmt::format("{}: {}\n", title_, figures);
+    if (std::exchange(last_line_, line) != line) to_stderr(line);
     return;
   }
   std::string bar;

@@ -42,6 +42,7 @@ class Console : public Reporter {
   bool colour_;
   std::mutex mutex_;
   std::string title_;
+  std::string last_line_;  ///< Of progress, in a log.
   uint64_t total_ = 0;
   uint64_t done_ = 0;
   Unit unit_ = Unit::items;

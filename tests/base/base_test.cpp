@@ -34,6 +34,10 @@ TEST(Text, SuggestsOnlyNearMisses) {
 TEST(Text, FormatsAmounts) {
   EXPECT_EQ(human_bytes(1'440'000'000), "1.4 GB");
   EXPECT_EQ(counted(26410, "library"), "26,410 libraries");
+  EXPECT_EQ(rough_duration(59), "under a minute");
+  EXPECT_EQ(rough_duration(80), "about 1 minute");
+  EXPECT_EQ(rough_duration(47 * 60UL), "about 45 minutes");
+  EXPECT_EQ(rough_duration(140 * 60UL), "about 2.5 hours");
 }
 
 TEST(Files, WritingNeverGoesThroughAHardLink) {

@@ -38,7 +38,10 @@ def test_the_project_sets_variables_for_one_build_and_a_change_builds_again(site
 def cuda_package(site, condition, settings=""):
     """Creates a project with a source that compiles its kernel only if `condition` holds."""
     site.add_wheel("ninja", "99")
-    cuda = "def is_available(): return False\ndef get_device_capability(): raise OSError\n"
+    cuda = """def _lazy_init(): raise RuntimeError("Found no NVIDIA driver")
+def is_available(): return False
+get_device_capability = get_device_properties = is_bf16_supported = mem_get_info = _lazy_init
+"""
     files = {"torch/__init__.py": "from . import cuda\n", "torch/cuda.py": cuda}
     site.add_wheel("framework", "1.0", files=files)
     script = f"""import os, subprocess, torch
@@ -69,6 +72,10 @@ def has_kernels(project):
     [
         "os.getenv('FORCE_CUDA') == '1'",
         "torch.cuda.is_available() and torch.cuda.get_device_capability() == (8, 0)",
+        "torch.cuda.is_available() and torch.cuda.is_bf16_supported()",
+        # These two go on to use the GPU that they are shown.
+        "torch.cuda.is_available() and torch.cuda.mem_get_info() or os.getenv('FORCE_CUDA')",
+        "not torch.cuda.is_available() or torch.cuda.get_device_properties(0).total_memory",
     ],
 )
 def test_a_script_that_looks_for_a_gpu_compiles_its_kernels(site, condition):

@@ -231,7 +231,8 @@ def group(site, project):
     add_recipe(site, "slow", project_files("slow", code=stall))
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
-        root.chmod(0o755)
+        os.chown(root, 0, 61000)
+        root.chmod(0o750)  # so that the machine's other users do not count as colleagues
         for folder in (site.mirror, site.manifest):
             shutil.copytree(folder, root / folder.name)
         first, second = Colleague(root, 61001, "022"), Colleague(root, 61002, "022")

@@ -10,6 +10,10 @@
 
 namespace envctl::testing {
 
+std::string owner_on_another_node(int pid) {
+  return fmt::format("{0:016x}-{1}-1-{0:016x}", 1, pid);
+}
+
 pid_t in_child(const std::function<void()>& work) {
   std::fflush(nullptr);
   const pid_t child = ::fork();

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <initializer_list>
+#include <string>
 
 namespace envctl::testing {
 
@@ -11,6 +12,9 @@ namespace envctl::testing {
 pid_t in_child(const std::function<void()>& work);
 /// Waits for a child; true if it exited with 0.
 bool succeeds(pid_t child);
+
+/// The name that a process of another node gives to its locks and scratch folders.
+std::string owner_on_another_node(int pid);
 
 /// Makes these system calls fail with `code` in this process from now on.
 void fail_system_calls(std::initializer_list<int> calls, int code);

@@ -62,8 +62,16 @@ TEST_F(Locks, AReusedProcessNumberIsNotTheHolder) {
   EXPECT_TRUE(FileLock::try_acquire(path_));
 }
 
+TEST_F(Locks, AFileThatNamesNoHolderIsNeverRemoved) {
+  const Path notes = path_ / "held/notes";
+  write_file(notes, "mine");
+  fs::last_write_time(notes, 1000);
+  EXPECT_FALSE(FileLock::try_acquire(path_));
+  EXPECT_EQ(read_file(notes), "mine");
+}
+
 TEST_F(Locks, AHolderOnAnotherNodeCountsUntilItFallsSilent) {
-  const Path owner = path_ / "held/elsewhere-1-1-1";
+  const Path owner = path_ / "held" / owner_on_another_node(1);
   write_file(owner, "");
   EXPECT_FALSE(FileLock::try_acquire(path_));
   fs::last_write_time(owner, ::time(nullptr) - 7200);

@@ -298,11 +298,12 @@ TEST_F(Stores, GcSparesWhatIsUsedOrHeld) {
   store().remember(root_, {key(0)});
   const Store running = store();
   running.find(key(1));
-  write_file(root_ / "store/v1/tmp/far-1-1-1/holds", key(2) + "\n");
+  const Path scratch = root_ / "store/v1/tmp";
+  write_file(scratch / owner_on_another_node(1) / "holds", key(2) + "\n");
   store().remember(root_ / "gone", {key(3)});
   fs::create_hard_link(entries[3].root / "m.py", root_ / "moved.py");
-  write_file(root_ / "store/v1/tmp/dead-1-1-1/holds", key(4) + "\n");
-  fs::last_write_time(root_ / "store/v1/tmp/dead-1-1-1", 1000);
+  write_file(scratch / owner_on_another_node(2) / "holds", key(4) + "\n");
+  fs::last_write_time(scratch / owner_on_another_node(2), 1000);
 
   for (const bool dry_run : {true, false}) {
     const Garbage garbage = collect_garbage(store(), dry_run);

@@ -54,8 +54,8 @@ int run_selftest(const Arguments& arguments, Console& console) {
   const env::Generation generation{root.filename().native(), root};
   const Lock lock = read_lock(generation.lock_file());
   const auto show = [&](const ops::SelfTestResult& result) {
-    const std::string line = fmt::format("{:<8}{:<20}{}\n", status_name(result.status), result.name,
-                                         replace_all(result.detail, "\n", "\n  | "));
+    const std::string line = fmt::format("{:<8}{:<22} {}\n", status_name(result.status),
+                                         result.name, replace_all(result.detail, "\n", "\n  | "));
     arguments.has("--json") ? console.print_aside(line) : console.print(line);
   };
   const ops::SelfTestReport report = ops::run_selftests(
