@@ -1,12 +1,12 @@
 #include "build/builder.hpp"
 
-#include "base/hash.hpp"
 #include "base/limits.hpp"
 #include "base/lock.hpp"
 #include "build/archive.hpp"
 #include "build/crates.hpp"
 #include "build/inputs.hpp"
 #include "build/kernels.hpp"
+#include "build/plan.hpp"
 #include "build/prebuilt.hpp"
 #include "build/result.hpp"
 #include "build/schedule.hpp"
@@ -19,21 +19,6 @@
 namespace envctl::build {
 namespace {
 
-// An editable build names its folder and leaves its extensions there, so it serves only while they
-// are as it left them.
-std::string result_key(const Lock& lock, const Record& record, const fetch::Options& options) {
-  std::string key = build_key(lock, record);
-  if (!record.editable) return key;
-  const Path folder = local_path(record, options);
-  std::string state = folder.native();
-  for (const Path& each : extensions_in(folder)) state += each.native() + sha256_file(each);
-  return key + "-" + sha256(state).substr(0, 16);
-}
-
-std::string build_archive_name(const std::string& key) {
-  return fmt::format("builds/{}.tar.zst", key);
-}
-
 // An editable build leaves its extensions in the user's folder.
 Tree with_extensions_in_place(const Record& record, const Path& source, const Path& result) {
   Tree tree = Tree::of_folder(result);
@@ -41,16 +26,6 @@ Tree with_extensions_in_place(const Record& record, const Path& source, const Pa
     tree.items.push_back({fs::relative(each, result).native()});
   }
   return tree;
-}
-
-std::optional<uint64_t> estimate_seconds(const Lock& lock, const Record& record) {
-  const auto [files, minutes] = record.recipe->cost;
-  if (files == 0) return compiles_with(lock, record, "gcc") ? std::nullopt : std::optional(0);
-  std::set<int> generations;
-  for (const Gpu gpu : lock.target.gpus) generations.insert(gpu.major_version());
-  const uint64_t passes = compiles_with(lock, record, "nvcc") ? generations.size() : 1;
-  const uint64_t jobs = usable_jobs(job_memory_of(*record.recipe) << 30);
-  return 60 * minutes * std::max<uint64_t>(passes, 1) / std::min(jobs, files);
 }
 
 /// One pass over a lock.
@@ -288,21 +263,6 @@ Strings supply_named(const Lock& lock, const Strings& names, const Context& cont
     if (entry) keys.push_back(entry->key);
   }
   return keys;
-}
-
-std::vector<PlannedBuild> plan_builds(const Lock& lock, const store::Store& store,
-                                      const fetch::Options& options) {
-  std::vector<PlannedBuild> builds;
-  for (const Record* record : build_order(lock)) {
-    const std::string key = result_key(lock, *record, options);
-    const bool is_mirrored =
-        !options.mirror.empty() && is_file(Path(options.mirror) / build_archive_name(key));
-    if (record->prebuilt || is_mirrored || store.has(key)) continue;
-    builds.push_back(
-        {record, estimate_seconds(lock, *record),
-         may_download_prebuilt(options) && !prebuilt_candidates(lock, *record).empty()});
-  }
-  return builds;
 }
 
 WheelMetadata built_metadata(const Lock& lock, const Record& record, const Context& context) {

@@ -5,6 +5,7 @@
 //   inputs        orders and keys the builds      object_cache       lets a killed build go on
 //   steps         patches, backends, make, CMake  result             makes one wheel of it all
 //   kernels       refuses a silent CPU build      scrub              takes the build's paths out
+//   plan          what is left, and how long      schedule           runs builds side by side
 #pragma once
 
 #include <optional>
@@ -26,19 +27,6 @@ Entries supply(const Lock& lock, const Context& context);
 
 /// The same for the named packages alone. Returns the keys of their entries.
 Strings supply_named(const Lock& lock, const Strings& names, const Context& context);
-
-/// A build that `supply` would make.
-struct PlannedBuild {
-  const Record* record;
-  /// With this node's cores and memory; unset if the recipe gives no cost.
-  std::optional<uint64_t> seconds;
-  /// Its makers' wheels have yet to be looked for.
-  bool may_be_prebuilt = false;
-};
-
-/// What the store lacks. It fetches and writes nothing.
-std::vector<PlannedBuild> plan_builds(const Lock& lock, const store::Store& store,
-                                      const fetch::Options& options);
 
 /// Asks the build backend of `record`, one of the lock's, what only it can tell.
 WheelMetadata built_metadata(const Lock& lock, const Record& record, const Context& context);

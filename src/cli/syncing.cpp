@@ -1,7 +1,7 @@
 #include "cli/syncing.hpp"
 
 #include "base/json.hpp"
-#include "build/builder.hpp"
+#include "build/plan.hpp"
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
 #include "ops/prove.hpp"

@@ -61,6 +61,7 @@ class RandomGraph {
              .variables =
                  Variables{{kScriptVariable, fmt::format("start {}", fmt::join(steps_, " "))},
                            {"LD_LIBRARY_PATH", fmt::format("{}", fmt::join(library_path_, ":"))},
+                           {"ASAN_OPTIONS", "verify_asan_link_order=0"},  // It minds preloads.
                            {"LD_PRELOAD", fmt::format("{}", fmt::join(preloads_, ":"))}}});
     History history;
     for (const std::string_view line : split_lines(outcome.out)) {

@@ -27,7 +27,7 @@ LOAD = """if True:
 )
 def test_a_cu_file_with_torchs_header_compiles_and_loads(real_project, series):
     project = real_project("toolchain")
-    wanted = [f"torch=={series}.*", "cuda-compiler", "numpy", "setuptools"]
+    wanted = [f"torch=={series}.*", "cuda-compiler"]
     project.envctl("create", "--no-bytecode", "--gpu", "sm_89", *wanted)
     (project.folder / "probe.cu").write_text(torch_module())
     assert project.python(LOAD, TORCH_CUDA_ARCH_LIST="8.9").split()[-1] == "42"
