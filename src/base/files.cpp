@@ -120,18 +120,32 @@ void write_output(const Path& path, std::string_view bytes) {
     make_folders(path.parent_path());
     return replace_file(path, bytes);
   }
+  // Where a rename keeps all that the user sees of the file, a full disk cannot leave it cut short.
+  boost::system::error_code dangling;
+  const Path real = fs::canonical(path, dangling);
+  const bool names_a_descriptor = is_within(path.parent_path(), "/dev/fd") ||
+                                  is_within(path, "/proc") || path.parent_path() == "/dev";
+  if (!dangling && !names_a_descriptor && ::stat(real.c_str(), &status) == 0 &&
+      S_ISREG(status.st_mode) && status.st_nlink == 1 && status.st_uid == ::geteuid() &&
+      (status.st_mode & S_IWUSR) != 0 && ::access(real.parent_path().c_str(), W_OK) == 0) {
+    replace_file(real, bytes, status.st_mode & 0777);
+    ::chmod(real.c_str(), status.st_mode & 0777);
+    return;
+  }
   Fd fd = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
   write_all(fd, bytes, path);
   fd.close(path);
 }
 
-void share_like_parent(const Path& folder) {
+void share_like_parent(const Path& path) {
   struct stat own{}, parent{};
-  if (::stat(folder.c_str(), &own) != 0 || ::stat((folder / "..").c_str(), &parent) != 0) return;
+  if (::stat(path.c_str(), &own) != 0) return;
+  const bool is_directory = S_ISDIR(own.st_mode);
+  if (::stat((is_directory ? path / ".." : path.parent_path()).c_str(), &parent) != 0) return;
+  const mode_t wanted = is_directory ? S_IRWXG : S_IRGRP;
   const bool is_groups =
       (parent.st_mode & (S_IWGRP | S_IWOTH)) == S_IWGRP && own.st_gid == parent.st_gid;
-  if (is_groups && (own.st_mode & S_IRWXG) != S_IRWXG)
-    ::chmod(folder.c_str(), own.st_mode | S_IRWXG);
+  if (is_groups && (own.st_mode & wanted) != wanted) ::chmod(path.c_str(), own.st_mode | wanted);
 }
 
 void make_folders(const Path& path) {

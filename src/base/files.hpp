@@ -29,9 +29,9 @@ void replace_file(const Path& path, std::string_view bytes, mode_t mode = 0666);
 void write_output(const Path& path, std::string_view bytes);
 
 void make_folders(const Path& path);
-/// Lets a group write a new folder of ours if it may write the parent, whatever our umask, so that
-/// no colleague is locked out of a shared project.
-void share_like_parent(const Path& folder);
+/// Lets a group write a new folder of ours, or read a new file, if it may write the parent,
+/// whatever our umask, so that no colleague is locked out of a shared project.
+void share_like_parent(const Path& path);
 void rename_path(const Path& from, const Path& to);
 /// Removes a file or a tree, read-only folders too. Links are not followed; absence is no error.
 void remove_tree(const Path& path);

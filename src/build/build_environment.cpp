@@ -94,6 +94,7 @@ BuildEnvironment::BuildEnvironment(const Lock& lock, const Record& record,
   enter_generation(part);
   describe_target(part, settings.cuda && compiles_with(lock, record, "nvcc"));
   wrap_compilers(cache, job_memory_of(recipe));
+  variables_["ENVCTL_JOB_SOURCE_HASH"] = record.sha256;
   variables_["CARGO_BUILD_JOBS"] = values_["jobs"];
   variables_["MAX_JOBS"] = variables_["CMAKE_BUILD_PARALLEL_LEVEL"] = values_["jobs"];
   // A source comes without its history, from which these tools would take its version.
@@ -162,10 +163,12 @@ void BuildEnvironment::wrap_compilers(const ObjectCache& cache, uint64_t job_mem
 
   for (const auto& [name, program] : {std::pair{"CC", "gcc"}, {"CXX", "g++"}}) {
     if (!variables_.contains(name) || variables_[name] == kNoCompiler) continue;
+    wrapped_[script(program)] = variables_[name];
     variables_[name] = write_wrapper(program, shell_quote(variables_[name]));
   }
   if (variables_.contains("CXX")) values_["cxx"] = variables_["CXX"];
   if (variables_.contains("CUDACXX")) {
+    wrapped_[script("nvcc")] = variables_["CUDACXX"];
     variables_["PYTORCH_NVCC"] = values_["nvcc"] =
         write_wrapper("nvcc", shell_quote(variables_["CUDACXX"]));
   }

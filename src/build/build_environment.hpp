@@ -60,6 +60,9 @@ class BuildEnvironment {
   /// The same, with the output collected rather than logged.
   Outcome try_run(const Strings& argv, const std::string& within, const StringMap& variables) const;
 
+  /// The real compiler behind each wrapper that the build was given.
+  const StringMap& wrapped_compilers() const { return wrapped_; }
+
   /// Adds files to the total that the user is shown.
   void announce(uint64_t files) const { shared_.jobs.plan(package_, random_name(), files); }
 
@@ -83,6 +86,7 @@ class BuildEnvironment {
   std::string site_;
   Variables variables_;
   StringMap values_;
+  StringMap wrapped_;
   host::Sandbox sandbox_;
 };
 

@@ -262,6 +262,11 @@ Strings supply_named(const Lock& lock, const Strings& names, const Context& cont
   for (const auto& entry : builder.take_entries()) {
     if (entry) keys.push_back(entry->key);
   }
+  for (const Record& record : lock.packages) {
+    if (!record.recipe || record.editable) continue;
+    const std::string key = record.prebuilt ? record.prebuilt->sha256 : build_key(lock, record);
+    if (!contains(keys, key) && context.store.has(key)) keys.push_back(key);
+  }
   return keys;
 }
 

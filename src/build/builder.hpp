@@ -25,7 +25,8 @@ using Entries = std::vector<std::optional<store::Entry>>;
 /// get no entry.
 Entries supply(const Lock& lock, const Context& context);
 
-/// The same for the named packages alone. Returns the keys of their entries.
+/// The same for the named packages alone. Returns the keys of their entries, and of the lock's
+/// other builds that the store has.
 Strings supply_named(const Lock& lock, const Strings& names, const Context& context);
 
 /// Asks the build backend of `record`, one of the lock's, what only it can tell.

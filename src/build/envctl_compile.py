@@ -12,6 +12,9 @@ import sys
 
 SOURCES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu", ".S", ".rs")
 NOT_COMPILING = {"-E", "-M", "-MM", "--version"}
+# What ccache does not see of nvcc's input. It takes options from the first three. And `nvcc -E`
+# shows one of its passes, so an edit under `#if __CUDA_ARCH__` could go unnoticed.
+NVCC_INPUTS = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "ENVCTL_JOB_SOURCE_HASH")
 # Configure tests, which nobody announces.
 PROBES = ("conftest", "CMakeScratch", "CMakeTmp", "CompilerId", "meson-private")
 
@@ -65,15 +68,12 @@ def main() -> None:
             announce_compilation_database()
         turn = tell_server("probe" if is_probe else "job", os.environ["ENVCTL_JOB_MEMORY"])
         turn.recv(1)
-        os.set_inheritable(
-            turn.detach(), True
-        )  # The job lasts as long as the compiler has it open.
+        # The job lasts as long as the compiler has it open.
+        os.set_inheritable(turn.detach(), True)
         cache = os.environ.get("ENVCTL_JOB_CACHE")
         if cache and not sources[0].endswith(".rs"):
-            # nvcc takes options from these too, which ccache does not know.
-            for name in ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"):
-                if name in os.environ:
-                    os.environ["CCACHE_COMPILERCHECK"] += f" {name}={os.environ[name]}"
+            if os.path.basename(command[0]) == "nvcc":
+                os.environ["CCACHE_COMPILERCHECK"] += str([os.getenv(n) for n in NVCC_INPUTS])
             command = [cache, *without_dependency_file(command)]
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)

@@ -6,6 +6,7 @@ import contextlib
 import importlib.util
 import os
 import sys
+import threading
 import traceback
 import types
 from typing import Any, Callable
@@ -114,6 +115,14 @@ def build_side_by_side(command: Any, jobs: int) -> list[Any]:
     return [each for each in command.extensions if each in failed]
 
 
+def can_build_apart(command: Any) -> bool:
+    # A script's own way to build an extension may rely on their order, or on shared state. And a
+    # forked child would wait for ever for the script's threads.
+    owner = command.build_extension.__module__.partition(".")[0]
+    is_plain = owner in ("setuptools", "distutils", "Cython") and threading.active_count() == 1
+    return is_plain and len(command.extensions) > 1
+
+
 def build_extensions_in_parallel(_: Any) -> None:
     build_ext = importlib.import_module("distutils.command.build_ext").build_ext
     one_by_one = build_ext.build_extensions
@@ -122,20 +131,20 @@ def build_extensions_in_parallel(_: Any) -> None:
         self.check_extensions_list(self.extensions)
         with contextlib.suppress(OSError):
             announce(sum(len(each.sources) for each in self.extensions), os.getcwd())
-        jobs = os.environ.get("MAX_JOBS", "1")
-        # A script's own way to build an extension may rely on their order, or on shared state.
-        owner = self.build_extension.__module__.partition(".")[0]
-        is_plain = owner in ("setuptools", "distutils", "Cython")
-        if not is_plain or len(self.extensions) < 2 or not jobs.isdigit() or int(jobs) < 2:
+        if not can_build_apart(self):
             one_by_one(self)
             return
-        # One may have failed only because it links to another, so those are tried again in order.
+        # Also with one job, so that a build which goes on with more finds the same paths.
+        jobs = os.environ.get("MAX_JOBS", "")
         everything = self.extensions
-        self.extensions = build_side_by_side(self, int(jobs))
+        self.extensions = build_side_by_side(self, max(int(jobs), 1) if jobs.isdigit() else 1)
         try:
             if self.extensions:
                 print("envctl: trying the extensions that failed again, one by one", flush=True)
-                one_by_one(self)
+                one_by_one(self)  # One may link to another,
+        except importlib.import_module("distutils.errors").LinkError:
+            self.extensions, self.force = everything, True
+            one_by_one(self)  # or to another's object files.
         finally:
             self.extensions = everything
 

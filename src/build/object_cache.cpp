@@ -53,6 +53,8 @@ Variables ObjectCache::ccache_variables(const Path& root) const {
           // All programs of a generation are one launcher, and all its files are new.
           {"CCACHE_COMPILERCHECK", "string:" + toolchain_},
           {"CCACHE_SLOPPINESS", "include_file_ctime,include_file_mtime"},
+          // Direct mode misses a new header that comes earlier on the include path.
+          {"CCACHE_NODIRECT", "1"},
           // That cache is a shared mapping, which network file systems do not keep coherent.
           {"CCACHE_NOINODECACHE", "1"}};
 }

@@ -113,6 +113,16 @@ BuildPaths paths_of(const BuildEnvironment& environment) {
           {fs::canonical(environment.folder()).native(), environment.folder().native()}};
 }
 
+// A package may keep its `$CC`, to compile with at run time. Slashes keep every offset.
+void name_real_compilers(std::string& bytes, const BuildEnvironment& environment) {
+  for (const auto& [wrapper, real] : environment.wrapped_compilers()) {
+    if (!real.starts_with('/') || real.size() > wrapper.size() || !contains(bytes, wrapper))
+      continue;
+    if (real.starts_with(environment.prefix())) continue;
+    bytes = replace_all(bytes, wrapper, std::string(wrapper.size() - real.size(), '/') + real);
+  }
+}
+
 bool is_executable(const Path& path) {
   return (fs::status(path).permissions() & fs::owner_exe) != 0;
 }
@@ -157,6 +167,7 @@ void gather_result(const Record& record, const BuildEnvironment& environment,
     std::string bytes = read_file(path, kLargestResult);
     const std::string interpreter = environment.fill("#!{python}");
     if (bytes.starts_with(interpreter)) bytes.replace(0, bytes.find('\n'), "#!python");
+    name_real_compilers(bytes, environment);
     with_context(name, [&] { scrub(bytes, paths, place_of(name, stem, environment.site())); });
     write_file(folder / name, bytes, is_executable(path) ? 0777 : 0666);
     rows.push_back({name, record_hash(sha256(bytes)), bytes.size()});

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "launch/names.hpp"
 
 namespace envctl::cli {
@@ -13,7 +14,9 @@ void become(const Path& generation, const Strings& command) {
   for (const std::string& word : command) words.push_back(word.c_str());
   words.push_back(nullptr);
   ::execv(launcher.c_str(), const_cast<char* const*>(words.data()));
-  throw os_error("start", launcher).hint("run `envctl verify --repair`");
+  Error error = os_error("start", launcher).hint("run `envctl verify --repair`");
+  require_programs_allowed(generation, "move the environment to another one");
+  throw std::move(error);
 }
 
 }  // namespace envctl::cli

@@ -110,13 +110,36 @@ Index driver_needs(const Path& generation) {
   return index;
 }
 
-void warn_of_what_stays_outside(const Lock& lock, Reporter& reporter) {
+// Away from its project, an environment reads an editable package where that was built.
+Path editable_folder(const env::Generation& generation, const Record& record) {
+  const std::string list =
+      read_file_if_exists(generation.root / std::string(launch::kEditableFile)).value_or("");
+  const auto fields = split(list, '\0');
+  const Path prefix = generation.root.parent_path();
+  for (size_t i = 0; i + 1 < fields.size(); i += 2) {
+    if (fields[i + 1] != record.location) continue;
+    Path built = std::string(fields[i]);
+    const Path here = fs::absolute(record.location, prefix.parent_path());
+    if (prefix.filename().native() != launch::kDefaultPrefix || !is_folder(here) ||
+        !is_file(prefix.parent_path() / std::string(launch::kProjectFile)) ||
+        fs::canonical(here) == built) {
+      return built;
+    }
+    throw Error("the project was moved or copied, and a pack would read `{}` from `{}`",
+                record.name, built)
+        .hint("run `envctl create` first");
+  }
+  return record.location;
+}
+
+void warn_of_what_stays_outside(const env::Generation& generation, Reporter& reporter) {
+  const Lock lock = read_lock(generation.lock_file());
   if (!lock.base.empty())
     reporter.warn(fmt::format("the pack does not hold its base; every node needs `{}`", lock.base));
   for (const Record& record : lock.packages) {
     if (!record.editable) continue;
     reporter.warn(fmt::format("`{}` is editable, so every node reads it from `{}`", record.name,
-                              record.location));
+                              editable_folder(generation, record)));
   }
 }
 
@@ -128,7 +151,7 @@ Packed pack(const env::Generation& generation, const Path& file, Reporter& repor
   const Contents contents(generation);
   Index index = driver_needs(generation.root);
   index.members = contents.members();
-  warn_of_what_stays_outside(read_lock(generation.lock_file()), reporter);
+  warn_of_what_stays_outside(generation, reporter);
   Packed packed;
   for (const Member& member : index.members) {
     if (member.kind != Member::Kind::folder) ++packed.files;

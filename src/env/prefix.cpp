@@ -245,6 +245,7 @@ void Prefix::switch_to(const Generation& generation) const {
   const Path retired = below(root_, launch::kRetiredFolder);
   if (const auto old = current()) set_mark(retired / old->name);
   replace_file(below(root_, launch::kCurrentFile), generation.name + "\n");
+  share_like_parent(below(root_, launch::kCurrentFile));
   clear_mark(retired / generation.name);
   refresh_launchers();
 }

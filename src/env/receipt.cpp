@@ -301,6 +301,28 @@ Listing read_listing(const Path& generation) {
   return listing;
 }
 
+Strings added_files(const Path& generation) {
+  std::set<std::string> listed;
+  try {
+    for (Listing::File& file : read_listing(generation).files) listed.insert(std::move(file.path));
+  } catch (const Error&) {
+    return {};
+  }
+  Strings added;
+  const auto options = fs::directory_options::skip_permission_denied;
+  for (fs::recursive_directory_iterator each(generation, options), end; each != end; ++each) {
+    const std::string path = each->path().native().substr(generation.size() + 1);
+    const std::string name = each->path().filename().native();
+    if (path == launch::kOwnFolder || name == "__pycache__") {
+      each.disable_recursion_pending();
+    } else if (!fs::is_directory(each->symlink_status()) && !listed.contains(path) &&
+               !name.starts_with(".nfs")) {
+      added.push_back(path);
+    }
+  }
+  return added;
+}
+
 void reseal(const Path& generation) {
   ::utimensat(AT_FDCWD, (generation / kReceiptFile).c_str(), nullptr, 0);
   date_folders(listed_folders(generation), generation);

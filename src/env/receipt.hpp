@@ -48,6 +48,8 @@ struct Listing {
 
 /// Throws if the receipt is lost.
 Listing read_listing(const Path& generation);
+/// The files and links that the receipt does not list, apart from bytecode; none if it is lost.
+Strings added_files(const Path& generation);
 /// Dates the receipt and the folders of a generation that was written from a listing.
 void reseal(const Path& generation);
 

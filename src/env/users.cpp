@@ -47,6 +47,25 @@ bool can_enter(const Path& folder, uint64_t user, const std::function<bool(gid_t
   return true;
 }
 
+// The paths in a process's arguments and variables that may lead into a generation, resolved.
+void add_named_places(std::vector<Path>& places, std::string words, const Path& working_folder) {
+  std::ranges::replace_if(words, [](char each) { return each == ':' || each == '='; }, '\0');
+  for (const std::string_view word : split(words, '\0')) {
+    if (!glob_match("**/g*/**", word)) continue;
+    boost::system::error_code gone;
+    Path real = fs::canonical(std::string(word), working_folder, gone);
+    if (!gone) places.push_back(std::move(real));
+  }
+}
+
+void add_open_files(std::vector<Path>& places, const Path& folder) {
+  boost::system::error_code ended;
+  for (fs::directory_iterator each(folder, ended), end; !ended && each != end;
+       each.increment(ended)) {
+    if (auto file = launch::sys::read_link(each->path().native())) places.emplace_back(*file);
+  }
+}
+
 }  // namespace
 
 std::optional<ProcessTable::Process> ProcessTable::read_process(const Path& folder,
@@ -58,12 +77,12 @@ std::optional<ProcessTable::Process> ProcessTable::read_process(const Path& fold
   if (users.empty() || fields.size() < 20 || fields[0] == "Z") return std::nullopt;
 
   const uint64_t ticks = parse_number(fields[19]).value_or(0);
-  Process process{
-      .label = fmt::format("process {} ({})", folder.filename(),
-                           trim(split_once(split_once(status, ":").second, "\n").first)),
-      .user = users[0],
-      .groups = numbers_after(status, "Groups:"),
-      .started = boot + static_cast<std::time_t>(ticks / ::sysconf(_SC_CLK_TCK))};
+  const std::string name(trim(split_once(split_once(status, ":").second, "\n").first));
+  Process process{.label = fmt::format("process {} ({})", folder.filename(), name),
+                  .name = name,
+                  .user = users[0],
+                  .groups = numbers_after(status, "Groups:"),
+                  .started = boot + static_cast<std::time_t>(ticks / ::sysconf(_SC_CLK_TCK))};
   std::ranges::copy(numbers_after(status, "Gid:"), std::back_inserter(process.groups));
   // A launcher stays its process's program. A shell or a script has only the variable.
   for (const char* link : {"exe", "cwd"}) {
@@ -72,6 +91,10 @@ std::optional<ProcessTable::Process> ProcessTable::read_process(const Path& fold
   }
   process.is_opaque = process.places.empty();
   process.words = read_or_empty(folder / "cmdline") + '\0' + read_or_empty(folder / "environ");
+  if (!process.is_opaque) {
+    add_named_places(process.places, process.words, Path(process.places.back()));
+    add_open_files(process.places, folder / "fd");
+  }
   const std::string mark = fmt::format("{}{}=", '\0', launch::kGenerationVariable);
   const std::string named(split_once(split_once(process.words, mark).second, {"\0", 1}).first);
   boost::system::error_code gone;
@@ -101,9 +124,13 @@ std::optional<ProcessTable::Use> ProcessTable::use_of(const Path& generation,
   // The file server's clock may be ahead of this node's.
   constexpr std::time_t kSlack = 60;
   for (const Process& each : processes_) {
-    if (!each.is_opaque || each.user == ::geteuid() || each.user < kFirstPerson) continue;
+    if (!each.is_opaque) continue;
+    // Daemons, and our own sshd, are always there. Only their names tell them from a job.
+    const bool is_usual = each.user == ::geteuid() || each.user < kFirstPerson;
+    if (is_usual && !is_file(real / "bin" / each.name)) continue;
     const auto is_in_group = [&](gid_t group) { return contains(each.groups, group); };
-    if (each.started + kSlack >= made && can_enter(real, each.user, is_in_group)) {
+    if (each.started + kSlack >= made &&
+        (each.user == 0 || can_enter(real, each.user, is_in_group))) {
       return Use{fmt::format("{} of user {} may run in it", each.label, each.user), false};
     }
   }

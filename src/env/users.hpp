@@ -28,7 +28,8 @@ class ProcessTable {
  private:
   struct Process {
     std::string label;
-    /// Its program, working folder and generation, with links resolved.
+    std::string name;
+    /// Its program, working folder, generation, open files and search paths, with links resolved.
     std::vector<Path> places;
     /// Its arguments and variables.
     std::string words;

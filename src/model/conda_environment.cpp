@@ -109,6 +109,12 @@ class CondaReader {
       } else if (closest(key, Strings{"dependencies"})) {
         throw Error("{}: unknown key `{}`", place(member.first), key)
             .hint("did you mean `dependencies`?");
+      } else if (key == "pip") {
+        throw Error("{}: `pip:` is outside `dependencies`", place(member.first))
+            .hint("write it as an item of that list: `- pip:`");
+      } else if (!contains(Strings{"name", "channels", "prefix"}, key)) {
+        list_.remarks.push_back(
+            fmt::format("{}: `{}` is left out", place(member.first), key.substr(0, 40)));
       }
     }
     if (!found) throw no_dependencies();
@@ -183,6 +189,10 @@ class CondaReader {
     };
     if (is_listed("cpu") || (is_listed("flavoured") && contains(spec.build, "cpu"))) {
       list_.flavour = "cpu";
+    } else if (is_listed("flavoured") && glob_match("*cuda1*", spec.build)) {
+      list_.remarks.push_back(fmt::format(
+          "{}: the build `{}` is left out; `pytorch-cuda` and `python` choose those two", place,
+          spec.build));
     }
     const Toml* renamed = names_.at("renamed").find(normal);
     if (renamed == nullptr && !is_listed("same") && (is_listed("cpu") || is_listed("implied"))) {
@@ -239,7 +249,13 @@ void read_conda_environment(const Path& file, const TextSource& source, const Ma
         .hint("check that it is the file you meant");
   }
   try {
-    CondaReader(file, source, manifest, list).read(YAML::Load(text));
+    std::vector<YAML::Node> documents = YAML::LoadAll(text);
+    std::erase_if(documents, [](const YAML::Node& each) { return each.IsNull(); });
+    if (documents.size() > 1) {
+      throw Error("{}:{}: a second YAML document starts here", file, documents[1].Mark().line + 1)
+          .hint("join the two, or put each in a file of its own");
+    }
+    CondaReader(file, source, manifest, list).read(documents.empty() ? YAML::Node() : documents[0]);
   } catch (const YAML::Exception& error) {
     throw Error("{}:{}: {}", file, error.mark.line + 1, error.msg)
         .hint("mend the YAML there; it is indented with spaces, not tabs");

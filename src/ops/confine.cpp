@@ -32,6 +32,31 @@ void add_environment(std::vector<Path>& paths, const Path& root) {
   for (const char* name : {"bin", "current", "format"}) paths.push_back(root / name);
 }
 
+void seal_if_environment(host::Sandbox& sandbox, const Path& folder) {
+  if (env::Prefix(folder).exists()) add_environment(sandbox.sealed, folder);
+}
+
+// No record leads to a store that is no longer named, or to an environment that was moved or copied
+// with its hard links. Those at the top of a writable folder are found all the same.
+void seal_neighbours(host::Sandbox& sandbox) {
+  for (const Path& folder : sandbox.writable) {
+    boost::system::error_code closed;
+    for (fs::directory_iterator each(folder, closed), end; !closed && each != end;
+         each.increment(closed)) {
+      const Path& path = each->path();
+      try {
+        if (::access(path.c_str(), W_OK) != 0 || fs::is_symlink(path)) continue;
+        if (is_folder(path / "v1/entries")) sandbox.sealed.push_back(path / "v1");
+        for (const Path& root : {path, path / std::string(launch::kDefaultPrefix)}) {
+          if (is_file(root / std::string(launch::kCurrentFile))) seal_if_environment(sandbox, root);
+        }
+      } catch (const std::exception&) {
+        continue;  // It has just been removed, or is closed to us and so to the program.
+      }
+    }
+  }
+}
+
 // Every environment of a store shares its files by hard link, so one that is writable opens them
 // all.
 void seal_stores(host::Sandbox& sandbox) {
@@ -45,7 +70,9 @@ void seal_stores(host::Sandbox& sandbox) {
       // Or the program could plant one, for a later command to use.
       if (is_in_reach(store)) store::make_guarded_folders(store);
       if (is_folder(store)) sandbox.sealed.push_back(store);
-      std::ranges::copy(store::users_of(store), std::back_inserter(sandbox.sealed));
+      for (const Path& user : store::users_of(store)) {
+        if (is_folder(user)) seal_if_environment(sandbox, user.parent_path());
+      }
     } catch (const std::exception&) {
       continue;  // What is closed to us is closed to the program.
     }
@@ -102,6 +129,7 @@ host::Sandbox default_sandbox(const env::Generation& generation, const Path& pro
   add_environment(sandbox.sealed, generation.root.parent_path());
   add_environment(sandbox.sealed, project / std::string(launch::kDefaultPrefix));
   seal_stores(sandbox);
+  seal_neighbours(sandbox);
   return sandbox;
 }
 

@@ -1,6 +1,9 @@
 #include "ops/extras.hpp"
 
+#include "build/inputs.hpp"
 #include "model/marker.hpp"
+#include "ops/measure.hpp"
+#include "ops/resolve.hpp"
 
 namespace envctl::ops {
 namespace {
@@ -16,6 +19,34 @@ Strings extras_of(const Record& locked, const Manifest& manifest) {
   return {extras.begin(), extras.end()};
 }
 
+// By package.
+std::map<std::string, std::set<std::string>> extras_asked_for(const Lock& lock) {
+  std::map<std::string, std::set<std::string>> asked;
+  const auto note = [&](const Requirement& wanted) {
+    if (wanted.extras.empty() || !marker_holds(wanted.marker, *lock.version_of("python"))) return;
+    asked[wanted.name].insert(wanted.extras.begin(), wanted.extras.end());
+  };
+  for (const std::string& line : lock.request) {
+    const auto [kind, spec] = split_once(line, " ");
+    if (kind == "package" && contains(spec, "[")) note(Requirement::parse(spec));
+  }
+  for (const Record& record : lock.packages) {
+    for (const Dependency& each : record.depends) note(each.requirement);
+  }
+  return asked;
+}
+
+// The first dependency that an extra brings and the lock lacks; else empty.
+std::string lacking_for(const std::string& extra, const Record& whole, const Lock& lock) {
+  const Version python = *lock.version_of("python");
+  for (const auto& [wanted, reason] : whole.depends) {
+    if (!marker_holds(wanted.marker, python, extra) || marker_holds(wanted.marker, python))
+      continue;
+    if (build::closure_of(lock, {wanted.name}).empty()) return wanted.name;
+  }
+  return "";
+}
+
 }  // namespace
 
 void require_known_extras(const Workspace& workspace, const Project& project,
@@ -23,16 +54,18 @@ void require_known_extras(const Workspace& workspace, const Project& project,
                           const std::optional<Lock>& old) {
   for (const Requirement& wanted : project.packages) {
     const Record* record = wanted.extras.empty() ? nullptr : lock.provider_of(wanted.name);
-    if (record == nullptr || (old && contains(old->request, "package " + wanted.str()))) continue;
+    if (record == nullptr) continue;
+    const bool is_new = !old || !contains(old->request, "package " + wanted.str());
+    if (!is_new && old->version_of(wanted.name) == lock.version_of(wanted.name)) continue;
     const Strings known = extras_of(*record, manifest);
     for (const std::string& extra : wanted.extras) {
       if (contains(known, extra)) continue;
       const auto near = closest(extra, known);
-      if (record->recipe && !record->outside) {
-        workspace.reporter().warn(
-            fmt::format("the recipe for {} has no extra `{}`, so that adds nothing; ask for any "
-                        "further package by name",
-                        record->label(), extra));
+      const bool is_recipe = record->recipe && !record->outside;
+      if (is_recipe || !is_new) {
+        workspace.reporter().warn(fmt::format(
+            "{}{} has no extra `{}`, so that adds nothing; ask for any further package by name",
+            is_recipe ? "the recipe for " : "", record->label(), extra));
         continue;
       }
       throw Error("`{}` {} has no extra `{}`", wanted.name, record->version_as(wanted.name)->str(),
@@ -41,6 +74,26 @@ void require_known_extras(const Workspace& workspace, const Project& project,
                       : known.empty() ? "it has none; leave the brackets out"
                                       : fmt::format("leave it out, or choose among: {}",
                                                     fmt::join(known, ", ")));
+    }
+  }
+}
+
+void require_extras_locked(const Workspace& workspace, const Lock& lock, const Supplies& supplies) {
+  auto asked = extras_asked_for(lock);
+  for (const Supplies::Item& item : supplies.items) {
+    const Record& record = *item.record;
+    if (!record.outside || record.recipe || !item.files || !asked.contains(record.name)) continue;
+    const Path file = item.files->root / store::dist_info_of(*item.files) / "METADATA";
+    Record whole = record;
+    whole.depends = wheel_dependencies(record.file, WheelMetadata::parse(read_file(file)));
+    for (const std::string& extra : asked[record.name]) {
+      if (lacking_for(extra, whole, lock).empty()) continue;
+      manifest_of(workspace, lock).apply_rules(whole);  // One of them may drop it.
+      const std::string name = lacking_for(extra, whole, lock);
+      if (name.empty()) continue;
+      throw Error("`{}[{}]` needs `{}`, and the lock has none; a merge can cause that", record.name,
+                  extra, name)
+          .hint("run `envctl update {}`", record.name);
     }
   }
 }

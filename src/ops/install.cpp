@@ -2,6 +2,7 @@
 
 #include "check/check.hpp"
 #include "ops/assemble.hpp"
+#include "ops/extras.hpp"
 #include "ops/history.hpp"
 #include "store/acquire.hpp"
 
@@ -90,6 +91,7 @@ env::Generation install(const Workspace& workspace, const Transaction& transacti
                         const Lock& lock, const ProjectFiles& files) {
   announce(workspace, lock);
   const Supplies supplies = gather(workspace, lock);
+  require_extras_locked(workspace, lock, supplies);
 
   const env::Prefix prefix(workspace.prefix());
   const bool was_environment = prefix.exists();

@@ -75,6 +75,12 @@ void Outfitter::survey(Record& record, const Lock& lock) {
   const build::Tree source = build::source_of(record, build_context(workspace_)).below(folder);
   with_context("the source of " + record.name, [&] {
     build::Survey found = build::survey(source);
+    if (found.uses_rust && !use_conda_) {
+      workspace_.reporter().warn(fmt::format(
+          "{} has Rust code, and conda-forge is out of reach; trying without", record.name));
+      found.uses_rust = false;
+      found.crates.clear();
+    }
     add_build_requirements(record, found, lock, manifest_);
     add_compiler(record, found, lock);
     // A folder that is used in place is not ours to edit.

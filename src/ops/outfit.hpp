@@ -14,8 +14,8 @@ namespace envctl::ops {
 
 class Outfitter {
  public:
-  Outfitter(const Workspace& workspace, const Manifest& manifest)
-      : workspace_(workspace), manifest_(manifest) {}
+  Outfitter(const Workspace& workspace, const Manifest& manifest, bool use_conda)
+      : workspace_(workspace), manifest_(manifest), use_conda_(use_conda) {}
 
   /// Takes on a record that has a source and an empty recipe.
   void admit(const Record& record) { unsurveyed_.insert(record.name); }
@@ -30,6 +30,7 @@ class Outfitter {
 
   const Workspace& workspace_;
   const Manifest& manifest_;
+  bool use_conda_;
   std::set<std::string> unsurveyed_;
   std::set<std::string> unasked_;
 };

@@ -66,7 +66,7 @@ class Negotiation {
         request_(std::move(request)),
         editable_(editable),
         settled_(settled),
-        outfitter_(workspace, manifest) {}
+        outfitter_(workspace, manifest, request_.use_conda) {}
 
   solve::Solution conclude(const Path& base) {
     // The solver would not leave these to us if they have the name of a part of the stack.

@@ -34,8 +34,12 @@ std::string objection_to(const Workspace& workspace, const Lock& lock, const Rec
   const TempFolder scratch = workspace.store().scratch();
   const Path generation = scratch.path() / "env";
   materialize_part(workspace, lock, {record.key()}, generation);
-  for (const check::Finding& finding : check::check_installed(generation, {}, {}).findings) {
-    const bool is_its_own = finding.package.starts_with(record.name + " ");
+  const check::Report report =
+      check::check_generation(generation, {}, scratch.path(), record.prebuilt->sha256);
+  for (const check::Finding& finding : report.findings) {
+    // A file has no package if its wheel's RECORD leaves it out.
+    const bool is_its_own =
+        finding.package.empty() || finding.package.starts_with(record.name + " ");
     if (finding.severity == check::Severity::error && is_its_own) {
       return replace_all(finding.lines.front(), generation.native() + "/", "");
     }

@@ -26,6 +26,8 @@ class TestNodes {
   SelfTestResult survey() {
     const auto [outcome, answers] = ask(Json::object());
     if (!outcome.ok() || answers.empty()) return {"python", Status::failed, last_words(outcome)};
+    address_ = answers.size() > 1 ? answers[0].at("address").get<std::string>() : "127.0.0.1";
+    port_ = answers[0].at("port").get<int>();
     for (const Json& answer : answers) {
       auto& node = nodes_.emplace_back(answer.at("name").get<std::string>());
       for (const Json& sm : answer.at("gpus")) node.gpus.push_back({sm.get<int>()});
@@ -34,8 +36,6 @@ class TestNodes {
               fmt::format("{}: `cuInit` fails with CUDA error {}; `envctl check` may know why",
                           node.name, answer.value("error", 0))};
     }
-    address_ = answers.size() > 1 ? answers[0].at("address").get<std::string>() : "127.0.0.1";
-    port_ = answers[0].at("port").get<int>();
     return {};
   }
 

@@ -88,6 +88,20 @@ std::unique_ptr<Transaction> transaction_unless_full(const Workspace& workspace)
   }
 }
 
+// A program may have written its results there, and they are not ours to remove.
+void save_added_files(const env::Generation& generation, Reporter& reporter) {
+  const Strings files = env::added_files(generation.root);
+  if (files.empty()) return;
+  const Path saved = generation.root.native() + ".saved";
+  for (const std::string& file : files) {
+    make_folders((saved / file).parent_path());
+    if (fs::exists(fs::symlink_status(saved / file))) move_aside(saved / file, "old");
+    rename_path(generation.root / file, saved / file);
+  }
+  reporter.warn(fmt::format("{} held {} that envctl did not make, now in `{}`", generation.name,
+                            counted(files.size(), "file"), saved));
+}
+
 }  // namespace
 
 Inspection inspect(const Workspace& workspace, const std::optional<env::Generation>& generation,
@@ -129,7 +143,10 @@ Sweep sweep(const Workspace& workspace, const SweepOptions& options) {
         result.spared.emplace_back(each.name, *use);
         continue;
       }
-      if (!dry_run) prefix.remove(each);
+      if (!dry_run) {
+        save_added_files(each, workspace.reporter());
+        prefix.remove(each);
+      }
       result.generations.push_back(each.name);
     }
   }

@@ -20,7 +20,13 @@ std::string Workspace::portable_path(const std::string& typed) const {
   const Path whole = absolute_path(expand_home(typed));
   const std::string relative = whole.lexically_relative(folder()).native();
   if (is_contained(relative)) return "./" + relative;
-  return expand_home(typed).is_absolute() ? whole.native() : relative;
+  if (!expand_home(typed).is_absolute()) return relative;
+  // `$PWD` may reach the project through a link.
+  if (is_folder(whole) && is_folder(folder())) {
+    const std::string real = fs::relative(whole, folder()).native();
+    if (real == "." || is_contained(real)) return real == "." ? real : "./" + real;
+  }
+  return whole.native();
 }
 
 const Path& Workspace::scratch() const {

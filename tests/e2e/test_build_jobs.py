@@ -182,3 +182,14 @@ def test_build_fills_the_store_and_makes_no_environment(site):
     assert not project.prefix.exists()
     project.envctl("gc", **store)
     assert "Building" not in project.envctl("create", **store).stderr
+
+
+def test_gc_keeps_what_each_build_command_made(site):
+    for name in "ab":
+        add_recipe(site, name, project_files(name))
+    project = site.create("a", "b")
+    shutil.rmtree(project.prefix)
+    shutil.rmtree(site.cache)
+    for words in (["build", "a"], ["build", "b"], ["gc"]):
+        project.envctl(*words)
+    assert "Building" not in project.envctl("create").stderr

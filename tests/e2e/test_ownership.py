@@ -205,6 +205,37 @@ def test_gc_spares_the_generation_of_a_shell(site, project, folder):
     assert project.json("gc", "--keep", "0")["generations"] == ["g1"]
 
 
+@pytest.mark.parametrize(
+    "start", ["export PYTHONPATH=x:.envctl/g1/lib", "exec <.envctl/g1/pyvenv.cfg"]
+)
+def test_gc_spares_a_generation_that_a_host_program_reads(project, start):
+    script = f'{start}; exec sh -c "{WAIT}"'
+    job = subprocess.Popen(["sh", "-c", script], cwd=project.folder)
+    wait_until((project.folder / "started").exists)
+    project.envctl("add", "bb")
+    removed = project.json("gc", "--keep", "0", "--ignore-others")["generations"]
+    (project.folder / "go").touch()
+    job.wait()
+    assert removed == []
+
+
+def test_gc_saves_what_was_written_into_a_generation(project):
+    write_tree(project.generation(), {"lib/results.txt": "mine", "lib/__pycache__/a.pyc": ""})
+    project.envctl("add", "bb")
+    assert "g1.saved" in project.envctl("gc", "--keep", "0", "--ignore-others").stderr
+    saved = project.prefix / "g1.saved"
+    assert snapshot(saved) == {saved / "lib/results.txt": b"mine"}
+    assert not (project.prefix / "g1").exists()
+
+
+def test_an_export_that_fails_leaves_the_old_file(project):
+    write_tree(project.folder, {"old.json": "mine"})
+    full = 'ulimit -f 0; trap "" XFSZ; exec "$0" export sbom -o old.json'
+    project.execute("sh", "-c", full, ENVCTL, status=1)
+    assert (project.folder / "old.json").read_text() == "mine"
+    project.envctl("export", "requirements", "-o", "envctl.toml", status=1)
+
+
 class Colleague(Project):
     """A member of the group that owns a project."""
 
@@ -240,6 +271,29 @@ def group(site, project):
         first.folder.chmod(0o2775)
         first.envctl("create", "--base", "/usr/bin/python3", "--manifest", "../manifest", "aa")
         yield first, second
+
+
+@as_root
+def test_gc_keeps_what_a_job_that_hides_itself_may_be_running(group):
+    owner, _ = group
+    code = (
+        "import ctypes, time; ctypes.CDLL(None).prctl(4, 0); open('started', 'w'); time.sleep(60)"
+    )
+    job = owner.start("run", "python", "-c", code)
+    wait_until((owner.folder / "started").exists)
+    owner.envctl("add", "bb")
+    removed = owner.json("gc", "--keep", "0")["generations"]
+    job.kill()
+    job.wait()
+    assert removed == []
+
+
+@as_root
+def test_a_colleagues_umask_locks_nobody_out(group):
+    owner, _ = group
+    Colleague(owner.folder.parent, 61002, "077").envctl("add", "bb")
+    owner.envctl("create")
+    owner.python("import aa, bb")
 
 
 @as_root
@@ -308,6 +362,7 @@ def test_running_out_of_inodes_is_named(site, project):
     [
         '"$0" create --prefix disk/env',
         '"$0" unpack pack disk/env',
+        'cp -r .envctl disk/env && "$0" run --prefix disk/env true',
         'TMPDIR=$PWD/disk "$0" stage pack',
         'ENVCTL_CACHE=disk/store "$0" add bb',
     ],

@@ -115,6 +115,8 @@ def test_read_paths_and_stores_in_writable_folders_stay_as_they_are(allows, site
     assert allows(
         "open('data/set/f').read(); open('data/set/out/y', 'w'); open('data/z', 'w')", *flags
     )
+    project.execute("cp", "-al", ".envctl", "linked")
+    shutil.copytree(site.cache, project.folder / "unnamed")
     fallback = f"{site.root}/tmp/envctl-store-{os.geteuid()}/v1"
     for change in (
         "os.remove('data/set/f')",
@@ -125,6 +127,9 @@ def test_read_paths_and_stores_in_writable_folders_stay_as_they_are(allows, site
         f"open('{site.cache}/v1/entries/planted', 'w')",
         f"os.makedirs('{fallback}/entries')",
         f"os.chmod('{sibling.generation()}/pyvenv.cfg', 0o666)",
+        f"os.remove('{sibling.prefix}/bin/python')",
+        "os.chmod('linked/g1/pyvenv.cfg', 0o666)",
+        "open('unnamed/v1/entries/planted', 'w')",
     ):
         assert not allows(change, *flags), change
 

@@ -277,3 +277,36 @@ def test_no_manifest_crashes_the_program(site):
         assert result.returncode in (0, 1), text
         solved += result.returncode == 0
     assert solved > 10
+
+
+@pytest.mark.parametrize("wanted", ["top", "ex[x]"])
+def test_a_lock_that_lost_what_an_extra_brings_is_refused(site, wanted):
+    make_wheel(site.index, "top", "1.0", requires=["ex[x]"])
+    make_wheel(site.index, "ex", "1.0", requires=["dep; extra == 'x'"])
+    make_wheel(site.index, "dep", "1.0")
+    project = site.create(wanted)
+    lock = project.folder / "envctl.lock"
+    lock.write_text(re.sub(r'"dep;[^"]*",?', "", without_record(lock.read_text(), "dep")))
+    assert "`ex[x]` needs `dep`" in project.envctl("create", "--locked", status=1).stderr
+    project.envctl("update", "ex")
+    project.python("import dep")
+
+
+def test_an_update_says_when_an_extra_is_gone(site):
+    make_wheel(site.index, "ex", "1.0", requires=["dep; extra == 'x'"])
+    make_wheel(site.index, "dep", "1.0")
+    project = site.create("ex[x]")
+    make_wheel(site.index, "ex", "2.0")
+    assert "ex 2.0 has no extra `x`" in project.envctl("update").stderr
+
+
+def test_a_copys_editable_package_is_its_own_by_any_path_and_in_a_pack(site):
+    original = site.project("original")
+    write_tree(original.folder, project_files("mine"))
+    (site.root / "link").symlink_to(original.folder)
+    original.envctl(*site.create_arguments("-e", site.root / "link"))
+    copy = Project(shutil.copytree(original.folder, site.root / "copy"), **original.variables)
+    assert copy.python("import mine; print(mine.__file__)").startswith(f"{copy.folder}/")
+    assert "envctl create" in copy.envctl("pack", "../pack", status=1).stderr
+    copy.envctl("create")
+    assert f"reads it from `{copy.folder}`" in copy.envctl("pack", "../pack").stderr

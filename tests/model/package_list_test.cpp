@@ -97,6 +97,12 @@ TEST(CondaEnvironment, AnUnknownNameIsNeverSentToPyPIAndNeverDroppedInSilence) {
   }
 }
 
+TEST(CondaEnvironment, AKeyOrABuildThatIsLeftOutIsNamed) {
+  const PackageList list = list_in(
+      {{"e.yml", "platforms: [linux-64]\ndependencies:\n- pytorch=2.5.1=py3.12_cuda12.1_0"}});
+  EXPECT_THAT(list.remarks, ElementsAre(HasSubstr("`platforms`"), HasSubstr("py3.12_cuda12.1_0")));
+}
+
 TEST(CondaEnvironment, AliasesCannotExpandWithoutBound) {
   for (const std::string start : {"dependencies:\n", "dependencies:\n- pip:\n"}) {
     std::string text = "x: &a " + std::string(100'000, 'a') + "\n" + start;
@@ -106,11 +112,14 @@ TEST(CondaEnvironment, AliasesCannotExpandWithoutBound) {
 }
 
 TEST(CondaEnvironment, AMistakeGetsItsLine) {
-  for (const auto& [text, words] : StringMap{{"name: x\ndependancies: []", "e.yml:2: unknown key"},
-                                             {"dependencies:\n- a\n- [b", "e.yml:"},
-                                             {"dependencies:\n- pipp: [a]", "e.yml:2: expected"},
-                                             {"numpy", "has no `dependencies`"},
-                                             {std::string(100'000, '['), "e.yml:1"}}) {
+  for (const auto& [text, words] :
+       StringMap{{"name: x\ndependancies: []", "e.yml:2: unknown key"},
+                 {"dependencies:\n- a\n- [b", "e.yml:"},
+                 {"dependencies:\n- pipp: [a]", "e.yml:2: expected"},
+                 {"dependencies: []\npip: [a]", "e.yml:2: `pip:` is outside"},
+                 {"dependencies: []\n---\na: b", "e.yml:3: a second"},
+                 {"numpy", "has no `dependencies`"},
+                 {std::string(100'000, '['), "e.yml:1"}}) {
     const std::string file = text;
     EXPECT_THAT(error_of([&] { list_in({{"e.yml", file}}); }), HasSubstr(words));
   }

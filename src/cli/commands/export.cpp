@@ -46,6 +46,9 @@ int run_export(Exporter exporter, const Arguments& arguments, Console& console) 
   if (arguments.has("--install")) files.push_back(installed_kernel_file(environment.name));
   if (files.empty()) console.print(text);
   for (const Path& file : files) {
+    if (contains(Strings{"envctl.toml", "envctl.lock"}, file.filename().native())) {
+      throw Error("`{}` is one of a project's own files", file).hint("choose another name");
+    }
     write_output(file, text);
     console.note(fmt::format("Wrote {}", file));
   }

@@ -37,10 +37,11 @@ int collect(const Arguments& arguments, Console& console) {
                              workspace.prefix(),
                              dry_run ? ", and the entries that this frees" : ""));
   }
-  console.note(fmt::format("{} {} and {} from the store: {} in {}", verb,
+  console.note(fmt::format("{} {} and {} from the store `{}`: {} in {}", verb,
                            counted(garbage.keys.size(), "unused entry"),
                            counted(garbage.scratch_folders, "leftover folder"),
-                           human_bytes(garbage.bytes), counted(garbage.files, "file")));
+                           workspace.store().folder().parent_path(), human_bytes(garbage.bytes),
+                           counted(garbage.files, "file")));
   return kDone;
 }
 
