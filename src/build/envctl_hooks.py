@@ -103,7 +103,8 @@ def build_in_child(command: Any, extension: Any) -> int:
 
 def build_side_by_side(command: Any, jobs: int) -> list[Any]:
     """Returns the extensions that failed."""
-    waiting, running, failed = list(command.extensions), {}, []
+    waiting, failed = list(command.extensions), []
+    running: dict[int, Any] = {}
     while waiting or running:
         while waiting and len(running) < jobs:
             extension = waiting.pop(0)

@@ -119,7 +119,8 @@ void JobServer::admit() {
   for (Client& client : clients_) {
     if (client.state != Client::State::waiting) continue;
     memory += client.memory;
-    if (++running > 1 && (running > budget_.cpus || memory > budget_.memory)) return;
+    ++running;
+    if (running > 1 && (running > budget_.cpus || memory > budget_.memory)) return;
     client.state = Client::State::running;
     ::send(client.connection.get(), "+", 1, MSG_NOSIGNAL);
   }

@@ -1,5 +1,8 @@
 #include "host/sandbox_mounts.hpp"
 
+#include <map>
+#include <set>
+
 #include "base/files.hpp"
 
 namespace envctl::host {

@@ -40,6 +40,7 @@ Path install_ccache(const Workspace& workspace) {
   const build::Entries entries =
       build::supply(lock, {workspace.store(), workspace.fetch_options(), quiet});
   std::vector<env::Package> packages;
+  packages.reserve(entries.size());
   for (size_t i = 0; i < entries.size(); ++i) packages.push_back({&lock.packages[i], &*entries[i]});
   const Path root = workspace.scratch() / ("ccache-" + random_name());
   env::materialize(lock, packages, root, quiet);

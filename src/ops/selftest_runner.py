@@ -1,7 +1,7 @@
 """One node's part of `envctl selftest`. It reads a request as JSON, and prints one line of answer.
 
-With no `script` in the request it describes the node. Otherwise it runs that script once for each of
-the node's ranks, with the variables that torchrun would set.
+With no `script` in the request it describes the node. Otherwise it runs that script once for each
+of the node's ranks, with the variables that torchrun would set.
 """
 
 from __future__ import annotations

@@ -18,7 +18,7 @@ Path Workspace::resolve(const std::string& path) const {
 
 std::string Workspace::portable_path(const std::string& typed) const {
   const Path whole = absolute_path(expand_home(typed));
-  const std::string relative = whole.lexically_relative(folder()).native();
+  std::string relative = whole.lexically_relative(folder()).native();
   if (is_contained(relative)) return "./" + relative;
   if (!expand_home(typed).is_absolute()) return relative;
   // `$PWD` may reach the project through a link.

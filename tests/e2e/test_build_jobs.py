@@ -73,7 +73,8 @@ def test_one_failure_ends_the_other_builds(site, meeting):
 
 def with_compiler(site, script):
     """A PATH on which gcc first runs this shell code for each file that it compiles."""
-    gcc = f'#!/bin/sh\ncase " $* " in *" -c "*) {script} || exit;; esac\nexec {shutil.which("gcc")} "$@"\n'
+    gcc = f'#!/bin/sh\ncase " $* " in *" -c "*) {script} || exit;; esac\n'
+    gcc += f'exec {shutil.which("gcc")} "$@"\n'
     folder = write_tree(site.root / "compilers", {"gcc": gcc})
     (folder / "gcc").chmod(0o755)
     (folder / "g++").symlink_to(shutil.which("g++"))

@@ -15,7 +15,8 @@ class Build(build_ext):
         super().build_extensions()
 
 a = Extension("a", ["a.c", "help.c"], include_dirs=["site", "usual"])
-setup(name="two", version="1", ext_modules=[a, Extension("b", ["b.c"])], cmdclass=dict(build_ext=Build))
+b = Extension("b", ["b.c"])
+setup(name="two", version="1", ext_modules=[a, b], cmdclass=dict(build_ext=Build))
 """
 THREADS = (
     "one, pool = self.compiler.compile, multiprocessing.pool.ThreadPool(2);"
