@@ -73,6 +73,13 @@ def test_an_edit_that_only_one_of_nvccs_passes_sees_is_noticed(site):
     project.envctl("create", "--offline")
     assert project.python(ANSWERS) == "1 6"
 
+    # With the source as it was, another build adds no object to the cache.
+    objects = set(site.cache.glob("v1/caches/builds/*/objects/?/?/??????*"))
+    with (project.folder / "envctl.toml").open("a") as file:
+        file.write('[build.two]\nvariables = { AGAIN = "1" }\n')
+    assert "Built two" in project.envctl("create", "--offline").stderr
+    assert objects and objects == set(site.cache.glob("v1/caches/builds/*/objects/?/?/??????*"))
+
 
 def test_a_compiler_that_a_package_records_still_runs(site):
     code = """open(self.build_lib + "/kept.py", "w").write("CC = %r" % os.environ["CC"])"""
