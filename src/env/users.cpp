@@ -110,6 +110,8 @@ ProcessTable::ProcessTable() {
         "/proc/" + name, boot.empty() ? std::time(nullptr) : static_cast<std::time_t>(boot[0]));
     if (process) processes_.push_back(*std::move(process));
   }
+  // A person's process is a likelier user than a daemon's, and so is the one to name.
+  std::ranges::stable_sort(processes_, std::greater(), &Process::user);
 }
 
 std::optional<ProcessTable::Use> ProcessTable::use_of(const Path& generation,

@@ -282,10 +282,10 @@ def test_gc_keeps_what_a_job_that_hides_itself_may_be_running(group):
     job = owner.start("run", "python", "-c", code)
     wait_until((owner.folder / "started").exists)
     owner.envctl("add", "bb")
-    removed = owner.json("gc", "--keep", "0")["generations"]
+    said = owner.envctl("gc", "--keep", "0").stderr
     job.kill()
     job.wait()
-    assert removed == []
+    assert (owner.prefix / "g1").exists() and "of user 61001 may run in it" in said
 
 
 @as_root

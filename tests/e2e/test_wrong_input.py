@@ -239,8 +239,8 @@ def odd_manifest(choose):
     text = ""
     for _ in range(choose.randint(1, 3)):
         name = choose.choice(NAMES).removeprefix("conda::")
-        text += f'[[package]]\nname = "{name}"\nsource = "group"\n'
-        text += f'version = "{choose.choice(VERSIONS)}"\n'
+        text += f'[[package]]\nname = "{name}"\n'
+        text += f'version = "{choose.choice(VERSIONS)}"\nsource = "group"\n'
         for key, form in (("depends", "{}"), ("provides", "{} {}"), ("replaces", "{}")):
             text += f"{key} = {names(form)}\n" if choose.random() < 0.5 else ""
         if choose.random() < 0.4:
