@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "cluster/exports.hpp"
+#include "model/manifest.hpp"
 
 namespace envctl::cluster {
 namespace {
@@ -37,7 +38,7 @@ const std::string& path_entry(const Exported& environment) {
 
 std::string description(const Exported& environment) {
   Strings parts;
-  for (const char* name : {"python", "torch", "cuda"}) {
+  for (const std::string& name : Manifest::held_names()) {
     if (const auto version = environment.lock.version_of(name))
       parts.push_back(fmt::format("{} {}", name, version->str()));
   }

@@ -116,7 +116,7 @@ bool same_identity(const Record& a, const Record& b) {
 
 void Manifest::add(const Toml& file) {
   file.require_format(kManifestFormat);
-  file.allow_only({"format", "package", "rule", "profile", "statement", "selftest", "stack",
+  file.allow_only({"format", "package", "rule", "profile", "statement", "selftest", "stack", "held",
                    "guarded", "shared-sonames"});
   for (const Toml& table : file.items("package")) records.push_back(read_record(table));
   for (const Toml& table : file.items("rule")) rules.push_back(Rule::read(table));
@@ -146,6 +146,10 @@ Manifest Manifest::load(std::span<const Path> folders) {
 
 Strings Manifest::stack_names() {
   return builtin_table("stack.toml").strings("stack");
+}
+
+Strings Manifest::held_names() {
+  return builtin_table("stack.toml").strings("held");
 }
 
 void Manifest::apply_rules(Record& record) const {

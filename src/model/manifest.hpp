@@ -66,6 +66,7 @@ struct Manifest {
 
   /// The built-in `stack`, without the cost of loading the rest.
   static Strings stack_names();
+  static Strings held_names();
 
   /// Adds one file's tables. Rules take effect through `apply_rules`.
   void add(const Toml& file);
