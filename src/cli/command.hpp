@@ -19,17 +19,36 @@ inline constexpr int kDone = 0;
 inline constexpr int kFailed = 1;
 inline constexpr int kUsage = 2;
 
+/// What an option or an operand takes. A plain string, such as "VERSION", converts to one of text.
+struct Value {
+  enum class Type {
+    text,
+    path,  ///< Must not be empty; a leading `~` is expanded.
+  };
+
+  Value(const char* shown = "", Type of = Type::text) : name(shown), type(of) {}
+
+  std::string name;  ///< As the help shows it.
+  Type type;
+};
+
+inline Value path_value(const char* name) {
+  return {name, Value::Type::path};
+}
+
 struct Option {
-  std::string name;   ///< "--prefix", or "-r,--requirements".
-  std::string value;  ///< "DIR"; empty for a switch.
+  std::string name;  ///< "--prefix", or "-r,--requirements".
+  Value value;       ///< "" for a switch.
   std::string help;
   bool repeatable = false;
+
+  bool is_switch() const { return value.name.empty(); }
 };
 
 struct Operands {
   static constexpr size_t kAny = SIZE_MAX;
 
-  std::string name;  ///< "SPEC".
+  Value value;
   std::string help;
   size_t least = 0;
   size_t most = 0;
@@ -67,7 +86,7 @@ struct CommandSpec {
 /// One for each file of commands/, ordered by group and name.
 std::vector<CommandSpec> all_commands();
 
-/// Parses the command line and runs the command. Throws an Error for bad usage.
-int dispatch(const Strings& words, Console& console);
+/// Parses the command line and runs one of `commands`. Throws an Error for bad usage.
+int dispatch(const std::vector<CommandSpec>& commands, const Strings& words, Console& console);
 
 }  // namespace envctl::cli

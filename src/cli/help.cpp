@@ -9,7 +9,7 @@ constexpr std::array kHeadings{"Environments", "Diagnosis and upkeep", "Clusters
 
 std::string usage_of(const Operands& operands) {
   if (operands.most == 0) return "";
-  const std::string name = operands.name + (operands.most == Operands::kAny ? "..." : "");
+  const std::string name = operands.value.name + (operands.most == Operands::kAny ? "..." : "");
   return operands.least == 0 ? fmt::format(" [{}]", name) : " " + name;
 }
 
@@ -35,9 +35,10 @@ std::string overview(const std::vector<CommandSpec>& commands, const std::string
 
 std::string help_for(const CommandSpec& command, const std::string& path) {
   std::vector<std::pair<std::string, std::string>> rows;
-  if (command.operands.most > 0) rows.emplace_back(command.operands.name, command.operands.help);
+  if (command.operands.most > 0)
+    rows.emplace_back(command.operands.value.name, command.operands.help);
   for (const Option& option : command.options) {
-    rows.emplace_back(trim(replace_all(option.name, ",", ", ") + " " + option.value),
+    rows.emplace_back(trim(replace_all(option.name, ",", ", ") + " " + option.value.name),
                       option.help + (option.repeatable ? " (may be repeated)" : ""));
   }
   size_t width = 0;

@@ -23,7 +23,7 @@ int main(int argc, char** argv) {
   restore_loader_variables();
   cli::Console console;
   try {
-    return cli::dispatch(Strings(argv + 1, argv + argc), console);
+    return cli::dispatch(cli::all_commands(), Strings(argv + 1, argv + argc), console);
   } catch (const std::exception&) {
     const Error error = current_error();
     console.print_error(error);

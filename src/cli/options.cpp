@@ -7,11 +7,12 @@ Option json_option() {
 }
 
 Option prefix_option() {
-  return {"--prefix", "DIR", "The environment (default: .envctl beside the nearest envctl.toml)"};
+  return {"--prefix", path_value("DIR"),
+          "The environment (default: .envctl beside the nearest envctl.toml)"};
 }
 
 Option manifest_option() {
-  return {"--manifest", "DIR", "A folder of further records, rules and profiles", true};
+  return {"--manifest", path_value("DIR"), "A folder of further records, rules and profiles", true};
 }
 
 Manifest stated_manifest(const Arguments& arguments) {
@@ -20,10 +21,11 @@ Manifest stated_manifest(const Arguments& arguments) {
 }
 
 std::vector<Option> target_options() {
-  return {{"--target", "FILE", "The nodes to run on, as `envctl probe` prints them", true},
-          {"--gpu", "GPUS", "Their GPUs: sm_89, 8.9 or A100, with commas between several", true},
-          {"--driver", "VERSION", "Their NVIDIA driver, such as 535.104.05"},
-          {"--glibc", "VERSION", "Their glibc, such as 2.28"}};
+  return {
+      {"--target", path_value("FILE"), "The nodes to run on, as `envctl probe` prints them", true},
+      {"--gpu", "GPUS", "Their GPUs: sm_89, 8.9 or A100, with commas between several", true},
+      {"--driver", "VERSION", "Their NVIDIA driver, such as 535.104.05"},
+      {"--glibc", "VERSION", "Their glibc, such as 2.28"}};
 }
 
 Target stated_target(const Arguments& arguments) {

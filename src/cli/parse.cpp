@@ -6,147 +6,204 @@
 namespace envctl::cli {
 namespace {
 
+constexpr const char* kOperands = "operands";
+constexpr const char* kSurplus = "surplus";
+
 Error usage_error(std::string_view message, const std::string& path,
                   const std::optional<std::string>& suggestion = std::nullopt) {
   if (suggestion) return Error("{}", message).hint("did you mean `{}`?", *suggestion).usage();
   return Error("{}", message).hint("see `{} --help`", path).usage();
 }
 
-// Where the words for the command itself end, and those for the program that it starts begin.
-size_t end_of_options(const CommandSpec& command, std::span<const std::string> words) {
-  size_t at = 0;
-  while (at < words.size() && words[at].starts_with('-') && words[at] != "--") {
-    const auto takes_value = [&](const Option& option) {
-      return !option.value.empty() && contains(split(option.name, ','), words[at]);
-    };
-    at += std::ranges::any_of(command.options, takes_value) ? 2 : 1;
-  }
-  return std::min(at, words.size());
+// "envctl manifest add".
+std::string path_of(const CLI::App& app) {
+  const CLI::App* parent = app.get_parent();
+  return parent == nullptr ? app.get_name() : path_of(*parent) + " " + app.get_name();
 }
 
-void check_operands(const CommandSpec& command, const Strings& given, const std::string& path) {
-  if (given.size() < command.operands.least) {
-    throw usage_error(fmt::format("`{}` needs {}", path, command.operands.name), path);
-  }
-  if (given.size() > command.operands.most) {
-    throw usage_error(fmt::format("unexpected argument `{}`", given[command.operands.most]), path);
-  }
+CLI::Option* add_value(CLI::App& app, const std::string& name, const Value& value,
+                       const std::string& label) {
+  CLI::Option* option = app.add_option(name, CLI::callback_t())->type_name(value.name);
+  if (value.type != Value::Type::path) return option;
+  return option->transform([&app, label](const std::string& text) {
+    // An empty path, as from an unset variable, would mean the current directory.
+    if (trim(text).empty())
+      throw usage_error(fmt::format("`{}` is given an empty path", label), path_of(app));
+    return expand_home(text).native();
+  });
 }
 
-// An empty path, as from an unset variable, would mean the current directory.
-void read_paths(std::string_view kind, Strings& values, std::string_view what,
-                const std::string& path) {
-  if (!contains(Strings{"DIR", "FILE", "FILE DIR", "PATH", "PYTHON"}, kind)) return;
-  for (std::string& value : values) {
-    if (trim(value).empty())
-      throw usage_error(fmt::format("`{}` is given an empty path", what), path);
-    value = expand_home(value).native();
-  }
-}
-
-int run_command(const CommandSpec& command, std::span<const std::string> words,
-                const std::string& path, Console& console) {
-  CLI::App app(command.summary, path);
-  app.allow_extras();
-  Arguments arguments;
-  Strings names;
+void declare_command(CLI::App& app, const CommandSpec& command) {
+  app.prefix_command(false)->allow_extras()->positionals_at_end(command.operands.end_options);
   for (const Option& option : command.options) {
-    names.push_back(long_name(option));
-    if (option.value.empty()) {
-      app.add_flag(option.name, option.help)->disable_flag_override();
+    if (option.is_switch()) {
+      app.add_flag(option.name)->disable_flag_override();
       continue;
     }
-    app.add_option(option.name, CLI::callback_t(), option.help)
-        ->type_name(option.value)
-        ->expected(1)
-        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    add_value(app, option.name, option.value, long_name(option))
+        ->multi_option_policy(option.repeatable ? CLI::MultiOptionPolicy::TakeAll
+                                                : CLI::MultiOptionPolicy::Throw);
   }
-  if (command.operands.most > 0) {
-    app.add_option(replace_all(command.operands.name, " ", "-"), CLI::callback_t(),
-                   command.operands.help)
-        ->expected(0, CLI::detail::expected_max_vector_size)
-        ->allow_extra_args();
+  if (const Operands& operands = command.operands; operands.most > 0) {
+    const bool any = operands.most == Operands::kAny;
+    add_value(app, kOperands, operands.value, path_of(app))
+        ->required(operands.least > 0)
+        ->expected(std::max(static_cast<int>(operands.least), 1),
+                   any ? CLI::detail::expected_max_vector_size : static_cast<int>(operands.most))
+        ->allow_extra_args(any);
   }
-
-  const size_t own = command.operands.end_options ? end_of_options(command, words) : words.size();
-  // CLI11 takes `--prefix=` for `--prefix`, and would give it the next word.
-  for (const std::string& word : words.first(own)) {
-    if (word == "--") break;
-    if (!word.starts_with("--") || word.find('=') != word.size() - 1) continue;
-    throw usage_error(fmt::format("`{}` has no value", word), path);
-  }
-  try {
-    app.parse(Strings(words.rend() - static_cast<ptrdiff_t>(own), words.rend()));
-  } catch (const CLI::CallForHelp&) {
-    console.print(help_for(command, path));
-    return kDone;
-  } catch (const CLI::ParseError& error) {
-    throw usage_error(error.what(), path);
-  }
-  for (const std::string& word : app.remaining()) {
-    if (word == "--") continue;
-    throw usage_error(fmt::format("unexpected argument `{}`", word), path,
-                      closest(split_once(word, "=").first, names));
-  }
-
-  for (const Option& option : command.options) {
-    Strings values = app.get_option(long_name(option))->results();
-    if (values.size() > 1 && !option.value.empty() && !option.repeatable) {
-      throw usage_error(fmt::format("`{}` is given twice", long_name(option)), path);
-    }
-    read_paths(option.value, values, long_name(option), path);
-    if (!values.empty()) arguments.options[long_name(option)] = values;
-  }
-  if (command.operands.end_options) {
-    const bool separated = own < words.size() && words[own] == "--";
-    arguments.operands.assign(words.begin() + static_cast<ptrdiff_t>(own + (separated ? 1 : 0)),
-                              words.end());
-  } else if (command.operands.most > 0) {
-    arguments.operands = app.get_options().back()->results();
-  }
-  check_operands(command, arguments.operands, path);
-  read_paths(command.operands.name, arguments.operands, path, path);
-  return command.action(arguments, console);
+  // At `--`, CLI11 returns to the parent command unless some positional is still empty.
+  app.add_option(kSurplus, CLI::callback_t())->allow_extra_args()->take_all();
 }
 
-int choose(const std::vector<CommandSpec>& commands, std::span<const std::string> words,
-           const std::string& path, Console& console) {
-  if (words.empty()) {
-    console.print_aside(overview(commands, path));
+void declare_subcommands(CLI::App& app, const std::vector<CommandSpec>& commands) {
+  // Parsing stops at the first word that is no command, so that it can be named in the error.
+  app.require_subcommand(0, 1)->prefix_command();
+  for (const CommandSpec& command : commands) {
+    CLI::App& child = *app.add_subcommand(command.name);
+    if (command.action) {
+      declare_command(child, command);
+    } else {
+      declare_subcommands(child, command.subcommands);
+    }
+  }
+}
+
+/// A parsed command line. CLI11's verdict is held back until the words that it did not know have
+/// been reported, since a misspelt option is often the cause of its other complaints.
+class CommandLine {
+ public:
+  CommandLine(const std::vector<CommandSpec>& commands, Strings words, Console& console)
+      : commands_(commands), words_(std::move(words)), console_(console) {
+    declare_subcommands(root_, commands);
+    root_.set_version_flag("-V,--version", "envctl " ENVCTL_VERSION);
+  }
+
+  int run() {
+    try {
+      root_.parse(Strings(words_.rbegin(), words_.rend()));
+    } catch (const CLI::CallForVersion& version) {
+      console_.print(fmt::format("{}\n", version.what()));
+      return kDone;
+    } catch (const CLI::CallForHelp&) {
+      wants_help_ = true;
+    } catch (const CLI::RequiredError&) {
+      lacks_operands_ = true;
+    } catch (const CLI::ParseError& error) {
+      failure_ = error.what();
+    }
+    return run_group(root_, commands_, 0);
+  }
+
+ private:
+  // `depth` is the number of words that led to `app`.
+  int run_group(const CLI::App& app, const std::vector<CommandSpec>& commands, size_t depth) {
+    const std::string path = path_of(app);
+    const Strings unknown = app.remaining();
+    if (app.count("--help") > 0) {
+      console_.print(overview(commands, path));
+      return kDone;
+    }
+    if (!unknown.empty() && words_[depth] == "help") {
+      words_.erase(words_.begin() + static_cast<ptrdiff_t>(depth));
+      words_.emplace_back("--help");
+      return dispatch(commands_, words_, console_);
+    }
+    if (!unknown.empty()) throw unknown_command(unknown.front(), commands, path);
+    for (const CommandSpec& command : commands) {
+      const CLI::App& child = *app.get_subcommand(command.name);
+      if (!child.parsed()) continue;
+      return command.action ? run_leaf(child, command)
+                            : run_group(child, command.subcommands, depth + 1);
+    }
+    console_.print_aside(overview(commands, path));
     return kUsage;
   }
-  if (words[0] == "help" && words.size() > 1) {
-    Strings asking(words.begin() + 1, words.end());
-    asking.emplace_back("--help");
-    return choose(commands, asking, path, console);
+
+  static Error unknown_command(const std::string& word, const std::vector<CommandSpec>& commands,
+                               const std::string& path) {
+    const std::string message = fmt::format("unknown command `{}`", word);
+    if (word == "install") return usage_error(message, path, "add");
+    if (word == "uninstall") return usage_error(message, path, "remove");
+    Strings names;
+    for (const CommandSpec& command : commands) names.push_back(command.name);
+    return usage_error(message, path, closest(word, names));
   }
-  if (words[0] == "--help" || words[0] == "-h" || words[0] == "help") {
-    console.print(overview(commands, path));
-    return kDone;
+
+  int run_leaf(const CLI::App& app, const CommandSpec& command) const {
+    const CLI::Option* operands = app.get_option_no_throw(kOperands);
+    // Another program's arguments are taken as typed: CLI11 would split `[a,b]` into two.
+    const auto own_end =
+        words_.end() -
+        (command.operands.end_options ? std::ranges::count(app.parse_order(), operands) : 0);
+    refuse_empty_values({words_.begin(), own_end}, path_of(app));
+    if (wants_help_) {
+      console_.print(help_for(command, path_of(app)));
+      return kDone;
+    }
+    refuse_unknown_words(app, command);
+
+    Arguments arguments;
+    for (const Option& option : command.options) {
+      const Strings& values = app.get_option(long_name(option))->results();
+      if (!values.empty()) arguments.options[long_name(option)] = values;
+    }
+    if (command.operands.end_options) {
+      arguments.operands.assign(own_end, words_.end());
+    } else if (operands != nullptr) {
+      arguments.operands = operands->results();
+    }
+    if (lacks_operands_ || failure_)
+      throw usage_error(explain(app, command, arguments), path_of(app));
+    return command.action(arguments, console_);
   }
-  if (words[0] == "install" || words[0] == "uninstall") {
-    throw usage_error(fmt::format("unknown command `{}`", words[0]), path,
-                      words[0] == "install" ? "add" : "remove");
+
+  // CLI11 takes `--prefix=` for `--prefix`, and gives it the next word.
+  static void refuse_empty_values(std::span<const std::string> words, const std::string& path) {
+    for (const std::string& word : words) {
+      if (word == "--") break;
+      if (word.starts_with("--") && word.find('=') == word.size() - 1)
+        throw usage_error(fmt::format("`{}` has no value", word), path);
+    }
   }
-  Strings names;
-  for (const CommandSpec& command : commands) {
-    names.push_back(command.name);
-    if (command.name != words[0]) continue;
-    const std::string longer = path + " " + command.name;
-    return command.action ? run_command(command, words.subspan(1), longer, console)
-                          : choose(command.subcommands, words.subspan(1), longer, console);
+
+  static void refuse_unknown_words(const CLI::App& app, const CommandSpec& command) {
+    Strings names;
+    for (const Option& option : command.options) names.push_back(long_name(option));
+    for (const std::string& word : app.remaining()) {
+      if (word == "--") continue;
+      throw usage_error(fmt::format("unexpected argument `{}`", word), path_of(app),
+                        closest(split_once(word, "=").first, names));
+    }
+    if (const Strings& surplus = app.get_option(kSurplus)->results(); !surplus.empty())
+      throw usage_error(fmt::format("unexpected argument `{}`", surplus.front()), path_of(app));
   }
-  throw usage_error(fmt::format("unknown command `{}`", words[0]), path, closest(words[0], names));
-}
+
+  // CLI11's errors do not say which option they are about, other than in their text.
+  std::string explain(const CLI::App& app, const CommandSpec& command,
+                      const Arguments& arguments) const {
+    for (const Option& option : command.options) {
+      if (!option.is_switch() && !option.repeatable && app.count(long_name(option)) > 1)
+        return fmt::format("`{}` is given twice", long_name(option));
+    }
+    const size_t given = arguments.operands.size();
+    if (failure_ && (given == 0 || given >= command.operands.least)) return *failure_;
+    return fmt::format("`{}` needs {}", path_of(app), command.operands.value.name);
+  }
+
+  const std::vector<CommandSpec>& commands_;
+  Strings words_;
+  Console& console_;
+  CLI::App root_{"", "envctl"};
+  bool wants_help_ = false;
+  bool lacks_operands_ = false;
+  std::optional<std::string> failure_;
+};
 
 }  // namespace
 
-int dispatch(const Strings& words, Console& console) {
-  if (!words.empty() && (words[0] == "--version" || words[0] == "-V")) {
-    console.print("envctl " ENVCTL_VERSION "\n");
-    return kDone;
-  }
-  return choose(all_commands(), words, "envctl", console);
+int dispatch(const std::vector<CommandSpec>& commands, const Strings& words, Console& console) {
+  return CommandLine(commands, words, console).run();
 }
 
 }  // namespace envctl::cli

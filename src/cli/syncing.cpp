@@ -106,9 +106,9 @@ ops::Workspace any_workspace(const Arguments& arguments, Console& console) {
 }
 
 std::vector<Option> wish_options() {
-  return {{"-r,--requirements", "FILE",
+  return {{"-r,--requirements", path_value("FILE"),
            "Take the packages of a requirements.txt or environment.yml", true},
-          {"-e,--editable", "DIR", "Use this source folder in place", true}};
+          {"-e,--editable", path_value("DIR"), "Use this source folder in place", true}};
 }
 
 int add_and_report(const ops::Workspace& workspace, ops::SyncRequest request,

@@ -40,7 +40,7 @@ int run_check(const Arguments& arguments, Console& console) {
 CommandSpec check_command() {
   const std::vector<Option> what = {
       prefix_option(),
-      {"--python", "PYTHON",
+      {"--python", path_value("PYTHON"),
        "Any other interpreter: a venv's, a conda environment's, a container's"}};
   return {.name = "check",
           .group = Group::diagnose,

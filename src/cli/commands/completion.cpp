@@ -60,12 +60,12 @@ Strings candidates(const std::vector<CommandSpec>& commands, std::span<const std
   if (command == commands.end()) return found;
   if (!command->action) return candidates(command->subcommands, words.subspan(1));
   for (const Option& option : command->options) {
-    if (!option.value.empty() && contains(split(option.name, ','), words[words.size() - 2])) {
+    if (!option.is_switch() && contains(split(option.name, ','), words[words.size() - 2])) {
       return values_for(long_name(option));
     }
     found.push_back(long_name(option));
   }
-  return words.back().starts_with('-') ? found : values_for(command->operands.name);
+  return words.back().starts_with('-') ? found : values_for(command->operands.value.name);
 }
 
 int print_words(const Arguments& arguments, Console& console) {

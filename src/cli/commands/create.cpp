@@ -105,7 +105,7 @@ int create(const Arguments& arguments, Console& console) {
 CommandSpec create_command() {
   const std::vector<Option> own{
       {"--profile", "NAME", "A curated stack; `envctl profiles` lists them"},
-      {"--base", "PYTHON", "Build on an existing installation, whose torch is kept"},
+      {"--base", path_value("PYTHON"), "Build on an existing installation, whose torch is kept"},
       {"--source", "NAME=DIR", "Build a package from this checkout", true},
       manifest_option(),
       {"--locked", "", "Install envctl.lock as it is, and fail if it is out of date"}};

@@ -61,7 +61,7 @@ CommandSpec export_kind(const std::string& name, const std::string& summary, Exp
       prefix_option(),
       {"--generation", "NAME", "Export this generation, and stay on it"},
       {"--name", "NAME", "What to call it (default: the project folder's name)"},
-      {"-o,--output", "FILE", "Write this file rather than standard output"}};
+      {"-o,--output", path_value("FILE"), "Write this file rather than standard output"}};
   return {.name = name,
           .summary = summary,
           .options = options + more,

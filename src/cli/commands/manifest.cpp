@@ -56,7 +56,7 @@ CommandSpec manifest_command() {
       .summary = "Fetch packages, measure their binaries and write their records",
       .operands = {"SPEC", "A requirement, conda::NAME, a wheel or a folder of wheels", 1,
                    Operands::kAny},
-      .options = {{"--manifest", "DIR", "The folder to write into"},
+      .options = {{"--manifest", path_value("DIR"), "The folder to write into"},
                   {"--python", "VERSIONS", "The Pythons to fetch wheels for (default: 3.11,3.12)"},
                   {"--no-deps", "", "Leave out the packages that they depend on"}},
       .examples = {"envctl manifest add --manifest site torch==2.4.1",

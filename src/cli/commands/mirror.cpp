@@ -27,7 +27,7 @@ CommandSpec mirror_command() {
       .name = "mirror",
       .group = Group::cluster,
       .summary = "Save all that the lock needs, for nodes with no network",
-      .operands = {.name = "DIR",
+      .operands = {.value = path_value("DIR"),
                    .help = "The mirror; what it holds already is kept",
                    .least = 1,
                    .most = 1},

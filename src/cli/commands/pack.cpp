@@ -34,14 +34,15 @@ int run_pack(const Arguments& arguments, Console& console) {
 }  // namespace
 
 CommandSpec pack_command() {
-  return {.name = "pack",
-          .group = Group::cluster,
-          .summary = "Write the environment as one compressed file",
-          .operands = {.name = "FILE", .help = "The pack to write", .least = 1, .most = 1},
-          .options = {prefix_option(),
-                      {"--generation", "NAME", "Pack this generation rather than the live one"}},
-          .examples = {"envctl pack env.tar.zst"},
-          .action = run_pack};
+  return {
+      .name = "pack",
+      .group = Group::cluster,
+      .summary = "Write the environment as one compressed file",
+      .operands = {.value = path_value("FILE"), .help = "The pack to write", .least = 1, .most = 1},
+      .options = {prefix_option(),
+                  {"--generation", "NAME", "Pack this generation rather than the live one"}},
+      .examples = {"envctl pack env.tar.zst"},
+      .action = run_pack};
 }
 
 }  // namespace envctl::cli

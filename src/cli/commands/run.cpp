@@ -40,24 +40,25 @@ int run_in_environment(const Arguments& arguments, Console& console) {
 }  // namespace
 
 CommandSpec run_command() {
-  return {.name = "run",
-          .summary = "Run a command in the environment",
-          .operands = {.name = "CMD",
-                       .help = "The command and its arguments; envctl's options end here",
-                       .least = 1,
-                       .most = Operands::kAny,
-                       .end_options = true},
-          .options = {prefix_option(),
-                      {"--generation", "NAME", "Use this generation rather than the live one"},
-                      {"--sandbox", "",
-                       "Keep it to the project and temporary folders, with no network"},
-                      {"--read", "PATH", "Let the sandbox read this too", true},
-                      {"--write", "PATH", "Let the sandbox read and write this too", true},
-                      {"--network", "", "Let the sandbox use the network"}},
-          .examples = {"envctl run torchrun --nproc-per-node 2 train.py",
-                       "envctl run --prefix /tmp/staged --generation g3 python -V",
-                       "envctl run --sandbox --read /datasets/pile python train.py"},
-          .action = run_in_environment};
+  return {
+      .name = "run",
+      .summary = "Run a command in the environment",
+      .operands = {.value = "CMD",
+                   .help = "The command and its arguments; envctl's options end here",
+                   .least = 1,
+                   .most = Operands::kAny,
+                   .end_options = true},
+      .options = {prefix_option(),
+                  {"--generation", "NAME", "Use this generation rather than the live one"},
+                  {"--sandbox", "",
+                   "Keep it to the project and temporary folders, with no network"},
+                  {"--read", path_value("PATH"), "Let the sandbox read this too", true},
+                  {"--write", path_value("PATH"), "Let the sandbox read and write this too", true},
+                  {"--network", "", "Let the sandbox use the network"}},
+      .examples = {"envctl run torchrun --nproc-per-node 2 train.py",
+                   "envctl run --prefix /tmp/staged --generation g3 python -V",
+                   "envctl run --sandbox --read /datasets/pile python train.py"},
+      .action = run_in_environment};
 }
 
 }  // namespace envctl::cli

@@ -20,7 +20,7 @@ CommandSpec unpack_command() {
   return {.name = "unpack",
           .group = Group::cluster,
           .summary = "Restore a pack as an environment",
-          .operands = {.name = "FILE DIR",
+          .operands = {.value = path_value("FILE DIR"),
                        .help = "The pack, and a new or empty folder",
                        .least = 2,
                        .most = 2},
