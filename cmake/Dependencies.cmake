@@ -19,7 +19,6 @@ endfunction()
 
 envctl_dependency(bzip2 bzlib.h libbz2.a bz2)
 envctl_dependency(curl curl/curl.h curl)
-envctl_dependency(deflate libdeflate.h libdeflate.a deflate)
 envctl_dependency(isal isa-l.h libisal.a isal)
 envctl_dependency(solv solv/solver.h solv)
 envctl_dependency(xxhash xxhash.h libxxhash.a xxhash)
