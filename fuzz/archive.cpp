@@ -31,10 +31,10 @@ class Pieces final : public fetch::Stream {
   std::vector<char> piece_;
 };
 
-void read_through_directory(const Path& file, std::string_view bytes, store::Tree& tree) {
+void read_through_directory(const Path& file, std::string_view bytes, store::EntryWriter& writer) {
   write_file(file, bytes);
   const auto visit = [&](const store::ZipMember& member, fetch::Stream& content) {
-    tree.add_file(member.name, member.executable, content);
+    writer.add_file(member.name, member.executable, content);
   };
   store::read_zip(file, 1, visit, [] {});
 }
@@ -50,14 +50,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   make_folders(folder.path() / "tree");
   std::vector<store::Member> members;
   try {
-    store::Tree tree(folder.path() / "tree");
+    store::EntryWriter writer(folder.path() / "tree");
     Pieces pieces(bytes, data[0] < 8 ? size : data[0] / 8);
     if (name.empty()) {
-      read_through_directory(folder.path() / "zip", bytes, tree);
+      read_through_directory(folder.path() / "zip", bytes, writer);
     } else {
-      store::unpack({name, pieces}, tree);
+      store::unpack({name, pieces}, writer);
     }
-    members = tree.finish();
+    members = writer.finish();
   } catch (const Error&) {
     return 0;
   }

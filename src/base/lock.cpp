@@ -173,18 +173,18 @@ bool is_abandoned(const Path& path, std::chrono::seconds silence) {
 }
 
 // One thread beats for the whole process, and runs only while there is something to touch.
-class Heartbeat::Pacemaker {
+class Heartbeat::Worker {
  public:
-  static std::shared_ptr<Pacemaker> shared() {
+  static std::shared_ptr<Worker> shared() {
     static std::mutex mutex;
-    static std::weak_ptr<Pacemaker> current;
+    static std::weak_ptr<Worker> current;
     const std::lock_guard lock(mutex);
-    std::shared_ptr<Pacemaker> pacemaker = current.lock();
-    if (!pacemaker) current = pacemaker = std::make_shared<Pacemaker>();
-    return pacemaker;
+    std::shared_ptr<Worker> worker = current.lock();
+    if (!worker) current = worker = std::make_shared<Worker>();
+    return worker;
   }
 
-  Pacemaker() {
+  Worker() {
     try {
       thread_ = std::jthread([this](const std::stop_token& stop) { beat_until(stop); });
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): this node needs no beat
@@ -215,12 +215,12 @@ class Heartbeat::Pacemaker {
   std::jthread thread_;
 };
 
-Heartbeat::Heartbeat(Path path) : path_(std::move(path)), pacemaker_(Pacemaker::shared()) {
-  pacemaker_->add(path_);
+Heartbeat::Heartbeat(Path path) : path_(std::move(path)), worker_(Worker::shared()) {
+  worker_->add(path_);
 }
 
 Heartbeat::~Heartbeat() {
-  pacemaker_->remove(path_);
+  worker_->remove(path_);
 }
 
 FileLock::FileLock(Path owner)

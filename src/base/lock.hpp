@@ -32,10 +32,10 @@ class Heartbeat {
   ~Heartbeat();
 
  private:
-  class Pacemaker;
+  class Worker;
 
   Path path_;
-  std::shared_ptr<Pacemaker> pacemaker_;
+  std::shared_ptr<Worker> worker_;
 };
 
 /// Whether the process that `path` is named for has ended. On this node that is known for certain;

@@ -48,11 +48,11 @@ class ZstdWriter {
 
 }  // namespace
 
-void write_archive(const Tree& tree, const Path& file) {
+void write_archive(const FileTree& tree, const Path& file) {
   make_folders(file.parent_path());
   const TempFolder draft(file.parent_path());
   ZstdWriter out(draft.path() / "archive");
-  for (const Tree::Item& item : tree.items) {
+  for (const FileTree::Item& item : tree.items) {
     const uint64_t mode = item.executable ? 0755 : 0644;
     if (!item.link.empty()) {
       out.write(tar::header(tar::Type::symlink, item.path, mode, 0, item.link));

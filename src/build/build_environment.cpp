@@ -7,7 +7,7 @@
 #include "build/inputs.hpp"
 #include "build/scripts.hpp"
 #include "build/source.hpp"
-#include "env/blueprint.hpp"
+#include "env/install_plan.hpp"
 #include "launch/names.hpp"
 #include "model/builtin.hpp"
 
@@ -58,7 +58,7 @@ std::string march_of(const Lock& lock) {
 
 BuildEnvironment::BuildEnvironment(const Lock& lock, const Record& record,
                                    std::span<const env::Package> packages, const ObjectCache& cache,
-                                   const Shared& shared)
+                                   const SharedState& shared)
     : shared_(shared),
       package_(record.name),
       source_(record.editable ? local_path(record, shared.context.fetch) : folder() / record.name),
@@ -131,7 +131,7 @@ void BuildEnvironment::describe_target(const Lock& lock, bool wants_cuda) {
   values_["cpu"] = march_of(lock);
   if (lock.provider_of("nvcc") == nullptr || lock.target.gpus.empty()) return;
   const std::vector<Gpu> gpus =
-      lower_gpus(lock.target.gpus, output_of(command({"nvcc", "--list-gpu-code"})));
+      nvcc_architectures(lock.target.gpus, output_of(command({"nvcc", "--list-gpu-code"})));
   values_["gencode-flags"] = gencode_flags(gpus);
   values_["gpu-numbers"] = gpu_numbers(gpus);
   variables_["CUDAARCHS"] = replace_all(gpu_numbers(gpus), ";", "-real;") + "-real";

@@ -14,7 +14,7 @@
 namespace envctl::build {
 
 /// What all builds of one run share.
-struct Shared {
+struct SharedState {
   const Context& context;
   JobServer& jobs;
   /// ccache, or empty.
@@ -27,7 +27,7 @@ class BuildEnvironment {
  public:
   /// Installs `packages` for the build of `record`, and starts its log afresh.
   BuildEnvironment(const Lock& lock, const Record& record, std::span<const env::Package> packages,
-                   const ObjectCache& cache, const Shared& shared);
+                   const ObjectCache& cache, const SharedState& shared);
 
   /// Empty at first, but for `own_folder`.
   const Path& folder() const { return work_.path(); }
@@ -77,7 +77,7 @@ class BuildEnvironment {
   void wrap_compilers(const ObjectCache& cache, uint64_t job_memory);
   std::string write_wrapper(const std::string& name, const std::string& compiler) const;
 
-  const Shared& shared_;
+  const SharedState& shared_;
   std::string package_;
   WorkFolder work_;
   Path source_;

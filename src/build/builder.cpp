@@ -20,8 +20,8 @@ namespace envctl::build {
 namespace {
 
 // An editable build leaves its extensions in the user's folder.
-Tree with_extensions_in_place(const Record& record, const Path& source, const Path& result) {
-  Tree tree = Tree::of_folder(result);
+FileTree with_extensions_in_place(const Record& record, const Path& source, const Path& result) {
+  FileTree tree = FileTree::of_folder(result);
   for (const Path& each : record.editable ? extensions_in(source) : std::vector<Path>()) {
     tree.items.push_back({fs::relative(each, result).native()});
   }
@@ -35,7 +35,7 @@ class Builder {
       : lock_(lock), context_(context), entries_(lock.packages.size()) {}
 
   /// Brings in these records, and whatever their builds need.
-  void supply(Records wanted) {
+  void fetch_and_build(Records wanted) {
     std::vector<Build> builds;
     Records order = build_order(lock_);
     std::ranges::reverse(order);
@@ -51,9 +51,9 @@ class Builder {
 
   WheelMetadata ask_for_metadata(const Record& record) {
     const Build build{&record, source_of(record, context_), tools_for(record)};
-    supply(build.tools);
+    fetch_and_build(build.tools);
     JobServer jobs(budget(), context_.reporter);
-    const Shared shared{context_, jobs};
+    const SharedState shared{context_, jobs};
     const ObjectCache cache(lock_, record, context_);
     jobs.begin(record.name);
     return ask_backend_for_metadata(*record.recipe, open_environment(build, {}, cache, shared));
@@ -64,7 +64,7 @@ class Builder {
  private:
   struct Build {
     const Record* record;
-    Tree source;
+    FileTree source;
     Records tools;
   };
 
@@ -85,7 +85,7 @@ class Builder {
 
   /// Of two builds that need each other, the first goes without the second, which is among `later`.
   BuildEnvironment open_environment(const Build& build, std::span<const Build> later,
-                                    const ObjectCache& cache, const Shared& shared) {
+                                    const ObjectCache& cache, const SharedState& shared) {
     std::vector<env::Package> packages;
     for (const Record* tool : build.tools) {
       if (std::ranges::find(later, tool, &Build::record) != later.end()) continue;
@@ -94,7 +94,7 @@ class Builder {
     }
     BuildEnvironment environment(lock_, *build.record, packages, cache, shared);
     if (!build.record->editable) build.source.copy_to(environment.source());
-    supply_crates(*build.record, environment, context_);
+    vendor_crates(*build.record, environment, context_);
     return environment;
   }
 
@@ -157,7 +157,7 @@ class Builder {
     const std::stop_source stop;
     const Path compiler_cache = compiler_cache_for(builds);
     JobServer jobs(budget(), context_.reporter);
-    const Shared shared{context_, jobs, compiler_cache, stop.get_token()};
+    const SharedState shared{context_, jobs, compiler_cache, stop.get_token()};
     const auto needs = [&](size_t i, size_t j) {
       return contains(builds[i].tools, builds[j].record);
     };
@@ -188,7 +188,7 @@ class Builder {
     }
   }
 
-  void build(const Build& build, std::span<const Build> later, const Shared& shared) {
+  void build(const Build& build, std::span<const Build> later, const SharedState& shared) {
     const Record& record = *build.record;
     const ObjectCache cache(lock_, record, context_);
     std::optional<store::Entry>& entry = entry_of(record);
@@ -210,8 +210,9 @@ class Builder {
                       with_extensions_in_place(record, environment.source(), result),
                       context_.reporter);
     }
-    entry = context_.store.produce(result_key(lock_, record, context_.fetch),
-                                   [&](const Path& to) { Tree::of_folder(result).copy_to(to); });
+    entry = context_.store.produce(result_key(lock_, record, context_.fetch), [&](const Path& to) {
+      FileTree::of_folder(result).copy_to(to);
+    });
     // A local source will be edited and built again; objects count against the quota of files.
     if (record.source != Source::path) cache.clear();
     if (compiled != 0) {
@@ -241,23 +242,23 @@ class Builder {
 
 }  // namespace
 
-Entries supply(const Lock& lock, const Context& context) {
+Entries fetch_and_build(const Lock& lock, const Context& context) {
   Records wanted;
   for (const Record& record : lock.packages) {
     if (!record.build_only) wanted.push_back(&record);
   }
   Builder builder(lock, context);
-  builder.supply(std::move(wanted));
+  builder.fetch_and_build(std::move(wanted));
   return builder.take_entries();
 }
 
-Strings supply_named(const Lock& lock, const Strings& names, const Context& context) {
+Strings fetch_and_build_named(const Lock& lock, const Strings& names, const Context& context) {
   Records wanted;
   for (const Record& record : lock.packages) {
     if (contains(names, record.name)) wanted.push_back(&record);
   }
   Builder builder(lock, context);
-  builder.supply(std::move(wanted));
+  builder.fetch_and_build(std::move(wanted));
   Strings keys;
   for (const auto& entry : builder.take_entries()) {
     if (entry) keys.push_back(entry->key);
@@ -275,7 +276,7 @@ WheelMetadata built_metadata(const Lock& lock, const Record& record, const Conte
 }
 
 void save_builds(const Lock& lock, const Path& folder, const Context& context) {
-  const auto save = [&](const std::string& name, const std::function<Tree()>& tree) {
+  const auto save = [&](const std::string& name, const std::function<FileTree()>& tree) {
     if (!is_file(folder / name)) write_archive(tree(), folder / name);
   };
   const auto lacks_build = [&](const Record& record) {
@@ -291,11 +292,11 @@ void save_builds(const Lock& lock, const Path& folder, const Context& context) {
     save(tree_archive_name(record), [&] { return source_of(record, context); });
   }
   if (std::ranges::none_of(lock.packages, lacks_build)) return;
-  const Entries entries = supply(lock, context);
+  const Entries entries = fetch_and_build(lock, context);
   for (size_t i = 0; i < entries.size(); ++i) {
     if (!lacks_build(lock.packages[i])) continue;
     save(build_archive_name(build_key(lock, lock.packages[i])),
-         [&] { return Tree::of_entry(*entries[i]); });
+         [&] { return FileTree::of_entry(*entries[i]); });
   }
 }
 

@@ -23,11 +23,11 @@ using Entries = std::vector<std::optional<store::Entry>>;
 /// Fetches and builds what the store lacks. Sources come first, so that one out of reach fails
 /// before the big downloads. Groups, a base's packages and `build_only` ones that no build needs
 /// get no entry.
-Entries supply(const Lock& lock, const Context& context);
+Entries fetch_and_build(const Lock& lock, const Context& context);
 
 /// The same for the named packages alone. Returns the keys of their entries, and of the lock's
 /// other builds that the store has.
-Strings supply_named(const Lock& lock, const Strings& names, const Context& context);
+Strings fetch_and_build_named(const Lock& lock, const Strings& names, const Context& context);
 
 /// Asks the build backend of `record`, one of the lock's, what only it can tell.
 WheelMetadata built_metadata(const Lock& lock, const Record& record, const Context& context);

@@ -35,7 +35,7 @@ void vendor_into(const Path& folder, const Record& record, const BuildEnvironmen
 
 }  // namespace
 
-void supply_crates(const Record& record, BuildEnvironment& environment, const Context& context) {
+void vendor_crates(const Record& record, BuildEnvironment& environment, const Context& context) {
   if (record.recipe->crates.empty()) return;
   const std::string inputs =
       fmt::format("{} {}", record.sha256, fmt::join(record.recipe->crates, " "));

@@ -9,6 +9,6 @@ namespace envctl::build {
 
 /// Fetches the crates of the source in the environment unless the store has them, and points the
 /// build's cargo at them. It does nothing for a recipe that names no `crates`.
-void supply_crates(const Record& record, BuildEnvironment& environment, const Context& context);
+void vendor_crates(const Record& record, BuildEnvironment& environment, const Context& context);
 
 }  // namespace envctl::build

@@ -22,7 +22,7 @@ std::string spell_gpus(const std::vector<Gpu>& gpus, std::string_view separator,
 
 }  // namespace
 
-std::vector<Gpu> lower_gpus(const std::vector<Gpu>& gpus, std::string_view known_to_nvcc) {
+std::vector<Gpu> nvcc_architectures(const std::vector<Gpu>& gpus, std::string_view known_to_nvcc) {
   std::set<Gpu> known;
   for (const std::string_view word : split_words(known_to_nvcc)) {
     if (const auto sm = parse_number(split_once(word, "sm_").second)) {

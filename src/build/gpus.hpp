@@ -11,7 +11,7 @@ namespace envctl::build {
 
 /// For each GPU, the newest architecture whose code it runs among those in the output of
 /// `nvcc --list-gpu-code`. Sorted, each once. Throws if there is none for one of them.
-std::vector<Gpu> lower_gpus(const std::vector<Gpu>& gpus, std::string_view known_to_nvcc);
+std::vector<Gpu> nvcc_architectures(const std::vector<Gpu>& gpus, std::string_view known_to_nvcc);
 
 /// "8.0;9.0".
 std::string torch_arch_list(const std::vector<Gpu>& gpus);

@@ -2,14 +2,14 @@
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
-#include "build/survey.hpp"
+#include "build/source_info.hpp"
 #include "elf/fatbin.hpp"
 #include "elf/object.hpp"
 
 namespace envctl::build {
 namespace {
 
-bool holds_kernels(const Tree& result, const Tree::Item& item) {
+bool holds_kernels(const FileTree& result, const FileTree::Item& item) {
   if (!item.link.empty()) return false;
   if (glob_match_any(Strings{"**.cubin", "**.fatbin", "**.ptx"}, item.path)) return true;
   const MappedFile file(result.root / item.path);
@@ -19,14 +19,14 @@ bool holds_kernels(const Tree& result, const Tree::Item& item) {
 
 }  // namespace
 
-void require_kernels(const Record& record, const Tree& source, const Tree& result,
+void require_kernels(const Record& record, const FileTree& source, const FileTree& result,
                      Reporter& reporter) {
   const CudaUse use = cuda_use_of(source);
-  const auto has_kernels = [&](const Tree::Item& item) { return holds_kernels(result, item); };
+  const auto has_kernels = [&](const FileTree::Item& item) { return holds_kernels(result, item); };
   if (use == CudaUse::none || std::ranges::any_of(result.items, has_kernels)) return;
 
   const bool ships_sources = std::ranges::any_of(
-      result.items, [](const Tree::Item& item) { return item.path.ends_with(".cu"); });
+      result.items, [](const FileTree::Item& item) { return item.path.ends_with(".cu"); });
   if (use == CudaUse::compiled && !ships_sources) {
     throw Error("it has CUDA sources, but its build made no GPU code")
         .hint(

@@ -3,14 +3,14 @@
 // A build script that finds no GPU may leave its kernels out, and report success.
 
 #include "base/reporter.hpp"
-#include "build/tree.hpp"
+#include "build/file_tree.hpp"
 #include "model/record.hpp"
 
 namespace envctl::build {
 
 /// Throws if the build scripts of `source` compile CUDA code, and `result` has neither GPU code nor
 /// CUDA sources to compile at run time. Warns if `source` merely holds CUDA code that went unused.
-void require_kernels(const Record& record, const Tree& source, const Tree& result,
+void require_kernels(const Record& record, const FileTree& source, const FileTree& result,
                      Reporter& reporter);
 
 }  // namespace envctl::build

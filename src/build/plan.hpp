@@ -16,7 +16,7 @@ std::string build_archive_name(const std::string& key);
 /// With this node's cores and memory; unset if the recipe compiles and gives no cost.
 std::optional<uint64_t> estimate_seconds(const Lock& lock, const Record& record);
 
-/// A build that `supply` would make.
+/// A build that `fetch_and_build` would make.
 struct PlannedBuild {
   const Record* record;
   std::optional<uint64_t> seconds;

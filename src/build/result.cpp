@@ -36,7 +36,7 @@ Path make_empty_wheel(const Record& record, const BuildEnvironment& environment)
 
 void add_wheel(Files& files, const Path& wheel, const std::string& stem, bool keep_metadata) {
   const std::string own = stem_of(wheel);
-  for (const Tree::Item& item : Tree::of_folder(wheel).items) {
+  for (const FileTree::Item& item : FileTree::of_folder(wheel).items) {
     std::string name = item.path;
     if (name.starts_with(own + ".data/")) name.replace(0, own.size(), stem);
     const bool is_metadata = name.starts_with(own + std::string(kInfoSuffix));
@@ -47,12 +47,12 @@ void add_wheel(Files& files, const Path& wheel, const std::string& stem, bool ke
 
 void add_installs(Files& files, const Recipe& recipe, const Path& source, const std::string& stem) {
   if (recipe.installs.empty()) return;
-  const Tree built = Tree::of_folder(source);
+  const FileTree built = FileTree::of_folder(source);
   for (const auto& [from, to] : recipe.installs) {
     const Path folder = to.starts_with("{site}") ? Path(to.substr(6)).relative_path()
                                                  : Path(stem + ".data/data") / to;
     bool found = false;
-    for (const Tree::Item& item : built.items) {
+    for (const FileTree::Item& item : built.items) {
       Path match = item.path;
       while (!match.empty() && !glob_match(from, match.native())) match = match.parent_path();
       if (match.empty() || !is_file(source / item.path)) continue;
@@ -137,9 +137,9 @@ void scrub_in_place(const BuildEnvironment& environment) {
 
 }  // namespace
 
-Strings missing_yield(const Recipe& recipe, const Tree& wheel) {
+Strings missing_outputs(const Recipe& recipe, const FileTree& wheel) {
   Files files;
-  for (const Tree::Item& item : wheel.items) {
+  for (const FileTree::Item& item : wheel.items) {
     if (item.link.empty()) files[item.path] = wheel.root / item.path;
   }
   return missing_from(files, recipe);

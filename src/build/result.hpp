@@ -4,13 +4,13 @@
 #include <vector>
 
 #include "build/build_environment.hpp"
-#include "build/tree.hpp"
+#include "build/file_tree.hpp"
 
 namespace envctl::build {
 
 /// The modules and libraries that the recipe requires and an unpacked wheel lacks, as in "the
 /// module `amp_C`".
-Strings missing_yield(const Recipe& recipe, const Tree& wheel);
+Strings missing_outputs(const Recipe& recipe, const FileTree& wheel);
 
 /// Merges the `wheels` and the recipe's installs into `folder`, without the build's paths. Throws
 /// if a module or a library that the recipe requires is not among them.

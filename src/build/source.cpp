@@ -2,7 +2,7 @@
 
 #include "base/hash.hpp"
 #include "build/git.hpp"
-#include "build/survey.hpp"
+#include "build/source_info.hpp"
 #include "fetch/fetch.hpp"
 #include "store/acquire.hpp"
 
@@ -38,7 +38,7 @@ store::Entry clone(Record& record, const Context& context) {
   } catch (const Error& error) {
     throw out_of_reach(record, error.what());
   }
-  const Tree tree = Tree::of_checkout(folder);
+  const FileTree tree = FileTree::of_checkout(folder);
   record.sha256 = tree.hash();
   return context.store.produce(tree_key(record.sha256), [&](const Path& to) { tree.copy_to(to); });
 }
@@ -47,7 +47,8 @@ std::optional<store::Entry> mirrored_tree(const Record& record, const Context& c
   const TempFolder scratch = context.store.scratch();
   const Path archive = scratch.path() / "tree.tar.zst";
   if (!fetch::copy_from_mirror(tree_archive_name(record), archive, context.fetch)) return {};
-  const Tree tree = Tree::of_entry(context.store.add_archive(sha256_file(archive), archive));
+  const FileTree tree =
+      FileTree::of_entry(context.store.add_archive(sha256_file(archive), archive));
   if (tree.hash() != record.sha256) {
     throw Error("the mirror's `{}` is not the tree that the lock names", tree_archive_name(record))
         .hint("delete it there, and run `envctl mirror` again");
@@ -83,9 +84,9 @@ std::string local_hash(const Record& record, const fetch::Options& options) {
         .hint("restore it, or correct the path in envctl.toml");
   }
   if (!is_folder(path)) return sha256_file(path);
-  Tree tree = Tree::of_checkout(path);
+  FileTree tree = FileTree::of_checkout(path);
   if (record.editable) {
-    std::erase_if(tree.items, [](const Tree::Item& item) { return !shapes_build(item.path); });
+    std::erase_if(tree.items, [](const FileTree::Item& item) { return !affects_build(item.path); });
   }
   return tree.hash();
 }
@@ -94,18 +95,18 @@ void pin_repository(Record& record, const Context& context) {
   if (record.commit.empty() || record.sha256.empty()) clone(record, context);
 }
 
-Tree source_of(const Record& record, const Context& context) {
-  if (record.source == Source::git) return Tree::of_entry(repository_tree(record, context));
+FileTree source_of(const Record& record, const Context& context) {
+  if (record.source == Source::git) return FileTree::of_entry(repository_tree(record, context));
   if (!record.file.empty()) {
     const auto entries =
         store::acquire(context.store, {&record, 1}, context.fetch, context.reporter);
-    return Tree::of_entry(entries.front()).without_top_folder();
+    return FileTree::of_entry(entries.front()).without_top_folder();
   }
   if (local_hash(record, context.fetch) != record.sha256) {
     throw Error("`{}` has changed since {} was locked", record.location, record.name)
         .hint("run `envctl create` to lock it as it is now");
   }
-  return Tree::of_checkout(local_path(record, context.fetch));
+  return FileTree::of_checkout(local_path(record, context.fetch));
 }
 
 std::string tree_archive_name(const Record& record) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "build/context.hpp"
-#include "build/tree.hpp"
+#include "build/file_tree.hpp"
 #include "model/record.hpp"
 
 namespace envctl::build {
@@ -18,7 +18,7 @@ std::string local_hash(const Record& record, const fetch::Options& options);
 void pin_repository(Record& record, const Context& context);
 
 /// The locked source, from the store, the mirror or its origin. Throws if it differs from the lock.
-Tree source_of(const Record& record, const Context& context);
+FileTree source_of(const Record& record, const Context& context);
 
 /// A mirror's name for a repository's tree.
 std::string tree_archive_name(const Record& record);

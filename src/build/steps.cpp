@@ -1,6 +1,6 @@
 #include "build/steps.hpp"
 
-#include "build/tree.hpp"
+#include "build/file_tree.hpp"
 
 namespace envctl::build {
 namespace {
@@ -72,11 +72,11 @@ void run_tool(const Recipe::Step& step, const BuildEnvironment& environment) {
 
 void apply_patches(const Recipe& recipe, const BuildEnvironment& environment) {
   if (recipe.patches.empty()) return;
-  const Tree tree = Tree::of_folder(environment.source());
+  const FileTree tree = FileTree::of_folder(environment.source());
   for (const Recipe::Patch& patch : recipe.patches) {
     bool matched = false;
     bool applied = false;
-    for (const Tree::Item& item : tree.items) {
+    for (const FileTree::Item& item : tree.items) {
       if (!item.link.empty() || !glob_match(patch.files, item.path)) continue;
       matched = true;
       const std::string text = read_file(tree.root / item.path);

@@ -8,7 +8,7 @@
 #include <memory>
 
 #include "base/files.hpp"
-#include "cluster/crew.hpp"
+#include "cluster/parallel_frames.hpp"
 #include "cluster/tar.hpp"
 #include "launch/words.hpp"
 #include "store/entry.hpp"

@@ -5,7 +5,7 @@
 
 namespace envctl::cluster {
 
-/// A pack that is open, and whose index is known to be sound.
+/// A pack that is open, and whose index is known to be intact.
 class Pack {
  public:
   explicit Pack(const Path& path);

@@ -17,7 +17,7 @@ constexpr std::string_view kLacks = "lacks the pack";
 
 // Each is given the private folder, the parent of staged packs and the pack's size.
 constexpr const char* kMakeFolder = R"(mkdir -p "$2" && mkdir -m 700 "$1")";
-constexpr const char* kSurvey = R"(cd "$1" && tar xmf kit && rm kit &&
+constexpr const char* kCheckNode = R"(cd "$1" && tar xmf kit && rm kit &&
   { [ -x envctl ] || ! echo "no program can run from \`$2\`, because it is mounted \`noexec\`"; } &&
   ENVCTL_SURVEY_PACK_SIZE=$3 LD_LIBRARY_PATH=. LD_PRELOAD= exec ./envctl stage --into "$2" index)";
 constexpr const char* kUnpack =
@@ -94,15 +94,15 @@ Error node_failure(const Outcome& outcome, std::string_view program) {
 }
 
 /// A private folder on each node of the job, for as long as this lives.
-class Landing {
+class NodeScratch {
  public:
-  Landing(const Path& parent, uint64_t pack_size)
+  NodeScratch(const Path& parent, uint64_t pack_size)
       : folder_(parent / ("envctl-landing-" + random_name())),
         parent_(parent),
         pack_size_(pack_size) {}
-  Landing(const Landing&) = delete;
-  Landing& operator=(const Landing&) = delete;
-  ~Landing() {
+  NodeScratch(const NodeScratch&) = delete;
+  NodeScratch& operator=(const NodeScratch&) = delete;
+  ~NodeScratch() {
     try {
       on_each_node(kRemoveFolder);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first error says more.
@@ -163,15 +163,15 @@ bool leads_a_job() {
 Path stage_on_all_nodes(const Pack& pack, const Path& parent, Reporter& reporter) {
   const TempFolder work;
   write_kit(pack.index(), work.path() / "kit");
-  const Landing landing(parent, fs::file_size(pack.path()));
-  landing.on_each_node(kMakeFolder);
-  landing.send(work.path() / "kit", "kit");
-  const std::string answers = landing.on_each_node(kSurvey);
+  const NodeScratch scratch(parent, fs::file_size(pack.path()));
+  scratch.on_each_node(kMakeFolder);
+  scratch.send(work.path() / "kit", "kit");
+  const std::string answers = scratch.on_each_node(kCheckNode);
   if (contains(answers, kLacks)) {
     reporter.note(
         fmt::format("Sending {} to the job's nodes", human_bytes(fs::file_size(pack.path()))));
-    landing.send(pack.path(), "pack");
-    const std::string report = landing.on_each_node(kUnpack);
+    scratch.send(pack.path(), "pack");
+    const std::string report = scratch.on_each_node(kUnpack);
     const auto unpacked = std::ranges::count_if(
         split_lines(report), [](std::string_view line) { return line.starts_with("Unpacked"); });
     reporter.note(fmt::format("Unpacked on {}", counted(static_cast<uint64_t>(unpacked), "node")));
@@ -184,8 +184,8 @@ Path stage_on_all_nodes(const Pack& pack, const Path& parent, Reporter& reporter
 std::optional<std::string> answer_survey(const Path& file, const Path& parent) {
   const auto size = parse_number(variable(kSurveyVariable).value_or(""));
   if (!size) return std::nullopt;
-  return std::string(survey_node(parse_index(MappedFile(file).bytes()), parent, *size) ? kHas
-                                                                                       : kLacks);
+  return std::string(check_node(parse_index(MappedFile(file).bytes()), parent, *size) ? kHas
+                                                                                      : kLacks);
 }
 
 }  // namespace envctl::cluster

@@ -24,7 +24,7 @@ Command srun_on_each_node(const std::string& name, bool stop_at_failure);
 /// Returns the prefix, which is the same on all nodes.
 Path stage_on_all_nodes(const Pack& pack, const Path& parent, Reporter& reporter);
 
-/// If this program came in a kit, and was started to survey its node: does so, and returns the
+/// If this program came in a kit, and was started to check its node: does so, and returns the
 /// answer to print. `file` is then the index.
 std::optional<std::string> answer_survey(const Path& file, const Path& parent);
 

@@ -71,7 +71,7 @@ Path staged_prefix(const Index& index, const Path& parent) {
   return private_folder(parent) / "staged" / index.digest();
 }
 
-bool survey_node(const Index& index, const Path& parent, uint64_t extra) {
+bool check_node(const Index& index, const Path& parent, uint64_t extra) {
   require_ours(private_folder(parent));
   require_driver(index);
   require_programs_allowed(parent, "choose a directory on another one with `--into DIR`");
@@ -87,7 +87,7 @@ bool survey_node(const Index& index, const Path& parent, uint64_t extra) {
 
 Path stage_here(const Pack& pack, const Path& parent, Reporter& reporter) {
   Path prefix = staged_prefix(pack.index(), parent);
-  if (survey_node(pack.index(), parent, 0)) return prefix;
+  if (check_node(pack.index(), parent, 0)) return prefix;
   const Path existing = existing_folder_of(prefix);
   try {
     claim_private_folder(parent);

@@ -17,7 +17,7 @@ Path staged_prefix(const Index& index, const Path& parent);
 
 /// Whether this node has the pack whole. Throws if it could not run it, or lacks both the pack and
 /// the room for it and `extra` bytes more.
-bool survey_node(const Index& index, const Path& parent, uint64_t extra);
+bool check_node(const Index& index, const Path& parent, uint64_t extra);
 
 /// Unpacks on this node unless that is done, waiting for whoever is at it. Returns the prefix.
 Path stage_here(const Pack& pack, const Path& parent, Reporter& reporter);

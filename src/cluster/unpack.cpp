@@ -79,7 +79,7 @@ void unpack(const Pack& pack, const Path& folder, Reporter& reporter) {
   pack.extract(prefix, reporter);
   if (!is_file(prefix / kPackedGeneration / std::string(launch::kRunLauncher)))
     throw damaged_pack(pack.path(), "it holds no environment");
-  env::reseal(prefix / kPackedGeneration);
+  env::reset_receipt_times(prefix / kPackedGeneration);
   if (exists) return move_contents(prefix, folder);
   make_folders(absolute_path(folder).parent_path());
   rename_path(prefix, folder);

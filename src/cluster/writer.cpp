@@ -6,8 +6,8 @@
 #include <map>
 #include <mutex>
 
-#include "cluster/crew.hpp"
 #include "cluster/draft.hpp"
+#include "cluster/parallel_frames.hpp"
 #include "store/entry.hpp"
 
 namespace envctl::cluster {

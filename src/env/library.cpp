@@ -5,8 +5,8 @@
 #include "base/fd.hpp"
 #include "base/parallel.hpp"
 #include "elf/object.hpp"
-#include "env/blueprint.hpp"
 #include "env/forwarder.hpp"
+#include "env/install_plan.hpp"
 #include "launch/words.hpp"
 
 namespace envctl::env {
@@ -68,7 +68,7 @@ std::string home_of(const Family& family, const std::string& site) {
   return home;
 }
 
-void add_name(Blueprint& blueprint, const Family& family, const std::string& place) {
+void add_name(InstallPlan& blueprint, const Family& family, const std::string& place) {
   Tree& tree = blueprint.tree;
   const Library& library = *family.library;
   const std::string_view name = name_of(place);
@@ -92,7 +92,7 @@ void add_name(Blueprint& blueprint, const Family& family, const std::string& pla
 
 }  // namespace
 
-void name_libraries(Blueprint& blueprint, std::vector<Alias>& aliases) {
+void name_libraries(InstallPlan& blueprint, std::vector<Alias>& aliases) {
   std::map<std::string, Strings> names;
   std::erase_if(aliases, [&](const Alias& alias) {
     const Node& target = *blueprint.tree.find(alias.target);

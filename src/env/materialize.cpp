@@ -4,9 +4,9 @@
 
 #include "base/files.hpp"
 #include "base/hash.hpp"
-#include "env/blueprint.hpp"
+#include "env/install_plan.hpp"
 #include "env/prefix.hpp"
-#include "env/seal.hpp"
+#include "env/write_receipt.hpp"
 #include "env/writer.hpp"
 #include "launch/names.hpp"
 #include "launch/words.hpp"
@@ -14,7 +14,7 @@
 namespace envctl::env {
 namespace {
 
-void choose_python(Blueprint& blueprint, const Lock& lock) {
+void choose_python(InstallPlan& blueprint, const Lock& lock) {
   if (!lock.base.empty()) {
     blueprint.base = host::probe_base(lock.base);
     blueprint.python = blueprint.base->version.leading(2);
@@ -23,7 +23,7 @@ void choose_python(Blueprint& blueprint, const Lock& lock) {
   }
 }
 
-void describe_needs(Blueprint& blueprint, const Lock& lock) {
+void describe_needs(InstallPlan& blueprint, const Lock& lock) {
   launch::Config& config = blueprint.config;
   config.program_folders = {"bin"};
   config.library_folders = {"lib"};
@@ -47,7 +47,7 @@ void describe_needs(Blueprint& blueprint, const Lock& lock) {
 }
 
 // A package's own file at the same path wins.
-void add_layout_links(Blueprint& blueprint) {
+void add_layout_links(InstallPlan& blueprint) {
   for (const Package& package : blueprint.packages) {
     for (const auto& [path, target] : package.record->layout.links) {
       blueprint.tree.add_if_free(blueprint.expand(path),
@@ -56,7 +56,7 @@ void add_layout_links(Blueprint& blueprint) {
   }
 }
 
-void flatten(Blueprint& blueprint) {
+void flatten(InstallPlan& blueprint) {
   std::vector<Alias> aliases = take_symlinks(blueprint.tree);
   name_libraries(blueprint, aliases);
   add_launchers(blueprint, aliases);
@@ -66,7 +66,7 @@ void flatten(Blueprint& blueprint) {
 }
 
 // The names that a foreign LD_PRELOAD entry must not take.
-std::string list_sonames(const Blueprint& blueprint) {
+std::string list_sonames(const InstallPlan& blueprint) {
   std::set<std::string_view> sonames;
   for (const auto& [path, node] : blueprint.tree.nodes()) {
     if (node.is_verbatim() || contains(path, "/stubs/")) continue;
@@ -81,7 +81,7 @@ std::string list_sonames(const Blueprint& blueprint) {
   return fmt::format("{}\n", fmt::join(sonames, "\n"));
 }
 
-void add_own_files(Blueprint& blueprint, const Lock& lock) {
+void add_own_files(InstallPlan& blueprint, const Lock& lock) {
   const auto add = [&](std::string path, std::string text) {
     blueprint.tree.add(std::move(path), Node::written(nullptr, std::move(text)));
   };
@@ -99,7 +99,7 @@ void add_own_files(Blueprint& blueprint, const Lock& lock) {
 }
 
 // These need the rest of the generation on disk.
-void write_late_files(Blueprint& blueprint, const Path& folder, Strings& folders,
+void write_late_files(InstallPlan& blueprint, const Path& folder, Strings& folders,
                       Reporter& reporter) {
   const auto write = [&](const std::string& path, const std::string& bytes) {
     write_file(folder / path, bytes, 0444);
@@ -113,7 +113,7 @@ void write_late_files(Blueprint& blueprint, const Path& folder, Strings& folders
 
 }  // namespace
 
-std::string Blueprint::expand(std::string_view path) const {
+std::string InstallPlan::expand(std::string_view path) const {
   return replace_all(replace_all(replace_all(path, "{site}", site()), "{toolkit}", kToolkitFolder),
                      "{python}", python);
 }
@@ -132,7 +132,7 @@ Totals materialize(const Lock& lock, std::span<const Package> packages, const Pa
   // Drafts are in a prefix, which has been checked; builds and pip get their generations in the
   // store.
   require_programs_allowed(folder, "set ENVCTL_CACHE to a directory on another one");
-  Blueprint blueprint{.packages = packages};
+  InstallPlan blueprint{.packages = packages};
   choose_python(blueprint, lock);
   describe_needs(blueprint, lock);
   for (const Package& package : packages) place_package(blueprint, package, reporter);
@@ -148,7 +148,7 @@ Totals materialize(const Lock& lock, std::span<const Package> packages, const Pa
   const Totals totals =
       write_tree(blueprint.tree, folders, root, live ? live->root : Path(), reporter);
   write_late_files(blueprint, root, folders, reporter);
-  seal(blueprint.tree, folders, root);
+  write_receipt(blueprint.tree, folders, root);
   return totals;
 }
 

@@ -2,8 +2,8 @@
 
 #include "base/files.hpp"
 #include "base/json.hpp"
-#include "env/blueprint.hpp"
 #include "env/entry_points.hpp"
+#include "env/install_plan.hpp"
 #include "launch/words.hpp"
 #include "model/wheel.hpp"
 
@@ -47,7 +47,7 @@ std::string moved(std::string_view path, const Moves& moves) {
 
 class Placer {
  public:
-  Placer(Blueprint& blueprint, const Package& package)
+  Placer(InstallPlan& blueprint, const Package& package)
       : blueprint_(blueprint), package_(package), record_(*package.record), files_(*package.files) {
     const Layout& layout = record_.layout;
     for (const std::string& glob : layout.only) only_.push_back(blueprint.expand(glob));
@@ -229,7 +229,7 @@ class Placer {
                             Node::written(&record_, text + format_wheel_record(rows)));
   }
 
-  Blueprint& blueprint_;
+  InstallPlan& blueprint_;
   const Package& package_;
   const Record& record_;
   const store::Entry& files_;
@@ -241,7 +241,7 @@ class Placer {
 
 }  // namespace
 
-void place_package(Blueprint& blueprint, const Package& package, Reporter& reporter) {
+void place_package(InstallPlan& blueprint, const Package& package, Reporter& reporter) {
   const Record& record = *package.record;
   if (package.files != nullptr) {
     with_context(fmt::format("cannot install {}", record.label()), [&] {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "env/blueprint.hpp"
+#include "env/install_plan.hpp"
 #include "launch/names.hpp"
 #include "launch/words.hpp"
 
@@ -39,7 +39,7 @@ std::optional<std::pair<std::string, std::string>> interpreter_of(const Node& sc
 }
 
 // How to start a file, if it gets a launcher.
-std::optional<Program> program_for(const Blueprint& blueprint, const std::string& path,
+std::optional<Program> program_for(const InstallPlan& blueprint, const std::string& path,
                                    const Node& node) {
   if (node.content == Node::Content::data || node.content == Node::Content::library ||
       node.is_verbatim()) {
@@ -71,7 +71,7 @@ std::optional<Program> program_for(const Blueprint& blueprint, const std::string
 
 }  // namespace
 
-void add_launchers(Blueprint& blueprint, std::vector<Alias>& aliases) {
+void add_launchers(InstallPlan& blueprint, std::vector<Alias>& aliases) {
   Tree& tree = blueprint.tree;
   std::map<std::string, Program> programs;
   for (const auto& [path, node] : tree.nodes()) {

@@ -1,8 +1,8 @@
 #include "base/embedded.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
-#include "env/blueprint.hpp"
 #include "env/entry_points.hpp"
+#include "env/install_plan.hpp"
 #include "launch/names.hpp"
 #include "launch/words.hpp"
 
@@ -46,7 +46,7 @@ std::string compiled_packages(const Tree& tree) {
 }
 
 // In the standard library, the support also serves venvs made from the generation.
-StringMap support_sources(const Blueprint& blueprint) {
+StringMap support_sources(const InstallPlan& blueprint) {
   StringMap sources;
   if (blueprint.python.empty()) return sources;
   const bool has_editable = !list_editable_folders(blueprint.packages).empty();
@@ -75,7 +75,7 @@ void add_base_entry_points(Tree& tree, const Path& site) {
 }
 
 // Returns the lines of a .pth file that make the base's packages visible.
-std::string build_on_base(Blueprint& blueprint) {
+std::string build_on_base(InstallPlan& blueprint) {
   const host::Python& base = *blueprint.base;
   const Path program = fs::canonical(base.base_executable);
   for (const std::string& version : {std::string(), std::string("3"), blueprint.python}) {
@@ -108,7 +108,7 @@ std::string build_on_base(Blueprint& blueprint) {
 
 }  // namespace
 
-void add_python_support(Blueprint& blueprint) {
+void add_python_support(InstallPlan& blueprint) {
   if (blueprint.python.empty()) return;
   Tree& tree = blueprint.tree;
   const std::string listed = "COMPILED_PACKAGES = " + python_bytes_literal(compiled_packages(tree));
@@ -128,7 +128,7 @@ void add_python_support(Blueprint& blueprint) {
            Node::written(nullptr, std::string(kExternallyManaged)));
 }
 
-StringMap compile_python_support(const Blueprint& blueprint, const Path& folder) {
+StringMap compile_python_support(const InstallPlan& blueprint, const Path& folder) {
   const StringMap sources = support_sources(blueprint);
   if (blueprint.config.find_program(launch::kPythonLauncher) == nullptr) return {};
   Command command{.argv = {(folder / std::string(launch::kPythonLauncher)).native(), "-ISBc",

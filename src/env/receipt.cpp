@@ -19,7 +19,7 @@
 #include "base/files.hpp"
 #include "base/parallel.hpp"
 #include "env/prefix.hpp"
-#include "env/seal.hpp"
+#include "env/write_receipt.hpp"
 #include "launch/names.hpp"
 #include "launch/words.hpp"
 
@@ -139,11 +139,11 @@ bool hold_their_files(const Path& generation, const std::set<std::string_view>& 
 std::optional<Fault::Kind> fault_of(const Path& file, const Row& row) {
   struct stat facts{};
   if (::lstat(file.c_str(), &facts) != 0) return Fault::Kind::missing;
-  const bool sound = S_ISREG(facts.st_mode) && static_cast<uint64_t>(facts.st_size) == row.size &&
-                     (facts.st_mode & S_IRUSR) != 0 &&
-                     (!row.executable || (facts.st_mode & S_IXUSR) != 0) &&
-                     store::hash_file_content(file) == row.hash;
-  return sound ? std::nullopt : std::optional(Fault::Kind::altered);
+  const bool intact = S_ISREG(facts.st_mode) && static_cast<uint64_t>(facts.st_size) == row.size &&
+                      (facts.st_mode & S_IRUSR) != 0 &&
+                      (!row.executable || (facts.st_mode & S_IXUSR) != 0) &&
+                      store::hash_file_content(file) == row.hash;
+  return intact ? std::nullopt : std::optional(Fault::Kind::altered);
 }
 
 // Generations of envctl 0.1 hold packages' own bytecode, which Python replaces at the first import
@@ -178,7 +178,7 @@ void move_over(const Path& from, const Path& to) {
 
 }  // namespace
 
-void seal(const Tree& tree, const Strings& folders, const Path& generation) {
+void write_receipt(const Tree& tree, const Strings& folders, const Path& generation) {
   fmt::memory_buffer rows;
   std::unordered_map<const Record*, std::string> keys{{nullptr, ""}};
   for (const auto& [path, node] : tree.nodes()) {
@@ -254,24 +254,24 @@ void repair(const Lock& lock, std::span<const Package> packages, const Path& gen
   materialize(lock, packages, fresh.path(), reporter);
   const List old_receipt(generation / kReceiptFile);
   const List new_receipt(fresh.path() / kReceiptFile);
-  std::unordered_map<std::string_view, uint64_t> sound;
-  for (const Row& row : rows_of(old_receipt)) sound[row.path] = row.hash;
-  for (const Fault& fault : faults) sound.erase(fault.path);
+  std::unordered_map<std::string_view, uint64_t> intact;
+  for (const Row& row : rows_of(old_receipt)) intact[row.path] = row.hash;
+  for (const Fault& fault : faults) intact.erase(fault.path);
   // A folder may have been swapped for a link to the user's own checkout, which is not ours to
-  // mend.
+  // repair.
   const List folders(fresh.path() / kFoldersFile);
   for (const std::string_view folder : std::span(folders.entries()).subspan(1)) {
     const Path path = generation / std::string(folder);
     if (!folder.empty() && (fs::is_symlink(path) || is_file(path))) {
       reporter.warn(fmt::format("`{}` was not a folder, and is now `{}`", path,
                                 move_aside(path, "saved").filename()));
-      std::erase_if(sound, [&](const auto& each) { return launch::is_under(each.first, folder); });
+      std::erase_if(intact, [&](const auto& each) { return launch::is_under(each.first, folder); });
     }
     make_folders(path);
   }
   for (const Row& row : rows_of(new_receipt)) {
-    const auto old = sound.find(row.path);
-    if (old != sound.end() && old->second == row.hash) continue;
+    const auto old = intact.find(row.path);
+    if (old != intact.end() && old->second == row.hash) continue;
     const std::string path(row.path);
     move_over(fresh.path() / path, generation / path);
   }
@@ -323,7 +323,7 @@ Strings added_files(const Path& generation) {
   return added;
 }
 
-void reseal(const Path& generation) {
+void reset_receipt_times(const Path& generation) {
   ::utimensat(AT_FDCWD, (generation / kReceiptFile).c_str(), nullptr, 0);
   date_folders(listed_folders(generation), generation);
 }

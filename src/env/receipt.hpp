@@ -26,7 +26,7 @@ bool is_complete(const Path& generation);
 std::vector<Fault> verify(const Path& generation, Reporter& reporter);
 
 /// Replaces the faulty files, each by rename, so that running jobs are not disturbed. `lock` and
-/// `packages` are what the generation was made from; their store entries must be sound.
+/// `packages` are what the generation was made from; their store entries must be intact.
 void repair(const Lock& lock, std::span<const Package> packages, const Path& generation,
             std::span<const Fault> faults, Reporter& reporter);
 
@@ -51,6 +51,6 @@ Listing read_listing(const Path& generation);
 /// The files and links that the receipt does not list, apart from bytecode; none if it is lost.
 Strings added_files(const Path& generation);
 /// Dates the receipt and the folders of a generation that was written from a listing.
-void reseal(const Path& generation);
+void reset_receipt_times(const Path& generation);
 
 }  // namespace envctl::env

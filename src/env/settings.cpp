@@ -6,7 +6,7 @@
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/process.hpp"
-#include "env/blueprint.hpp"
+#include "env/install_plan.hpp"
 #include "launch/words.hpp"
 
 namespace envctl::env {
@@ -61,7 +61,8 @@ std::optional<Variables> run_activation_scripts(const Strings& scripts, const Pa
   return changed;
 }
 
-Variables activation_variables(const Blueprint& blueprint, const Path& folder, Reporter& reporter) {
+Variables activation_variables(const InstallPlan& blueprint, const Path& folder,
+                               Reporter& reporter) {
   Variables variables;
   for (const std::string& path : activation_files(blueprint.tree, "etc/conda/env_vars.d", "")) {
     const Json values = parse_json(read_file(folder / path), path);
@@ -88,7 +89,7 @@ void add_own_folders(Strings& folders, std::string_view list) {
   }
 }
 
-void add_activation(Blueprint& blueprint, const Variables& variables, Settings& settings) {
+void add_activation(InstallPlan& blueprint, const Variables& variables, Settings& settings) {
   for (const auto& [name, raw] : variables) {
     const std::string value = with_prefix_marked(raw);
     // Scripts also keep old values for a deactivation that never comes.
@@ -105,7 +106,7 @@ void add_activation(Blueprint& blueprint, const Variables& variables, Settings& 
   }
 }
 
-void add_layout_variables(const Blueprint& blueprint, bool forced, Settings& settings) {
+void add_layout_variables(const InstallPlan& blueprint, bool forced, Settings& settings) {
   const bool has_toolkit = !blueprint.tree.below(kToolkitFolder).empty();
   for (const Package& package : blueprint.packages) {
     const Layout& layout = package.record->layout;
@@ -121,7 +122,7 @@ void add_layout_variables(const Blueprint& blueprint, bool forced, Settings& set
 
 }  // namespace
 
-void add_settings(Blueprint& blueprint, const Path& folder, Reporter& reporter) {
+void add_settings(InstallPlan& blueprint, const Path& folder, Reporter& reporter) {
   Settings settings;
   add_activation(blueprint, activation_variables(blueprint, folder, reporter), settings);
   add_layout_variables(blueprint, false, settings);

@@ -1,6 +1,6 @@
 #include <map>
 
-#include "env/blueprint.hpp"
+#include "env/install_plan.hpp"
 #include "launch/words.hpp"
 
 namespace envctl::env {

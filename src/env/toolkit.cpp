@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/files.hpp"
-#include "env/blueprint.hpp"
+#include "env/install_plan.hpp"
 #include "env/library.hpp"
 #include "launch/words.hpp"
 
@@ -29,7 +29,7 @@ Strings folders_on_disk(const Path& root, std::string_view glob) {
 
 // The folders that a glob of some layout matches: in the generation, or as absolute paths in the
 // base.
-std::set<std::string> matching_folders(const Blueprint& blueprint, Strings Layout::* key) {
+std::set<std::string> matching_folders(const InstallPlan& blueprint, Strings Layout::* key) {
   constexpr std::string_view kSite = "{site}/";
   std::set<std::pair<bool, std::string>> globs;
   for (const Package& package : blueprint.packages) {
@@ -125,7 +125,7 @@ void mirror_lib_as_lib64(Tree& tree) {
 
 }  // namespace
 
-void add_library_folders(Blueprint& blueprint) {
+void add_library_folders(InstallPlan& blueprint) {
   Tree& tree = blueprint.tree;
   Strings& folders = blueprint.config.library_folders;
   for (const std::string& folder : matching_folders(blueprint, &Layout::libraries)) {

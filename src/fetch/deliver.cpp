@@ -14,14 +14,14 @@ namespace {
 using namespace std::chrono_literals;
 
 // Enough to hide a distant server's latency, and few enough to be polite to it.
-constexpr unsigned kLeastConnections = 8;
-constexpr unsigned kMostLanes = 16;
-constexpr unsigned kMostClients = 6;
+constexpr unsigned kMinConnections = 8;
+constexpr unsigned kMaxThreads = 16;
+constexpr unsigned kMaxClients = 6;
 constexpr uint64_t kClientMemory = 400 << 20;
 
-class Courier {
+class DownloadScheduler {
  public:
-  Courier(Batch records, const Options& options, const Receiver& receiver, Step& step)
+  DownloadScheduler(Batch records, const Options& options, const Receiver& receiver, Step& step)
       : records_(std::move(records)),
         total_(total_size(records_)),
         options_(options),
@@ -32,8 +32,8 @@ class Courier {
   }
 
   void run() {
-    const unsigned lanes = std::max(usable_cpus(), mirror_.is_remote() ? kLeastConnections : 1);
-    each(records_.size(), std::min(lanes, kMostLanes), [&](size_t) { read_next(); });
+    const unsigned threads = std::max(usable_cpus(), mirror_.is_remote() ? kMinConnections : 1);
+    each(records_.size(), std::min(threads, kMaxThreads), [&](size_t) { read_next(); });
     if (!left_.empty()) ask_clients();
   }
 
@@ -59,17 +59,17 @@ class Courier {
   void read_next() {
     std::unique_lock lock(mutex_);
     while (!cancelled_ && reading_ >= usable_cpus() + mirror_.http().waiting()) {
-      lane_free_.wait_for(lock, 50ms);
+      thread_free_.wait_for(lock, 50ms);
     }
     if (cancelled_) return;
     const Record& record = *records_[next_++];
     ++reading_;
     lock.unlock();
-    const bool settled = !receiver_.claim(record) || read_directly(record);
+    const bool handled = !receiver_.claim(record) || read_directly(record);
     lock.lock();
-    if (!settled) left_.push_back(&record);
+    if (!handled) left_.push_back(&record);
     --reading_;
-    lane_free_.notify_one();
+    thread_free_.notify_one();
   }
 
   bool read_directly(const Record& record) {
@@ -95,7 +95,7 @@ class Courier {
     std::vector<Batch> batches = pip_batches(pypi);
     if (!conda.empty()) batches.insert(batches.begin(), conda);
     // One more than the cores, since a client spends much of its time waiting.
-    const unsigned clients = std::min(usable_jobs(kClientMemory) + 1, kMostClients);
+    const unsigned clients = std::min(usable_jobs(kClientMemory) + 1, kMaxClients);
     each(batches.size(), clients, [&](size_t index) { ask_client(batches[index]); });
   }
 
@@ -105,7 +105,7 @@ class Courier {
     const std::vector<Fetched> files =
         conda ? fetch_with_conda(batch, folder.path(), receiver_.index_cache)
               : fetch_with_pip(batch, folder.path());
-    each(batch.size(), std::min(usable_cpus(), kMostLanes), [&](size_t index) {
+    each(batch.size(), std::min(usable_cpus(), kMaxThreads), [&](size_t index) {
       Opened source = Opened::from(files[index].file);
       source.origin = mirror_name(*batch[index]);
       hand_over(*batch[index], source, files[index].unpacked);
@@ -137,7 +137,7 @@ class Courier {
   Mirror mirror_;
 
   std::mutex mutex_;
-  std::condition_variable lane_free_;
+  std::condition_variable thread_free_;
   size_t next_ = 0;
   unsigned reading_ = 0;
   Batch left_;  ///< Claimed, and for the clients to fetch.
@@ -148,7 +148,7 @@ class Courier {
 }  // namespace
 
 void deliver(Batch records, const Options& options, const Receiver& receiver, Step& step) {
-  Courier(std::move(records), options, receiver, step).run();
+  DownloadScheduler(std::move(records), options, receiver, step).run();
 }
 
 uint64_t total_size(const Batch& records) {

@@ -17,22 +17,22 @@ Path editable_folder_of(const Workspace& workspace, const Record& record) {
              : Path();
 }
 
-Supplies supplies_of(const Workspace& workspace, const Lock& lock) {
-  build::Entries entries = build::supply(lock, build_context(workspace));
-  Supplies supplies;
+PackageEntries entries_of(const Workspace& workspace, const Lock& lock) {
+  build::Entries entries = build::fetch_and_build(lock, build_context(workspace));
+  PackageEntries prepared;
   for (size_t i = 0; i < entries.size(); ++i) {
     const Record& record = lock.packages[i];
     if (record.build_only) continue;
-    supplies.items.push_back(
+    prepared.items.push_back(
         {&record, std::move(entries[i]), {}, editable_folder_of(workspace, record)});
   }
-  return supplies;
+  return prepared;
 }
 
-void add_bytecode(const Workspace& workspace, const Lock& lock, Supplies& supplies) {
+void add_bytecode(const Workspace& workspace, const Lock& lock, PackageEntries& prepared) {
   std::vector<const store::Entry*> sources;
-  sources.reserve(supplies.items.size());
-  for (const Supplies::Item& item : supplies.items)
+  sources.reserve(prepared.items.size());
+  for (const PackageEntries::Item& item : prepared.items)
     sources.push_back(item.files ? &*item.files : nullptr);
   std::optional<TempFolder> scratch;
   const auto interpreter = [&] {
@@ -41,12 +41,12 @@ void add_bytecode(const Workspace& workspace, const Lock& lock, Supplies& suppli
   };
   auto compiled = build::bytecode_for(workspace.store(), sources, *lock.version_of("python"),
                                       interpreter, workspace.reporter());
-  for (size_t i = 0; i < compiled.size(); ++i) supplies.items[i].bytecode = std::move(compiled[i]);
+  for (size_t i = 0; i < compiled.size(); ++i) prepared.items[i].bytecode = std::move(compiled[i]);
 }
 
 }  // namespace
 
-std::vector<env::Package> Supplies::packages() const {
+std::vector<env::Package> PackageEntries::packages() const {
   std::vector<env::Package> packages;
   packages.reserve(items.size());
   for (const auto& [record, files, bytecode, folder] : items) {
@@ -56,7 +56,7 @@ std::vector<env::Package> Supplies::packages() const {
   return packages;
 }
 
-Strings Supplies::keys() const {
+Strings PackageEntries::keys() const {
   Strings keys;
   for (const Item& item : items) {
     if (item.files) keys.push_back(item.files->key);
@@ -89,10 +89,10 @@ bool has_editables_in_place(const Workspace& workspace, const Lock& lock,
          read_file_if_exists(generation.root / std::string(launch::kEditableFile)) == list;
 }
 
-Supplies gather(const Workspace& workspace, const Lock& lock) {
-  Supplies supplies = supplies_of(workspace, lock);
-  if (workspace.options().bytecode) add_bytecode(workspace, lock, supplies);
-  return supplies;
+PackageEntries prepare_packages(const Workspace& workspace, const Lock& lock) {
+  PackageEntries prepared = entries_of(workspace, lock);
+  if (workspace.options().bytecode) add_bytecode(workspace, lock, prepared);
+  return prepared;
 }
 
 void materialize_part(const Workspace& workspace, const Lock& lock, Strings names,
@@ -106,7 +106,7 @@ void materialize_part(const Workspace& workspace, const Lock& lock, Strings name
   }
   std::ranges::sort(part.packages, {}, &Record::key);
   Reporter quiet;
-  env::materialize(part, supplies_of(workspace, part).packages(), folder, quiet);
+  env::materialize(part, entries_of(workspace, part).packages(), folder, quiet);
 }
 
 Path bare_python(const Workspace& workspace, const Lock& lock, const Path& folder) {

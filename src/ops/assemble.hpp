@@ -13,7 +13,7 @@ namespace envctl::ops {
 
 /// The store entries of a lock's packages, but for those that only builds need. The lock must
 /// outlive it.
-struct Supplies {
+struct PackageEntries {
   struct Item {
     const Record* record;
     std::optional<store::Entry> files;
@@ -35,7 +35,7 @@ bool has_editables_in_place(const Workspace& workspace, const Lock& lock,
                             const env::Generation& generation);
 
 /// Fetches, builds and compiles whatever the store lacks of the lock.
-Supplies gather(const Workspace& workspace, const Lock& lock);
+PackageEntries prepare_packages(const Workspace& workspace, const Lock& lock);
 
 /// Makes a generation in `folder` with the lock's Python, these packages, and all that they need.
 void materialize_part(const Workspace& workspace, const Lock& lock, Strings names,

@@ -3,7 +3,7 @@
 #include "base/process.hpp"
 #include "build/builder.hpp"
 #include "build/inputs.hpp"
-#include "env/blueprint.hpp"
+#include "env/install_plan.hpp"
 #include "fetch/fetch.hpp"
 #include "model/manifest.hpp"
 #include "solve/solve.hpp"
@@ -38,7 +38,7 @@ Path install_ccache(const Workspace& workspace) {
   const Lock lock = compiler_cache_lock();
   Reporter quiet;
   const build::Entries entries =
-      build::supply(lock, {workspace.store(), workspace.fetch_options(), quiet});
+      build::fetch_and_build(lock, {workspace.store(), workspace.fetch_options(), quiet});
   std::vector<env::Package> packages;
   packages.reserve(entries.size());
   for (size_t i = 0; i < entries.size(); ++i) packages.push_back({&lock.packages[i], &*entries[i]});

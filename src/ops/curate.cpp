@@ -3,7 +3,7 @@
 #include <array>
 
 #include "ops/measure.hpp"
-#include "store/upkeep.hpp"
+#include "store/maintenance.hpp"
 
 namespace envctl::ops {
 namespace {

@@ -78,9 +78,10 @@ void require_known_extras(const Workspace& workspace, const Project& project,
   }
 }
 
-void require_extras_locked(const Workspace& workspace, const Lock& lock, const Supplies& supplies) {
+void require_extras_locked(const Workspace& workspace, const Lock& lock,
+                           const PackageEntries& supplies) {
   auto asked = extras_asked_for(lock);
-  for (const Supplies::Item& item : supplies.items) {
+  for (const PackageEntries::Item& item : supplies.items) {
     const Record& record = *item.record;
     if (!record.outside || record.recipe || !item.files || !asked.contains(record.name)) continue;
     const Path file = item.files->root / store::dist_info_of(*item.files) / "METADATA";

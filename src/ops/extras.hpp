@@ -16,6 +16,7 @@ void require_known_extras(const Workspace& workspace, const Project& project,
 
 /// Throws if the lock lacks what an extra of a wheel from pip brings. A lock does not say which of
 /// a package's dependencies came with an extra, so only the wheel can tell.
-void require_extras_locked(const Workspace& workspace, const Lock& lock, const Supplies& supplies);
+void require_extras_locked(const Workspace& workspace, const Lock& lock,
+                           const PackageEntries& supplies);
 
 }  // namespace envctl::ops

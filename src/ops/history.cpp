@@ -2,7 +2,7 @@
 
 #include "base/hash.hpp"
 #include "env/receipt.hpp"
-#include "ops/commit.hpp"
+#include "ops/transaction.hpp"
 
 namespace envctl::ops {
 namespace {

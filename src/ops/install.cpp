@@ -34,7 +34,8 @@ void announce(const Workspace& workspace, const Lock& lock) {
   workspace.reporter().note(text);
 }
 
-void prove_that_it_links(const Workspace& workspace, const Path& draft, const Supplies& supplies) {
+void prove_that_it_links(const Workspace& workspace, const Path& draft,
+                         const PackageEntries& supplies) {
   const check::Report report =
       check::check_generation(draft, {}, workspace.store().cache_folder("check"),
                               fmt::to_string(fmt::join(supplies.keys(), " ")));
@@ -63,7 +64,7 @@ void prove_that_it_links(const Workspace& workspace, const Path& draft, const Su
 }
 
 env::Generation make_generation(const Workspace& workspace, const Lock& lock,
-                                const Supplies& supplies, const ProjectFiles& files) {
+                                const PackageEntries& supplies, const ProjectFiles& files) {
   const env::Prefix prefix(workspace.prefix());
   TempFolder draft = prefix.draft();
   const env::Generation made{"", draft.path()};
@@ -90,7 +91,7 @@ env::Generation make_generation(const Workspace& workspace, const Lock& lock,
 env::Generation install(const Workspace& workspace, const Transaction& transaction,
                         const Lock& lock, const ProjectFiles& files) {
   announce(workspace, lock);
-  const Supplies supplies = gather(workspace, lock);
+  const PackageEntries supplies = prepare_packages(workspace, lock);
   require_extras_locked(workspace, lock, supplies);
 
   const env::Prefix prefix(workspace.prefix());

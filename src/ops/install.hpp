@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "model/lock.hpp"
-#include "ops/commit.hpp"
+#include "ops/transaction.hpp"
 
 namespace envctl::ops {
 

@@ -2,7 +2,7 @@
 
 #include "build/builder.hpp"
 #include "build/source.hpp"
-#include "build/survey.hpp"
+#include "build/source_info.hpp"
 #include "model/marker.hpp"
 #include "ops/assemble.hpp"
 #include "ops/measure.hpp"
@@ -21,7 +21,7 @@ void require_for_build(Recipe& recipe, const std::string& name) {
   if (!requires_for_build(recipe, name)) recipe.requirements.push_back(name);
 }
 
-void add_build_requirements(Record& record, const build::Survey& found, const Lock& lock,
+void add_build_requirements(Record& record, const build::SourceInfo& found, const Lock& lock,
                             const Manifest& manifest) {
   Recipe& recipe = *record.recipe;
   for (const std::string& spec : found.requirements) {
@@ -58,7 +58,7 @@ bool wants_cpu_only(const Lock& lock) {
 }
 
 // Compilers stay in the environment, since what they make needs their libraries.
-void add_compiler(Record& record, const build::Survey& found, const Lock& lock) {
+void add_compiler(Record& record, const build::SourceInfo& found, const Lock& lock) {
   if (!found.compiles) return;
   // The torch that it needs, and with it CUDA, may not be in the lock yet.
   const bool may_get_cuda = !lock.target.gpus.empty() && lock.base.empty();
@@ -72,9 +72,9 @@ void add_compiler(Record& record, const build::Survey& found, const Lock& lock) 
 
 void Outfitter::survey(Record& record, const Lock& lock) {
   const std::string folder = record.recipe->steps.empty() ? "" : record.recipe->steps[0].folder;
-  const build::Tree source = build::source_of(record, build_context(workspace_)).below(folder);
+  const build::FileTree source = build::source_of(record, build_context(workspace_)).below(folder);
   with_context("the source of " + record.name, [&] {
-    build::Survey found = build::survey(source);
+    build::SourceInfo found = build::inspect_source(source);
     if (found.uses_rust && !use_conda_) {
       workspace_.reporter().warn(fmt::format(
           "{} has Rust code, and conda-forge is out of reach; trying without", record.name));

@@ -4,7 +4,7 @@
 
 #include "build/git.hpp"
 #include "build/source.hpp"
-#include "build/survey.hpp"
+#include "build/source_info.hpp"
 #include "fetch/fetch.hpp"
 #include "ops/assemble.hpp"
 #include "ops/measure.hpp"
@@ -90,8 +90,8 @@ std::string name_at(const Workspace& workspace, const std::string& url) {
   const bool is_local = !contains(url, "://") && is_folder(workspace.resolve(url));
   const Record record = pinned_record(workspace, {.name = "the package", .url = url}, is_local);
   const std::string folder = record.recipe->steps.empty() ? "" : record.recipe->steps[0].folder;
-  const build::Tree source = build::source_of(record, build_context(workspace)).below(folder);
-  std::string name = with_context(url, [&] { return build::survey(source).name; });
+  const build::FileTree source = build::source_of(record, build_context(workspace)).below(folder);
+  std::string name = with_context(url, [&] { return build::inspect_source(source).name; });
   if (!name.empty()) return name;
   throw Error("`{}` does not state its name where it can be read", url)
       .hint("write `NAME @ {}`", url);

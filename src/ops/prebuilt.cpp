@@ -28,7 +28,7 @@ const Record* earlier_choice(const Record& record, const Lock& lock, const Lock&
 // Why the record's wheel would not work among the packages that it needs; empty if it would.
 std::string objection_to(const Workspace& workspace, const Lock& lock, const Record& record,
                          const store::Entry& wheel) {
-  const Strings missing = build::missing_yield(*record.recipe, build::Tree::of_entry(wheel));
+  const Strings missing = build::missing_outputs(*record.recipe, build::FileTree::of_entry(wheel));
   if (!missing.empty()) return "it lacks " + missing.front();
 
   const TempFolder scratch = workspace.store().scratch();

@@ -5,10 +5,10 @@
 #include "env/receipt.hpp"
 #include "ops/anchors.hpp"
 #include "ops/assemble.hpp"
-#include "ops/commit.hpp"
 #include "ops/install.hpp"
 #include "ops/prebuilt.hpp"
 #include "ops/sources.hpp"
+#include "ops/transaction.hpp"
 
 namespace envctl::ops {
 namespace {
@@ -108,7 +108,7 @@ SyncResult sync(const Workspace& workspace, const SyncRequest& request) {
   State state = read_state(workspace, request);
   if (request.dry_run) return settle_lock(workspace, request, state);
   // This takes no lock, so every rank of a job may call it.
-  if (has_nothing_to_do(workspace, request, state) && !has_unsettled_change(workspace)) {
+  if (has_nothing_to_do(workspace, request, state) && !needs_recovery(workspace)) {
     if (request.approve) request.approve(*state.lock);
     env::Prefix(workspace.prefix()).refresh_launchers();
     return {.project = std::move(state.project),

@@ -144,11 +144,11 @@ class Acquisition {
 
   void receive(const fetch::Delivery& delivery) {
     const Need& need = needs_.at(delivery.record.sha256);
-    Entry entry = store_.publish(need.key, [&](Tree& tree) {
-      tree.keep_only(need.only);
+    Entry entry = store_.publish(need.key, [&](EntryWriter& writer) {
+      writer.keep_only(need.only);
       unpack({delivery.record.file, delivery.bytes, delivery.file, delivery.threads,
               delivery.unpacked},
-             tree);
+             writer);
     });
     {
       const std::lock_guard guard(mutex_);

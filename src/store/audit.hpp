@@ -9,7 +9,7 @@
 
 namespace envctl::store {
 
-enum class Scrutiny {
+enum class AuditLevel {
   /// Sizes, times and modes; a file is read only if one of those has changed.
   quick,
   content,
@@ -18,12 +18,12 @@ enum class Scrutiny {
 struct Audit {
   /// The files that are missing or altered, sorted.
   Strings damaged;
-  /// Some sound file had a new time, which is now in its member; the index should be saved.
+  /// Some intact file had a new time, which is now in its member; the index should be saved.
   bool retimed = false;
 };
 
-/// Compares entries with their files, on all cores, and makes sound files read-only again.
+/// Compares entries with their files, on all cores, and makes intact files read-only again.
 /// `step` is advanced by the bytes of each file.
-std::vector<Audit> audit(std::span<Entry* const> entries, Scrutiny scrutiny, Step* step = nullptr);
+std::vector<Audit> audit(std::span<Entry* const> entries, AuditLevel level, Step* step = nullptr);
 
 }  // namespace envctl::store

@@ -82,7 +82,7 @@ std::vector<Path> default_roots() {
 
 }  // namespace
 
-std::optional<std::string> exposure_of(const Path& path) {
+std::optional<std::string> why_unsafe(const Path& path) {
   return exposure_along(path, 0);
 }
 
@@ -93,7 +93,7 @@ Location locate_store(Reporter& reporter) {
   Location location;
   for (const Path& root : roots) {
     const bool chosen = named && &root == roots.data();
-    if (const auto exposure = exposure_of(root / kStoreVersion)) {
+    if (const auto exposure = why_unsafe(root / kStoreVersion)) {
       reporter.warn(
           fmt::format("not using the store `{}`, because {}; set ENVCTL_CACHE to a folder "
                       "that only its owner can change",
@@ -114,7 +114,7 @@ void require_named_store_usable() {
   const auto named = variable("ENVCTL_CACHE");
   if (!named) return;
   const Path root = absolute_path(expand_home(*named));
-  auto objection = exposure_of(root / kStoreVersion);
+  auto objection = why_unsafe(root / kStoreVersion);
   if (!objection && is_folder(root) && !is_ours(root) && !is_folder(root / kStoreVersion)) {
     objection = "you cannot write there";
   }
@@ -131,9 +131,9 @@ std::vector<Path> possible_stores() {
   return roots;
 }
 
-void make_guarded_folders(const Path& path) {
+void make_protected_folders(const Path& path) {
   if (is_folder(path)) return;
-  make_guarded_folders(path.parent_path());
+  make_protected_folders(path.parent_path());
   if (::mkdir(path.c_str(), 0755) == 0) return;
   const int cause = errno;
   if (!is_folder(path)) throw os_error("create the store's folder", path, cause);

@@ -30,9 +30,9 @@ std::vector<Path> possible_stores();
 
 /// How another user could have planted this absolute path, or could swap it; unset if none could.
 /// Only the part that exists is examined.
-std::optional<std::string> exposure_of(const Path& path);
+std::optional<std::string> why_unsafe(const Path& path);
 
 /// Makes a folder and its parents, which others cannot write to whatever the umask.
-void make_guarded_folders(const Path& path);
+void make_protected_folders(const Path& path);
 
 }  // namespace envctl::store

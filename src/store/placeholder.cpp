@@ -115,26 +115,26 @@ class PatchedFile final : public Stream {
   bool ended_ = false;
 };
 
-std::vector<Patch> patches_of(Tree& tree) {
-  if (tree.file("info/paths.json"))
-    return patches_in_paths_json(read_file(tree.root() / "info/paths.json"));
-  if (tree.file("info/has_prefix"))
-    return patches_in_has_prefix(read_file(tree.root() / "info/has_prefix"));
+std::vector<Patch> patches_of(EntryWriter& writer) {
+  if (writer.file("info/paths.json"))
+    return patches_in_paths_json(read_file(writer.root() / "info/paths.json"));
+  if (writer.file("info/has_prefix"))
+    return patches_in_has_prefix(read_file(writer.root() / "info/has_prefix"));
   return {};
 }
 
 }  // namespace
 
-void replace_placeholders(Tree& tree) {
-  for (const Patch& patch : patches_of(tree)) {
-    const std::optional<Member> member = tree.file(patch.path);
+void replace_placeholders(EntryWriter& writer) {
+  for (const Patch& patch : patches_of(writer)) {
+    const std::optional<Member> member = writer.file(patch.path);
     if (!member || patch.placeholder.empty()) continue;
     if (patch.binary && patch.placeholder.size() < kPlaceholderPrefix.size()) {
       throw malformed(fmt::format("the prefix in `{}` is too short to replace", patch.path));
     }
     // It reads the old file, which stays open, while a new one takes its name.
-    PatchedFile patched(tree.root() / member->path, patch);
-    tree.add_file(member->path, member->executable, patched);
+    PatchedFile patched(writer.root() / member->path, patch);
+    writer.add_file(member->path, member->executable, patched);
   }
 }
 

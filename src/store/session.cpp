@@ -12,8 +12,8 @@ namespace {
 
 // Checked after it is made, since another user may have come first.
 void make_store(const Path& folder) {
-  make_guarded_folders(folder);
-  std::optional<std::string> exposure = exposure_of(folder);
+  make_protected_folders(folder);
+  std::optional<std::string> exposure = why_unsafe(folder);
   struct stat status{};
   if (::stat(folder.c_str(), &status) == 0 && status.st_uid != ::geteuid() && !exposure &&
       ::access(folder.c_str(), W_OK) != 0) {
@@ -24,7 +24,7 @@ void make_store(const Path& folder) {
         .hint("set ENVCTL_CACHE to a folder that only you can change");
   }
   for (const char* name : {kEntriesFolder, kLocksFolder, kScratchFolder, kUsersFolder}) {
-    make_guarded_folders(folder / name);
+    make_protected_folders(folder / name);
   }
 }
 

@@ -20,7 +20,7 @@ void save_new_times(const Entry& entry) {
   }
 }
 
-// Fills the gaps in `found` with the sound entries of one store.
+// Fills the gaps in `found` with the intact entries of one store.
 void find_in(const Path& store, bool writable, const Strings& keys,
              std::vector<std::optional<Entry>>& found) {
   std::vector<std::optional<Entry>> read(keys.size());
@@ -31,7 +31,7 @@ void find_in(const Path& store, bool writable, const Strings& keys,
   for (std::optional<Entry>& entry : read) {
     if (entry) entries.push_back(&*entry);
   }
-  const std::vector<Audit> audits = audit(entries, Scrutiny::quick);
+  const std::vector<Audit> audits = audit(entries, AuditLevel::quick);
   auto verdict = audits.begin();
   for (size_t index = 0; index < keys.size(); ++index) {
     if (!read[index]) continue;
@@ -43,7 +43,7 @@ void find_in(const Path& store, bool writable, const Strings& keys,
 }
 
 Entry find_or_publish(const Store& store, const std::string& key,
-                      const std::function<void(Tree&)>& fill) {
+                      const std::function<void(EntryWriter&)>& fill) {
   if (std::optional<Entry> entry = store.find(key)) return std::move(*entry);
   const FileLock lock = FileLock::acquire(store.lock_path(key));
   if (std::optional<Entry> entry = store.find(key)) return std::move(*entry);
@@ -86,17 +86,17 @@ bool Store::has(const std::string& key) const {
 }
 
 Entry Store::produce(const std::string& key, const std::function<void(const Path&)>& fill) const {
-  return find_or_publish(*this, key, [&](Tree& tree) {
-    fill(tree.root());
-    tree.adopt();
+  return find_or_publish(*this, key, [&](EntryWriter& writer) {
+    fill(writer.root());
+    writer.adopt();
   });
 }
 
 Entry Store::add_archive(const std::string& key, const Path& archive) const {
-  return find_or_publish(*this, key, [&](Tree& tree) {
+  return find_or_publish(*this, key, [&](EntryWriter& writer) {
     fetch::FileStream bytes(archive);
     with_context(archive.native(),
-                 [&] { unpack({archive.native(), bytes, archive, usable_cpus()}, tree); });
+                 [&] { unpack({archive.native(), bytes, archive, usable_cpus()}, writer); });
   });
 }
 
@@ -106,7 +106,7 @@ TempFolder Store::scratch() const {
 
 Path Store::cache_folder(std::string_view name) const {
   session_->begin();
-  make_guarded_folders(cache_path(name));
+  make_protected_folders(cache_path(name));
   return cache_path(name);
 }
 
@@ -126,16 +126,16 @@ Path Store::lock_path(const std::string& key) const {
   return folder() / kLocksFolder / checked_key(key);
 }
 
-Entry Store::publish(const std::string& key, const std::function<void(Tree&)>& fill) const {
+Entry Store::publish(const std::string& key, const std::function<void(EntryWriter&)>& fill) const {
   session_->hold({key});
   const TempFolder work = scratch();
   const Path& draft = work.path();
   ::chmod(draft.c_str(), 0755);
-  make_guarded_folders(draft / "files");
-  Tree tree(draft / "files");
-  fill(tree);
+  make_protected_folders(draft / "files");
+  EntryWriter writer(draft / "files");
+  fill(writer);
   const Path place = folder() / kEntriesFolder / key;
-  Entry entry{.key = key, .root = place / "files", .members = tree.finish()};
+  Entry entry{.key = key, .root = place / "files", .members = writer.finish()};
   write_file(draft / "index", format_index(entry.members), 0444);
 
   while (::rename(draft.c_str(), place.c_str()) != 0) {

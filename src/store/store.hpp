@@ -19,7 +19,7 @@
 
 namespace envctl::store {
 
-class Tree;
+class EntryWriter;
 
 /// Any thread may call any method; copies share their state. `gc` spares every key that was asked
 /// for until the last copy is gone, so keep it until the environment is made and `remember`ed.
@@ -61,7 +61,7 @@ class Store {
   // The steps of `produce`, for those who make many entries at a time.
   Path lock_path(const std::string& key) const;
   /// Makes an entry, replacing a damaged one. The caller holds its lock.
-  Entry publish(const std::string& key, const std::function<void(Tree&)>& fill) const;
+  Entry publish(const std::string& key, const std::function<void(EntryWriter&)>& fill) const;
 
  private:
   class Session;

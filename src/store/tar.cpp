@@ -83,10 +83,10 @@ struct TarAttributes {
   }
 
   /// False if the header is that of a member.
-  bool read(const TarHeader& header, Reader& reader, Tree& tree) {
+  bool read(const TarHeader& header, Reader& reader, EntryWriter& writer) {
     if (!contains("xgLK", std::string_view(&header.type, 1))) return false;
     if (header.size > kMaxAttributeBytes) throw malformed("a tar header is too long");
-    tree.spend(kBlock + header.size);
+    writer.spend(kBlock + header.size);
     const std::string_view text = reader.take(header.size);
     if (header.type == 'x') read_pax(text);
     if (header.type == 'L') name = until_nul(text);
@@ -95,18 +95,18 @@ struct TarAttributes {
   }
 };
 
-void add_tar_member(const TarHeader& header, Reader& reader, Tree& tree) {
+void add_tar_member(const TarHeader& header, Reader& reader, EntryWriter& writer) {
   const bool regular = header.type == '0' || header.type == '\0' || header.type == '7';
   if (header.type == '5' || (regular && header.name.ends_with('/'))) {
-    tree.spend(kBlock);
-    tree.add_folder(header.name);
+    writer.spend(kBlock);
+    writer.add_folder(header.name);
   } else if (regular) {
     Slice content(reader, header.size);
-    tree.add_file(header.name, header.executable, content);
+    writer.add_file(header.name, header.executable, content);
   } else if (header.type == '1') {
-    tree.add_hard_link(header.name, header.target);
+    writer.add_hard_link(header.name, header.target);
   } else if (header.type == '2') {
-    tree.add_symlink(header.name, header.target);
+    writer.add_symlink(header.name, header.target);
   } else {
     throw malformed(fmt::format("`{}` is not a file, a folder or a link", header.name));
   }
@@ -114,7 +114,7 @@ void add_tar_member(const TarHeader& header, Reader& reader, Tree& tree) {
 
 }  // namespace
 
-void unpack_tar(Stream& bytes, Tree& tree) {
+void unpack_tar(Stream& bytes, EntryWriter& writer) {
   Reader reader(bytes);
   TarAttributes attributes;
   // Some writers leave out the zero blocks that mark the end.
@@ -122,17 +122,17 @@ void unpack_tar(Stream& bytes, Tree& tree) {
     const std::string_view block = reader.take(kBlock);
     if (block.find_first_not_of('\0') == std::string_view::npos) break;
     TarHeader header = TarHeader::parse(block);
-    if (!attributes.read(header, reader, tree)) {
+    if (!attributes.read(header, reader, writer)) {
       if (attributes.name) header.name = *attributes.name;
       if (attributes.target) header.target = *attributes.target;
       if (attributes.size) header.size = *attributes.size;
       attributes = {};
-      add_tar_member(header, reader, tree);
+      add_tar_member(header, reader, writer);
     }
     reader.take((kBlock - reader.position() % kBlock) % kBlock);
   }
   // The compressor's checksum comes after the padding.
-  tree.discard(bytes);
+  writer.discard(bytes);
 }
 
 }  // namespace envctl::store

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "store/tree.hpp"
+#include "store/entry_writer.hpp"
 
 namespace envctl::store {
 
@@ -16,6 +16,6 @@ struct Archive {
   Path unpacked;
 };
 
-void unpack(const Archive& archive, Tree& tree);
+void unpack(const Archive& archive, EntryWriter& writer);
 
 }  // namespace envctl::store

@@ -6,7 +6,7 @@
 
 #include "base/parallel.hpp"
 #include "store/codecs.hpp"
-#include "store/tree.hpp"
+#include "store/entry_writer.hpp"
 #include "store/zip_directory.hpp"
 
 namespace envctl::store {

@@ -4,7 +4,7 @@
 #include "build/gpus.hpp"
 #include "build/inputs.hpp"
 #include "build/scrub.hpp"
-#include "build/survey.hpp"
+#include "build/source_info.hpp"
 #include "store/store.hpp"
 #include "support/testing.hpp"
 
@@ -13,14 +13,14 @@ namespace {
 
 using namespace envctl::testing;
 
-Tree tree_with(const Path& folder, const StringMap& files) {
+FileTree tree_with(const Path& folder, const StringMap& files) {
   for (const auto& [name, text] : files) write_file(folder / name, text);
-  return Tree::of_checkout(folder);
+  return FileTree::of_checkout(folder);
 }
 
-Strings paths_in(const Tree& tree) {
+Strings paths_in(const FileTree& tree) {
   Strings paths;
-  for (const Tree::Item& item : tree.items) paths.push_back(item.path);
+  for (const FileTree::Item& item : tree.items) paths.push_back(item.path);
   return paths;
 }
 
@@ -40,10 +40,12 @@ TEST(Recipe, SurvivesTheLockAndLeavesOtherBracesAlone) {
 }
 
 TEST(Gpus, AreLoweredToWhatNvccKnows) {
-  EXPECT_EQ(torch_arch_list(lower_gpus({{80}, {86}, {89}}, "sm_80\nsm_86\nsm_87\n")), "8.0;8.6");
-  EXPECT_EQ(gpu_numbers(lower_gpus({{103}, {121}}, "sm_90 sm_100 sm_101 sm_120")), "100;120");
+  EXPECT_EQ(torch_arch_list(nvcc_architectures({{80}, {86}, {89}}, "sm_80\nsm_86\nsm_87\n")),
+            "8.0;8.6");
+  EXPECT_EQ(gpu_numbers(nvcc_architectures({{103}, {121}}, "sm_90 sm_100 sm_101 sm_120")),
+            "100;120");
   EXPECT_EQ(gencode_flags({{89}}), "-gencode=arch=compute_89,code=sm_89");
-  EXPECT_THAT(error_of([] { lower_gpus({{90}}, "sm_80 sm_86"); }), HasSubstr("sm_90"));
+  EXPECT_THAT(error_of([] { nvcc_architectures({{90}}, "sm_80 sm_86"); }), HasSubstr("sm_90"));
 }
 
 TEST(Scrub, SearchPathsLoseTheBuildsFolders) {
@@ -74,7 +76,7 @@ TEST(Diagnose, QuotesTheCauseRatherThanItsConsequences) {
               HasSubstr("ENVCTL_JOBS=1"));
 }
 
-TEST(Tree, ACheckoutHasNoLeftoversAndItsArchiveHasItsHash) {
+TEST(FileTree, ACheckoutHasNoLeftoversAndItsArchiveHasItsHash) {
   const TempFolder folder;
   const Path root = folder.path() / "source";
   const std::string deep = std::string(90, 'd') + "/" + std::string(90, 'f');
@@ -89,20 +91,21 @@ TEST(Tree, ACheckoutHasNoLeftoversAndItsArchiveHasItsHash) {
   write_file(root / "run", "#!/bin/sh", 0755);
   fs::create_symlink(deep, root / "inside");
   fs::create_symlink("../data", root / "outside");
-  const Tree tree = Tree::of_checkout(root);
+  const FileTree tree = FileTree::of_checkout(root);
   EXPECT_THAT(paths_in(tree), ElementsAre("build/rules.mk", deep, "empty", "inside", "run"));
 
   write_archive(tree, folder.path() / "tree.tar.zst");
   const store::Store store(folder.path() / "store");
   const std::string hash = tree.hash();
-  EXPECT_EQ(Tree::of_entry(store.add_archive("a", folder.path() / "tree.tar.zst")).hash(), hash);
+  EXPECT_EQ(FileTree::of_entry(store.add_archive("a", folder.path() / "tree.tar.zst")).hash(),
+            hash);
   write_file(root / "run", "#!/bin/sh", 0644);
-  EXPECT_NE(Tree::of_checkout(root).hash(), hash);
+  EXPECT_NE(FileTree::of_checkout(root).hash(), hash);
 }
 
-TEST(Survey, ReadsASetupScriptWithoutRunningIt) {
+TEST(SourceInfo, ReadsASetupScriptWithoutRunningIt) {
   const TempFolder folder;
-  const Survey found = survey(tree_with(folder.path(), {{"k.cu", ""}, {"setup.py", R"(
+  const SourceInfo found = inspect_source(tree_with(folder.path(), {{"k.cu", ""}, {"setup.py", R"(
 import os, numpy as np
 try:
     from torch.utils.cpp_extension import CUDAExtension
@@ -114,7 +117,7 @@ setup(name="My_Ops", setup_requires=["ninja",  # it's fast
   EXPECT_THAT(found.requirements, ElementsAre("setuptools", "ninja", "a[b]>=1"));
   EXPECT_TRUE(found.has_cuda);
   fs::remove(folder.path() / "k.cu");
-  EXPECT_FALSE(survey(tree_with(folder.path(), {{"tests/t.c", ""}})).compiles);
+  EXPECT_FALSE(inspect_source(tree_with(folder.path(), {{"tests/t.c", ""}})).compiles);
 }
 
 TEST(Git, OnlySshMayNameAUser) {

@@ -12,7 +12,7 @@
 #include "base/hash.hpp"
 #include "store/acquire.hpp"
 #include "store/faults.hpp"
-#include "store/upkeep.hpp"
+#include "store/maintenance.hpp"
 #include "support/archives.hpp"
 #include "support/server.hpp"
 #include "support/testing.hpp"

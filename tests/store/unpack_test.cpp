@@ -40,7 +40,8 @@ class Unpack : public ::testing::Test {
  protected:
   Entry unpacked(const std::string& name, const std::string& bytes, size_t piece = 1 << 20) {
     Trickle stream(bytes, piece);
-    return store_.publish(random_name(), [&](Tree& tree) { unpack({name, stream}, tree); });
+    return store_.publish(random_name(),
+                          [&](EntryWriter& writer) { unpack({name, stream}, writer); });
   }
 
   // A large zip in a file has its members read side by side.
@@ -49,7 +50,7 @@ class Unpack : public ::testing::Test {
     write_file(file, bytes);
     fetch::FileStream stream(file);
     return store_.publish(random_name(),
-                          [&](Tree& tree) { unpack({"a.whl", stream, file, 3}, tree); });
+                          [&](EntryWriter& writer) { unpack({"a.whl", stream, file, 3}, writer); });
   }
 
   std::string refusal(const std::string& name, const std::string& bytes) {

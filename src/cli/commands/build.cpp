@@ -19,7 +19,7 @@ int build_packages(const Arguments& arguments, Console& console) {
   for (const Record& record : lock.packages) {
     if (arguments.operands.empty() && record.recipe) names.push_back(record.name);
   }
-  const Strings keys = build::supply_named(lock, names, ops::build_context(workspace));
+  const Strings keys = build::fetch_and_build_named(lock, names, ops::build_context(workspace));
   workspace.store().remember(workspace.lock_file(), keys);
   console.note(names.empty() ? "The lock has nothing to build"
                              : fmt::format("The store has {}", fmt::join(names, ", ")));

@@ -1,7 +1,7 @@
 #include "base/json.hpp"
 #include "cli/options.hpp"
 #include "cli/syncing.hpp"
-#include "ops/upkeep.hpp"
+#include "ops/maintenance.hpp"
 
 namespace envctl::cli {
 namespace {
@@ -19,9 +19,9 @@ std::chrono::days days_to_keep(const Arguments& arguments) {
 int collect(const Arguments& arguments, Console& console) {
   const bool dry_run = arguments.has("--dry-run");
   const ops::Workspace workspace = any_workspace(arguments, console);
-  const auto [generations, spared, garbage] =
-      ops::sweep(workspace, {days_to_keep(arguments), dry_run, arguments.has("--ignore-others")});
-  for (const auto& [name, use] : spared) {
+  const auto [generations, kept, garbage] =
+      ops::gc(workspace, {days_to_keep(arguments), dry_run, arguments.has("--ignore-others")});
+  for (const auto& [name, use] : kept) {
     console.note(fmt::format("Keeping {}: {}{}", name, use.reason,
                              use.certain ? "" : "; `--ignore-others` removes it all the same"));
   }

@@ -4,7 +4,7 @@
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
 #include "launch/names.hpp"
-#include "ops/confine.hpp"
+#include "ops/sandbox_policy.hpp"
 
 namespace envctl::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include "cli/options.hpp"
 #include "cli/reading.hpp"
 #include "cli/syncing.hpp"
-#include "ops/upkeep.hpp"
+#include "ops/maintenance.hpp"
 
 namespace envctl::cli {
 namespace {
@@ -15,13 +15,13 @@ const char* name_of(env::Fault::Kind kind) {
   return kind == env::Fault::Kind::missing ? "missing" : "altered";
 }
 
-std::string inspection_as_text(const ops::Inspection& inspection) {
+std::string report_as_text(const ops::VerifyReport& report) {
   Strings lines;
-  for (const auto& [kind, path, owner] : inspection.faults) {
+  for (const auto& [kind, path, owner] : report.faults) {
     lines.push_back(
         fmt::format("{}: {} ({})\n", name_of(kind), path, owner.empty() ? "envctl" : owner));
   }
-  for (const auto& [key, paths] : inspection.damage) {
+  for (const auto& [key, paths] : report.damage) {
     std::string what = paths.empty() ? "its index" : paths[0];
     if (paths.size() > 1) what += " and " + counted(paths.size() - 1, "other file");
     lines.push_back(fmt::format("damaged in the store: {} (entry {})\n", what, key.substr(0, 16)));
@@ -33,14 +33,14 @@ std::string inspection_as_text(const ops::Inspection& inspection) {
   return fmt::to_string(fmt::join(lines, ""));
 }
 
-std::string inspection_as_json(const ops::Inspection& inspection, bool repaired) {
+std::string report_as_json(const ops::VerifyReport& report, bool repaired) {
   Json report{{"environment", Json::array()}, {"store", Json::array()}, {"repaired", repaired}};
-  for (const auto& [kind, path, owner] : inspection.faults) {
+  for (const auto& [kind, path, owner] : report.faults) {
     report["environment"].push_back({{"kind", name_of(kind)},
                                      {"path", path},
                                      {"package", owner.empty() ? Json() : Json(owner)}});
   }
-  for (const auto& [key, paths] : inspection.damage) {
+  for (const auto& [key, paths] : report.damage) {
     report["store"].push_back({{"key", key}, {"paths", paths}});
   }
   return format_json(report);
@@ -54,13 +54,13 @@ int verify_files(const Arguments& arguments, Console& console) {
     const Path root = locate_generation(arguments);
     generation = {root.filename().native(), root};
   }
-  const ops::Inspection found = ops::inspect(workspace, generation, with_store);
-  if (!arguments.has("--json")) console.print(inspection_as_text(found));
-  const bool repair = !found.sound() && arguments.has("--repair");
-  if (repair) ops::mend(workspace, generation, found);
-  if (arguments.has("--json")) console.print(inspection_as_json(found, repair));
+  const ops::VerifyReport found = ops::verify(workspace, generation, with_store);
+  if (!arguments.has("--json")) console.print(report_as_text(found));
+  const bool repair = !found.ok() && arguments.has("--repair");
+  if (repair) ops::repair(workspace, generation, found);
+  if (arguments.has("--json")) console.print(report_as_json(found, repair));
 
-  if (found.sound()) {
+  if (found.ok()) {
     Strings subjects;
     if (generation) subjects.push_back(generation->root.native());
     if (with_store) subjects.emplace_back("the store");

@@ -16,10 +16,10 @@ namespace envctl::store {
 /// An entry in the making: it writes files and notes what the index needs as they pass. It makes
 /// no symlink, so no name can lead out of it. Threads may add different names at once; a name
 /// that is added again is replaced, as tar would have it.
-class Tree {
+class EntryWriter {
  public:
   /// `root` is a new, empty folder.
-  explicit Tree(Path root);
+  explicit EntryWriter(Path root);
 
   const Path& root() const { return root_; }
   /// Lowers the limit on its size to what an archive of this size may expand to.

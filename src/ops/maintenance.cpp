@@ -1,4 +1,4 @@
-#include "ops/upkeep.hpp"
+#include "ops/maintenance.hpp"
 
 #include <unistd.h>
 
@@ -7,7 +7,7 @@
 #include "launch/config.hpp"
 #include "launch/names.hpp"
 #include "ops/assemble.hpp"
-#include "ops/commit.hpp"
+#include "ops/transaction.hpp"
 #include "store/location.hpp"
 
 namespace envctl::ops {
@@ -48,8 +48,8 @@ std::vector<env::Fault> faults_of(const Workspace& workspace, const env::Generat
   return faults;
 }
 
-Lock lock_to_mend_from(const Workspace& workspace, const env::Generation& generation,
-                       const std::vector<env::Fault>& faults) {
+Lock lock_to_repair_from(const Workspace& workspace, const env::Generation& generation,
+                         const std::vector<env::Fault>& faults) {
   if (is_file(generation.lock_file()) && !contains(faults, lock_member(), &env::Fault::path)) {
     return read_lock(generation.lock_file());
   }
@@ -58,19 +58,19 @@ Lock lock_to_mend_from(const Workspace& workspace, const env::Generation& genera
       .hint("make a new one with `envctl create`");
 }
 
-void mend_generation(const Workspace& workspace, const env::Generation& generation,
-                     const std::vector<env::Fault>& faults) {
+void repair_generation(const Workspace& workspace, const env::Generation& generation,
+                       const std::vector<env::Fault>& faults) {
   const Transaction transaction(workspace);
-  const Lock lock = lock_to_mend_from(workspace, generation, faults);
-  const Supplies supplies = gather(workspace, lock);
-  workspace.store().remember(generation.root, supplies.keys());
+  const Lock lock = lock_to_repair_from(workspace, generation, faults);
+  const PackageEntries prepared = prepare_packages(workspace, lock);
+  workspace.store().remember(generation.root, prepared.keys());
   if (faults.empty()) return;
   // The stable launchers may be hard links to the file that was damaged.
   const bool launcher_altered = std::ranges::any_of(faults, [](const env::Fault& fault) {
     return fault.path == launch::kRunLauncher && fault.kind == env::Fault::Kind::altered;
   });
   if (launcher_altered) env::Prefix(workspace.prefix()).drop_launchers_of(generation);
-  env::repair(lock, supplies.packages(), generation.root, faults, workspace.reporter());
+  env::repair(lock, prepared.packages(), generation.root, faults, workspace.reporter());
   if (!launcher_altered && !is_live(workspace, generation)) return;
   env::Prefix(workspace.prefix()).refresh_launchers();
   if (!is_file(generation.project_file()) && lock_if_same(workspace.lock_file(), generation)) {
@@ -104,28 +104,28 @@ void save_added_files(const env::Generation& generation, Reporter& reporter) {
 
 }  // namespace
 
-Inspection inspect(const Workspace& workspace, const std::optional<env::Generation>& generation,
-                   bool with_store) {
-  Inspection inspection;
-  if (generation) inspection.faults = faults_of(workspace, *generation);
+VerifyReport verify(const Workspace& workspace, const std::optional<env::Generation>& generation,
+                    bool with_store) {
+  VerifyReport report;
+  if (generation) report.faults = faults_of(workspace, *generation);
   if (with_store) {
     const store::Store& store = workspace.store();
-    inspection.damage = store::verify(store, store::all_keys(store), workspace.reporter());
+    report.damage = store::verify(store, store::all_keys(store), workspace.reporter());
   }
-  return inspection;
+  return report;
 }
 
-void mend(const Workspace& workspace, const std::optional<env::Generation>& generation,
-          const Inspection& inspection) {
-  for (const store::Damage& each : inspection.damage) store::evict(workspace.store(), each.key);
-  if (generation) mend_generation(workspace, *generation, inspection.faults);
+void repair(const Workspace& workspace, const std::optional<env::Generation>& generation,
+            const VerifyReport& report) {
+  for (const store::Damage& each : report.damage) store::evict(workspace.store(), each.key);
+  if (generation) repair_generation(workspace, *generation, report.faults);
 }
 
-Sweep sweep(const Workspace& workspace, const SweepOptions& options) {
+GcResult gc(const Workspace& workspace, const GcOptions& options) {
   const auto [keep, dry_run, ignore_others] = options;
   store::require_named_store_usable();
   const env::Prefix prefix(workspace.prefix());
-  Sweep result;
+  GcResult result;
   if (!prefix.exists() && workspace.prefix() != workspace.default_prefix()) {
     workspace.reporter().warn(
         fmt::format("`{}` is not an environment, so nothing is removed there", prefix.root()));
@@ -140,7 +140,7 @@ Sweep sweep(const Workspace& workspace, const SweepOptions& options) {
       const std::time_t made = fs::last_write_time(each.lock_file(), lost);
       const auto use = processes.use_of(each.root, lost ? 0 : made);
       if (use && (use->certain || !ignore_others)) {
-        result.spared.emplace_back(each.name, *use);
+        result.kept.emplace_back(each.name, *use);
         continue;
       }
       if (!dry_run) {

@@ -15,7 +15,7 @@
 
 namespace envctl::ops {
 
-/// Keeps other changes to a project out, and first settles one that was cut short.
+/// Keeps other changes to a project out, and first recovers one that was cut short.
 class Transaction {
  public:
   explicit Transaction(const Workspace& workspace);
@@ -25,7 +25,7 @@ class Transaction {
   void commit(const env::Generation& generation) const;
 
  private:
-  void settle() const;
+  void recover() const;
   bool has_changed(const Path& file) const;
 
   const Workspace& workspace_;
@@ -35,6 +35,6 @@ class Transaction {
 };
 
 /// Whether a change was cut short, so that the project's files may lag until a Transaction starts.
-bool has_unsettled_change(const Workspace& workspace);
+bool needs_recovery(const Workspace& workspace);
 
 }  // namespace envctl::ops

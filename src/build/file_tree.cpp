@@ -1,4 +1,4 @@
-#include "build/tree.hpp"
+#include "build/file_tree.hpp"
 
 #include <sys/stat.h>
 
@@ -15,7 +15,7 @@ namespace {
 
 using Skip = std::function<bool(const std::string& path)>;
 
-void list_below(Tree& tree, const std::string& folder, const Skip& skip) {
+void list_below(FileTree& tree, const std::string& folder, const Skip& skip) {
   for (const std::string& name : list_folder(tree.root / folder)) {
     const std::string path = folder + name;
     if (skip(path)) continue;
@@ -32,10 +32,10 @@ void list_below(Tree& tree, const std::string& folder, const Skip& skip) {
   }
 }
 
-Tree list_tree(const Path& root, const Skip& skip) {
-  Tree tree{root};
+FileTree list_tree(const Path& root, const Skip& skip) {
+  FileTree tree{root};
   list_below(tree, "", skip);
-  std::ranges::sort(tree.items, {}, &Tree::Item::path);
+  std::ranges::sort(tree.items, {}, &FileTree::Item::path);
   return tree;
 }
 
@@ -57,28 +57,28 @@ bool is_leftover(const Path& root, const std::string& path) {
          holds("CACHEDIR.TAG") || (holds(launch::kCurrentFile) && holds("format"));
 }
 
-bool leads_out(const Tree::Item& item) {
+bool leads_out(const FileTree::Item& item) {
   const Path target = (Path(item.path).parent_path() / item.link).lexically_normal();
   return item.link.starts_with('/') || (!item.link.empty() && *target.begin() == "..");
 }
 
 }  // namespace
 
-Tree Tree::of_folder(const Path& root) {
+FileTree FileTree::of_folder(const Path& root) {
   return list_tree(root, [](const std::string&) { return false; });
 }
 
-Tree Tree::of_checkout(const Path& root) {
+FileTree FileTree::of_checkout(const Path& root) {
   const std::set<std::string> ignored = ignored_by_git(root);
-  Tree tree = list_tree(root, [&](const std::string& path) {
+  FileTree tree = list_tree(root, [&](const std::string& path) {
     return ignored.contains(path) || is_leftover(root, path);
   });
   std::erase_if(tree.items, leads_out);
   return tree;
 }
 
-Tree Tree::of_entry(const store::Entry& entry) {
-  Tree tree{entry.root};
+FileTree FileTree::of_entry(const store::Entry& entry) {
+  FileTree tree{entry.root};
   for (const store::Member& member : entry.members) {
     if (member.type == store::Member::Type::file) {
       tree.items.push_back({member.path, member.executable});
@@ -89,9 +89,9 @@ Tree Tree::of_entry(const store::Entry& entry) {
   return tree;
 }
 
-Tree Tree::below(const std::string& folder) const {
+FileTree FileTree::below(const std::string& folder) const {
   if (folder.empty()) return *this;
-  Tree inner{root / folder};
+  FileTree inner{root / folder};
   for (const Item& item : items) {
     if (!item.path.starts_with(folder + "/")) continue;
     inner.items.push_back({item.path.substr(folder.size() + 1), item.executable, item.link});
@@ -99,13 +99,13 @@ Tree Tree::below(const std::string& folder) const {
   return inner;
 }
 
-Tree Tree::without_top_folder() const {
+FileTree FileTree::without_top_folder() const {
   if (items.empty()) return *this;
-  Tree inner = below(std::string(split_once(items.front().path, "/").first));
+  FileTree inner = below(std::string(split_once(items.front().path, "/").first));
   return inner.items.size() == items.size() ? inner : *this;
 }
 
-std::string Tree::hash() const {
+std::string FileTree::hash() const {
   Strings digests(items.size());
   parallel_for(items.size(), [&](size_t i) {
     digests[i] = items[i].link.empty() ? sha256_file(root / items[i].path) : sha256(items[i].link);
@@ -118,7 +118,7 @@ std::string Tree::hash() const {
   return whole.hex();
 }
 
-void Tree::copy_to(const Path& folder) const {
+void FileTree::copy_to(const Path& folder) const {
   make_folders(folder);
   // In the past, since a file server's clock may be behind this node's.
   const std::time_t date = std::time(nullptr) - 3600;
@@ -138,11 +138,11 @@ void Tree::copy_to(const Path& folder) const {
 std::vector<Path> extensions_in(const Path& checkout) {
   // Folders that git ignores are not entered, since they may hold whole data sets.
   const std::set<std::string> ignored = ignored_by_git(checkout);
-  const Tree tree = list_tree(checkout, [&](const std::string& path) {
+  const FileTree tree = list_tree(checkout, [&](const std::string& path) {
     return !path.ends_with(".so") && (ignored.contains(path) || is_leftover(checkout, path));
   });
   std::vector<Path> found;
-  for (const Tree::Item& item : tree.items) {
+  for (const FileTree::Item& item : tree.items) {
     if (item.link.empty() && item.path.ends_with(".so")) found.push_back(checkout / item.path);
   }
   return found;

@@ -1,4 +1,4 @@
-#include "store/tree.hpp"
+#include "store/entry_writer.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -35,7 +35,7 @@ std::string_view parent_of(std::string_view path) {
 }
 
 // Learns a file's facts from its bytes as they pass.
-class Observer {
+class FileScanner {
  public:
   void see(std::string_view bytes) {
     hash_.update(bytes);
@@ -44,7 +44,7 @@ class Observer {
   }
 
   /// Makes the file read-only. An ELF file is called a library until `identify_elf` has seen it.
-  Member seal(const Fd& fd, std::string path, bool executable, const Path& shown) const {
+  Member finish(const Fd& fd, std::string path, bool executable, const Path& shown) const {
     Member member{
         .path = std::move(path), .executable = executable, .size = size_, .hash = hash_.value()};
     if (elf::has_magic(head_)) member.content = Member::Content::library;
@@ -96,29 +96,29 @@ std::string member_path(std::string_view name) {
   return fmt::format("{}", fmt::join(parts, "/"));
 }
 
-Tree::Tree(Path root) : root_(std::move(root)), root_fd_(open_folder(root_)) {}
+EntryWriter::EntryWriter(Path root) : root_(std::move(root)), root_fd_(open_folder(root_)) {}
 
-void Tree::limit_expansion(uint64_t archive_size) {
+void EntryWriter::limit_expansion(uint64_t archive_size) {
   if (archive_size == 0 || archive_size > kMaxEntryBytes) return;
   allowance_ = std::min(allowance_, kFreeExpansion + kMaxExpansion * archive_size);
 }
 
-void Tree::check_room(uint64_t bytes) const {
+void EntryWriter::check_room(uint64_t bytes) const {
   if (bytes > allowance_ || spent_ > allowance_ - bytes) {
     throw past_limit(fmt::format("expands to more than {}", human_bytes(allowance_)));
   }
 }
 
-void Tree::spend(uint64_t bytes) {
+void EntryWriter::spend(uint64_t bytes) {
   check_room(bytes);
   spent_ += bytes;
 }
 
-void Tree::discard(Stream& content) {
+void EntryWriter::discard(Stream& content) {
   for (auto chunk = content.next(); !chunk.empty(); chunk = content.next()) spend(chunk.size());
 }
 
-void Tree::note_parents(std::string_view path, bool on_disk) {
+void EntryWriter::note_parents(std::string_view path, bool on_disk) {
   const std::string parent(parent_of(path));
   if (parent.empty()) return;
   {
@@ -135,7 +135,7 @@ void Tree::note_parents(std::string_view path, bool on_disk) {
 }
 
 // Makes way for a member.
-void Tree::prepare(const std::string& path, bool on_disk) {
+void EntryWriter::prepare(const std::string& path, bool on_disk) {
   if (path.empty()) throw malformed("a member has no name");
   note_parents(path, on_disk);
   const std::lock_guard lock(mutex_);
@@ -145,13 +145,13 @@ void Tree::prepare(const std::string& path, bool on_disk) {
   if (members_.erase(path) != 0) ::unlinkat(root_fd_.get(), path.c_str(), 0);
 }
 
-void Tree::record(Member member) {
+void EntryWriter::record(Member member) {
   const std::lock_guard lock(mutex_);
   Member& slot = members_[member.path];
   slot = std::move(member);
 }
 
-void Tree::add_file(std::string_view name, bool executable, Stream& content) {
+void EntryWriter::add_file(std::string_view name, bool executable, Stream& content) {
   std::string path = member_path(name);
   check_room(content.size());
   if (!wants(path)) return discard(content);
@@ -163,17 +163,17 @@ void Tree::add_file(std::string_view name, bool executable, Stream& content) {
     throw malformed(fmt::format("`{}` clashes with another member", path));
   }
   if (!fd) throw os_error("create", shown);
-  Observer observer;
+  FileScanner scanner;
   for (auto chunk = content.next(); !chunk.empty(); chunk = content.next()) {
     spend(chunk.size());
-    observer.see(chunk);
+    scanner.see(chunk);
     write_all(fd, chunk, shown);
   }
-  record(observer.seal(fd, std::move(path), executable, shown));
+  record(scanner.finish(fd, std::move(path), executable, shown));
   fd.close(shown);
 }
 
-void Tree::add_hard_link(std::string_view name, std::string_view original) {
+void EntryWriter::add_hard_link(std::string_view name, std::string_view original) {
   const std::string path = member_path(name);
   if (!wants(path)) return;
   std::optional<Member> member = file(original);
@@ -189,7 +189,7 @@ void Tree::add_hard_link(std::string_view name, std::string_view original) {
   record(std::move(*member));
 }
 
-void Tree::add_symlink(std::string_view name, std::string_view target) {
+void EntryWriter::add_symlink(std::string_view name, std::string_view target) {
   std::string path = member_path(name);
   if (target.empty() || target.size() > kMaxPathBytes) {
     throw malformed(fmt::format("the link `{}` has no usable target", path));
@@ -198,14 +198,14 @@ void Tree::add_symlink(std::string_view name, std::string_view target) {
   record({.path = std::move(path), .type = Member::Type::symlink, .detail = std::string(target)});
 }
 
-void Tree::add_folder(std::string_view name) {
+void EntryWriter::add_folder(std::string_view name) {
   std::string path = member_path(name);
   if (path.empty()) return;
   prepare(path, false);
   record({.path = std::move(path), .type = Member::Type::folder});
 }
 
-std::optional<Member> Tree::file(std::string_view name) {
+std::optional<Member> EntryWriter::file(std::string_view name) {
   const std::string path = member_path(name);
   const std::lock_guard lock(mutex_);
   const auto found = members_.find(path);
@@ -213,7 +213,7 @@ std::optional<Member> Tree::file(std::string_view name) {
   return found->second;
 }
 
-void Tree::make_executable(std::string_view name) {
+void EntryWriter::make_executable(std::string_view name) {
   std::optional<Member> member = file(name);
   if (!member) return;
   member->executable = true;
@@ -221,7 +221,7 @@ void Tree::make_executable(std::string_view name) {
   record(std::move(*member));
 }
 
-void Tree::adopt() {
+void EntryWriter::adopt() {
   root_fd_ = open_folder(root_);
   std::vector<std::string> files;
   adopt_folder("", files);
@@ -229,7 +229,7 @@ void Tree::adopt() {
   parallel_for(files.size(), [&](size_t index) { adopt_file(files[index]); }, threads);
 }
 
-void Tree::adopt_folder(const std::string& folder, std::vector<std::string>& files) {
+void EntryWriter::adopt_folder(const std::string& folder, std::vector<std::string>& files) {
   ::chmod((root_ / folder).c_str(), 0755);
   const size_t files_before = files.size();
   add_folder(folder);
@@ -254,26 +254,26 @@ void Tree::adopt_folder(const std::string& folder, std::vector<std::string>& fil
   if (!folder.empty() && files.size() == files_before) ::rmdir((root_ / folder).c_str());
 }
 
-void Tree::adopt_file(const std::string& path) {
+void EntryWriter::adopt_file(const std::string& path) {
   const Path shown = root_ / path;
   const Fd fd(::openat(root_fd_.get(), path.c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
   struct stat status{};
   if (!fd || ::fstat(fd.get(), &status) != 0) throw os_error("open", shown);
   spend(status.st_size);
-  Observer observer;
+  FileScanner scanner;
   std::array<char, fetch::kChunkBytes> buffer;
   for (uint64_t left = status.st_size; left > 0;) {
     const auto part = std::span(buffer).first(std::min<uint64_t>(left, buffer.size()));
-    observer.see({part.data(), read_full(fd, part, shown)});
+    scanner.see({part.data(), read_full(fd, part, shown)});
     left -= part.size();
   }
   // Scratch purges go by age, and another program may have kept the archive's dates.
   ::futimens(fd.get(), nullptr);
-  record(observer.seal(fd, path, (status.st_mode & 0111) != 0, shown));
+  record(scanner.finish(fd, path, (status.st_mode & 0111) != 0, shown));
 }
 
 // Follows a link as the kernel would, through the tree's other links, which `a/b/..` may involve.
-void Tree::check_link(const Member& link) const {
+void EntryWriter::check_link(const Member& link) const {
   std::string place(parent_of(link.path));
   std::string ahead = link.detail;
   for (int hops = 0; !ahead.empty() && hops < kMaxLinkHops;) {
@@ -300,7 +300,7 @@ void Tree::check_link(const Member& link) const {
   }
 }
 
-std::vector<Member> Tree::finish() {
+std::vector<Member> EntryWriter::finish() {
   for (auto& [path, member] : members_) {
     if (member.type != Member::Type::folder && parents_.contains(path)) {
       throw unsafe(fmt::format("a path escapes through `{}`, which is not a folder", path));

@@ -1,4 +1,4 @@
-#include "ops/commit.hpp"
+#include "ops/transaction.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -48,7 +48,7 @@ bool edited_since(const Path& file, const Path& next) {
              std::tie(ours.st_mtim.tv_sec, ours.st_mtim.tv_nsec);
 }
 
-// It is written in place, so that a kill leaves nothing that `settle` would not clear away.
+// It is written in place, so that a kill leaves nothing that `recover` would not clear away.
 void write_next(const Path& file, const Path& next, const std::string& text) {
   remove_tree(next);
   Fd fd = open_file(next, O_WRONLY | O_CREAT | O_EXCL);
@@ -82,11 +82,11 @@ std::array<std::pair<Path, Path>, 2> copies_in(const Workspace& workspace,
 
 Transaction::Transaction(const Workspace& workspace)
     : workspace_(workspace), locks_(lock_project(workspace)) {
-  settle();
+  recover();
   for (const Path& file : files_of(workspace)) texts_[file] = read_file_if_exists(file);
 }
 
-void Transaction::settle() const {
+void Transaction::recover() const {
   const env::Generation live =
       env::Prefix(workspace_.prefix()).current().value_or(env::Generation());
   for (const auto& [file, copy] : copies_in(workspace_, live)) {
@@ -115,7 +115,7 @@ void Transaction::commit(const env::Generation& generation) const {
     }
     env::Prefix(workspace_.prefix()).switch_to(generation);
   } catch (const std::exception&) {
-    settle();
+    recover();
     throw;
   }
   for (const Path& file : files_of(workspace_)) {
@@ -130,7 +130,7 @@ bool Transaction::has_changed(const Path& file) const {
   return before == texts_.end() || before->second != read_file_if_exists(file);
 }
 
-bool has_unsettled_change(const Workspace& workspace) {
+bool needs_recovery(const Workspace& workspace) {
   return std::ranges::any_of(files_of(workspace),
                              [](const Path& file) { return !pending_generations(file).empty(); });
 }

@@ -9,35 +9,35 @@
 #include "env/receipt.hpp"
 #include "env/users.hpp"
 #include "ops/workspace.hpp"
-#include "store/upkeep.hpp"
+#include "store/maintenance.hpp"
 
 namespace envctl::ops {
 
-struct Inspection {
+struct VerifyReport {
   /// Paths are relative to the generation; those of the stable launchers start with `../bin/`.
   std::vector<env::Fault> faults;
   std::vector<store::Damage> damage;
 
-  bool sound() const { return faults.empty() && damage.empty(); }
+  bool ok() const { return faults.empty() && damage.empty(); }
 };
 
 /// Reads every file of the generation, if there is one, and of the store.
-Inspection inspect(const Workspace& workspace, const std::optional<env::Generation>& generation,
-                   bool with_store);
+VerifyReport verify(const Workspace& workspace, const std::optional<env::Generation>& generation,
+                    bool with_store);
 
 /// Drops the damaged entries, fetches again those that the generation needs, and replaces its
 /// faulty files in place.
-void mend(const Workspace& workspace, const std::optional<env::Generation>& generation,
-          const Inspection& inspection);
+void repair(const Workspace& workspace, const std::optional<env::Generation>& generation,
+            const VerifyReport& report);
 
-struct Sweep {
+struct GcResult {
   Strings generations;
   /// Old generations that are, or may be, in use, each with the reason.
-  std::vector<std::pair<std::string, env::ProcessTable::Use>> spared;
+  std::vector<std::pair<std::string, env::ProcessTable::Use>> kept;
   store::Garbage garbage;
 };
 
-struct SweepOptions {
+struct GcOptions {
   std::chrono::days keep;
   bool dry_run = false;
   /// Also remove a generation that other users' processes may run in.
@@ -46,6 +46,6 @@ struct SweepOptions {
 
 /// Removes the generations that were retired more than `keep` ago and are not in use, what killed
 /// runs left, and the store's entries that nothing uses.
-Sweep sweep(const Workspace& workspace, const SweepOptions& options);
+GcResult gc(const Workspace& workspace, const GcOptions& options);
 
 }  // namespace envctl::ops

@@ -1,4 +1,4 @@
-#include "store/upkeep.hpp"
+#include "store/maintenance.hpp"
 
 #include <unordered_map>
 
@@ -193,7 +193,7 @@ std::vector<Damage> verify(const Store& store, const Strings& keys, Reporter& re
     total += entry.size();
   }
   Step step(reporter, "Verifying the store", total, Reporter::Unit::bytes);
-  std::vector<Audit> audits = audit(pointers, Scrutiny::content, &step);
+  std::vector<Audit> audits = audit(pointers, AuditLevel::content, &step);
   for (size_t index = 0; index < entries.size(); ++index) {
     Strings& paths = audits[index].damaged;
     // One that `gc` took meanwhile is absent, not damaged.

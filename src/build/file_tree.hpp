@@ -10,7 +10,7 @@
 namespace envctl::build {
 
 /// The files and links below a folder.
-struct Tree {
+struct FileTree {
   struct Item {
     std::string path;
     bool executable = false;
@@ -22,16 +22,16 @@ struct Tree {
   std::vector<Item> items;
 
   /// Everything in a folder.
-  static Tree of_folder(const Path& root);
+  static FileTree of_folder(const Path& root);
   /// A working copy, without what git ignores, what earlier builds and environments left in it,
   /// and links that lead out of it.
-  static Tree of_checkout(const Path& root);
-  static Tree of_entry(const store::Entry& entry);
+  static FileTree of_checkout(const Path& root);
+  static FileTree of_entry(const store::Entry& entry);
 
   /// The part within a folder; all of it for an empty name.
-  Tree below(const std::string& folder) const;
+  FileTree below(const std::string& folder) const;
   /// The tree within the one top folder that an sdist has; itself if it has no such folder.
-  Tree without_top_folder() const;
+  FileTree without_top_folder() const;
   /// SHA-256 over names, contents, links and execute bits.
   std::string hash() const;
   /// Makes a writable copy in which all files have one date, so that `make` regenerates nothing.

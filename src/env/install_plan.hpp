@@ -21,7 +21,7 @@ inline constexpr std::string_view kProgramsFolder = "programs";
 inline constexpr std::string_view kLinkNamesFolder = "envctl/link";
 inline constexpr std::string_view kLoadNamesFolder = "envctl/load";
 
-struct Blueprint {
+struct InstallPlan {
   std::span<const Package> packages;
   /// Such as "3.11"; empty if there is no Python.
   std::string python;
@@ -38,10 +38,10 @@ struct Blueprint {
 };
 
 /// Adds a package's files, bytecode and entry points, as its format and layout say.
-void place_package(Blueprint& blueprint, const Package& package, Reporter& reporter);
+void place_package(InstallPlan& blueprint, const Package& package, Reporter& reporter);
 
 /// Adds start-up support, and makes the generation a venv over the base if there is one.
-void add_python_support(Blueprint& blueprint);
+void add_python_support(InstallPlan& blueprint);
 
 /// Another name for a file: what remains of a symlink.
 struct Alias {
@@ -54,16 +54,16 @@ struct Alias {
 std::vector<Alias> take_symlinks(Tree& tree);
 
 /// Each of these two makes files for the aliases that are its kind, and removes them from the list.
-void name_libraries(Blueprint& blueprint, std::vector<Alias>& aliases);
-void add_launchers(Blueprint& blueprint, std::vector<Alias>& aliases);
+void name_libraries(InstallPlan& blueprint, std::vector<Alias>& aliases);
+void add_launchers(InstallPlan& blueprint, std::vector<Alias>& aliases);
 
 /// Puts the folders that layouts name on the search path, and assembles `{toolkit}`.
-void add_library_folders(Blueprint& blueprint);
+void add_library_folders(InstallPlan& blueprint);
 
 /// Adds the variables of layouts and activation scripts; the files must be in `folder` by now.
-void add_settings(Blueprint& blueprint, const Path& folder, Reporter& reporter);
+void add_settings(InstallPlan& blueprint, const Path& folder, Reporter& reporter);
 
 /// The bytecode of the start-up support, by path, as the Python in `folder` compiles it.
-StringMap compile_python_support(const Blueprint& blueprint, const Path& folder);
+StringMap compile_python_support(const InstallPlan& blueprint, const Path& folder);
 
 }  // namespace envctl::env

@@ -1,4 +1,4 @@
-#include "ops/confine.hpp"
+#include "ops/sandbox_policy.hpp"
 
 #include <unistd.h>
 
@@ -6,7 +6,7 @@
 #include "launch/node.hpp"
 #include "model/lock.hpp"
 #include "store/location.hpp"
-#include "store/upkeep.hpp"
+#include "store/maintenance.hpp"
 
 namespace envctl::ops {
 namespace {
@@ -68,7 +68,7 @@ void seal_stores(host::Sandbox& sandbox) {
   for (const Path& store : store::possible_stores()) {
     try {
       // Or the program could plant one, for a later command to use.
-      if (is_in_reach(store)) store::make_guarded_folders(store);
+      if (is_in_reach(store)) store::make_protected_folders(store);
       if (is_folder(store)) sandbox.sealed.push_back(store);
       for (const Path& user : store::users_of(store)) {
         if (is_folder(user)) seal_if_environment(sandbox, user.parent_path());

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "build/tree.hpp"
+#include "build/file_tree.hpp"
 #include "model/recipe.hpp"
 #include "model/wheel.hpp"
 
@@ -16,7 +16,7 @@ enum class CudaUse {
   compiled,  ///< And a build script speaks of compiling such files.
 };
 
-struct Survey {
+struct SourceInfo {
   /// Its declared build requirements, as written.
   Strings requirements;
   /// The top-level modules that `setup.py` imports, declared or not.
@@ -37,11 +37,11 @@ struct Survey {
 };
 
 /// Throws if the tree is no Python project.
-Survey survey(const Tree& source);
+SourceInfo inspect_source(const FileTree& source);
 
-CudaUse cuda_use_of(const Tree& source);
+CudaUse cuda_use_of(const FileTree& source);
 
 /// Whether a file can change what an editable build makes: build scripts and native code.
-bool shapes_build(std::string_view path);
+bool affects_build(std::string_view path);
 
 }  // namespace envctl::build

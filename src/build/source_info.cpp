@@ -1,4 +1,4 @@
-#include "build/survey.hpp"
+#include "build/source_info.hpp"
 
 #include <array>
 
@@ -80,7 +80,7 @@ std::optional<WheelMetadata> static_metadata(const Toml& project) {
   return metadata;
 }
 
-void read_pyproject(const Path& path, Survey& found) {
+void read_pyproject(const Path& path, SourceInfo& found) {
   const Toml file = Toml::read(path);
   const Toml* system = file.find("build-system");
   if (system != nullptr && system->find("requires") != nullptr) {
@@ -102,7 +102,7 @@ std::string stated_name(std::string_view text, std::string_view start) {
   return normalize_name(split_once(value.substr(1), value.substr(0, 1)).first);
 }
 
-void read_setup_script(const Path& path, Survey& found) {
+void read_setup_script(const Path& path, SourceInfo& found) {
   const std::string script = read_text(path);
   found.imports = imports_of(script);
   if (found.name.empty()) found.name = stated_name(script, "setup(");
@@ -128,7 +128,7 @@ bool names_cuda_build(const std::string& script) {
 }
 
 // The one that maturin is told of, or else those nearest the top.
-Strings cargo_manifests(const Tree& source) {
+Strings cargo_manifests(const FileTree& source) {
   if (is_file(source.root / "pyproject.toml")) {
     const Toml file = Toml::read(source.root / "pyproject.toml");
     const Toml* tool = file.find("tool");
@@ -137,14 +137,14 @@ Strings cargo_manifests(const Tree& source) {
     if (is_contained(named) && is_file(source.root / named)) return {named};
   }
   std::map<std::ptrdiff_t, Strings> by_depth;
-  for (const Tree::Item& item : source.items) {
+  for (const FileTree::Item& item : source.items) {
     if (!is_named(item.path, {"Cargo.toml"}) || is_aside(item.path)) continue;
     by_depth[std::ranges::count(item.path, '/')].push_back(item.path);
   }
   return by_depth.empty() ? Strings() : by_depth.begin()->second;
 }
 
-void survey_rust(const Tree& source, Survey& found) {
+void inspect_rust(const FileTree& source, SourceInfo& found) {
   const auto builds_rust = [](const std::string& spec) {
     return contains(lower(spec), "maturin") || contains(lower(spec), "rust");
   };
@@ -156,17 +156,17 @@ void survey_rust(const Tree& source, Survey& found) {
   }
   found.crates = cargo_manifests(source);
   found.uses_rust = !found.crates.empty();
-  const auto is_vendored = [](const Tree::Item& item) {
+  const auto is_vendored = [](const FileTree::Item& item) {
     return item.path.ends_with("/.cargo-checksum.json");
   };
   if (std::ranges::any_of(source.items, is_vendored)) found.crates.clear();
 }
 
 // Rough times of one file. Most of a torch extension's goes to torch's headers.
-Recipe::Cost guess_cost(const Tree& source, const Survey& found) {
+Recipe::Cost guess_cost(const FileTree& source, const SourceInfo& found) {
   const bool is_heavy = found.has_cuda || contains(found.imports, "torch");
   uint64_t files = 0, seconds = 0;
-  for (const Tree::Item& item : source.items) {
+  for (const FileTree::Item& item : source.items) {
     const bool is_rust = found.uses_rust && item.path.ends_with(".rs");
     if (is_aside(item.path) || !(is_rust || is_native_source(item.path))) continue;
     ++files;
@@ -180,10 +180,10 @@ Recipe::Cost guess_cost(const Tree& source, const Survey& found) {
 
 }  // namespace
 
-CudaUse cuda_use_of(const Tree& source) {
+CudaUse cuda_use_of(const FileTree& source) {
   bool present = false;
   bool named = false;
-  for (const Tree::Item& item : source.items) {
+  for (const FileTree::Item& item : source.items) {
     if (!item.link.empty() || is_aside(item.path)) continue;
     present |= item.path.ends_with(".cu");
     named = named ||
@@ -192,14 +192,14 @@ CudaUse cuda_use_of(const Tree& source) {
   return !present ? CudaUse::none : named ? CudaUse::compiled : CudaUse::present;
 }
 
-Survey survey(const Tree& source) {
+SourceInfo inspect_source(const FileTree& source) {
   const bool has_pyproject = is_file(source.root / "pyproject.toml");
   const bool has_script = is_file(source.root / "setup.py");
   if (!has_pyproject && !has_script) {
     throw Error("it has neither `pyproject.toml` nor `setup.py`")
         .hint("name the folder that holds one, or write a recipe for it");
   }
-  Survey found{.requirements = {"setuptools"}};
+  SourceInfo found{.requirements = {"setuptools"}};
   if (has_pyproject) read_pyproject(source.root / "pyproject.toml", found);
   if (has_script) read_setup_script(source.root / "setup.py", found);
   if (const auto info = read_file_if_exists(source.root / "PKG-INFO")) {
@@ -210,7 +210,7 @@ Survey survey(const Tree& source) {
 
   bool native = false;
   bool extension = false;
-  for (const Tree::Item& item : source.items) {
+  for (const FileTree::Item& item : source.items) {
     if (!item.link.empty() || is_aside(item.path)) continue;
     native |= is_native_source(item.path);
     found.has_cuda |= item.path.ends_with(".cu");
@@ -226,13 +226,13 @@ Survey survey(const Tree& source) {
   found.compiles = native && extension;
   found.has_cuda &= found.compiles;
   found.uses_cmake &= found.compiles;
-  survey_rust(source, found);
+  inspect_rust(source, found);
   found.compiles |= found.uses_rust;  // rustc links with the C compiler.
   if (found.compiles) found.cost = guess_cost(source, found);
   return found;
 }
 
-bool shapes_build(std::string_view path) {
+bool affects_build(std::string_view path) {
   return is_build_script(path) || is_native_source(path) ||
          is_named(path, {"*.h", "*.hpp", "*.cuh", "*.pxd", "requirements*.txt", "*.rs",
                          "Cargo.toml", "Cargo.lock"});
