@@ -26,7 +26,7 @@ std::string read_open_file(const Fd& fd, const Path& path, uint64_t limit) {
     filled += read_full(fd, std::span(bytes).subspan(filled), path);
     if (filled > limit) {
       throw Error("`{}` is larger than the limit of {}", path, human_bytes(limit))
-          .hint("check that it is the file you meant");
+          .hint("check that this is the right file");
     }
     if (filled < bytes.size()) break;
     bytes.resize(std::max<size_t>(4096, 2 * bytes.size()));
@@ -155,11 +155,11 @@ void make_folders(const Path& path) {
     if (::mkdir(path.c_str(), 0777) == 0) return;
   }
   const int cause = errno;
-  if (!is_folder(path)) throw os_error("create the folder", path, cause);
+  if (!is_folder(path)) throw os_error("create the directory", path, cause);
 }
 
 void rename_path(const Path& from, const Path& to) {
-  if (::rename(from.c_str(), to.c_str()) != 0) throw os_error("put in place", to);
+  if (::rename(from.c_str(), to.c_str()) != 0) throw os_error("move into place", to);
 }
 
 void remove_tree(const Path& path) {
@@ -253,14 +253,14 @@ std::string random_name() {
 TempFolder::TempFolder() {
   const Path parent = absolute_path(variable("TMPDIR").value_or("/tmp"));
   const Path path = parent / ("envctl-" + random_name());
-  if (::mkdir(path.c_str(), 0700) != 0) throw os_error("create a temporary folder in", parent);
+  if (::mkdir(path.c_str(), 0700) != 0) throw os_error("create a temporary directory in", parent);
   path_ = path;
 }
 
 TempFolder::TempFolder(const Path& parent, std::string_view stem) {
   make_folders(parent);
   const Path path = parent / fmt::format("{}{}", stem, random_name());
-  if (::mkdir(path.c_str(), 0777) != 0) throw os_error("create a folder in", parent);
+  if (::mkdir(path.c_str(), 0777) != 0) throw os_error("create a directory in", parent);
   path_ = path;
 }
 

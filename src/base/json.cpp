@@ -8,7 +8,7 @@ Json parse_json(std::string_view text, std::string_view origin) {
   constexpr int kMaxDepth = 64;
   try {
     return Json::parse(text, [&](int depth, Json::parse_event_t, const Json&) {
-      if (depth > kMaxDepth) throw Error("`{}` nests deeper than {} levels", origin, kMaxDepth);
+      if (depth > kMaxDepth) throw Error("`{}` is nested deeper than {} levels", origin, kMaxDepth);
       return true;
     });
   } catch (const Json::exception& error) {

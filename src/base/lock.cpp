@@ -101,7 +101,7 @@ void free_from(const Path& path, const std::string& owner) {
   if (::rename(path.c_str(), aside.c_str()) == 0 || errno == ENOTEMPTY || errno == EEXIST ||
       errno == ENOENT)
     return;
-  throw os_error("clear the dead lock", path).hint("ask its owner to remove it");
+  throw os_error("remove the stale lock", path).hint("ask its owner to remove it");
 }
 
 // The owner's file, if the lock was free.
@@ -140,7 +140,7 @@ class SilenceWatch {
     for (const std::string& name : list_folder(held)) {
       if (owner_has_ended(name).has_value()) continue;
       if (!is_owner_name(name)) {
-        throw Error("`{}` is in the way of a lock, and is not envctl's", held / name)
+        throw Error("`{}` blocks a lock, and envctl did not create it", held / name)
             .hint("move it elsewhere");
       }
       const std::pair sign(name, last_beat(held / name));

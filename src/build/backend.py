@@ -45,7 +45,7 @@ def call_backend() -> None:
         backend.prepare_metadata_for_build_wheel(output, settings)
         return
     if goal == "editable" and not hasattr(backend, "build_editable"):
-        sys.exit(f"the build backend `{name}` cannot install a folder in place (PEP 660)")
+        sys.exit(f"the build backend `{name}` cannot install a directory in place (PEP 660)")
     build = backend.build_editable if goal == "editable" else backend.build_wheel
     with tempfile.TemporaryDirectory() as folder:
         unpack(os.path.join(folder, build(folder, settings)), output)

@@ -210,7 +210,7 @@ Command BuildEnvironment::step_command(const Strings& argv, const std::string& w
   step.supervised = true;
   step.stop = shared_.stop;
   if (!is_folder(step.folder)) {
-    throw Error("the source has no folder `{}`", within)
+    throw Error("the source has no directory `{}`", within)
         .hint("check that it is the revision that the recipe is for, with its submodules");
   }
   for (const auto& [name, value] : variables) (*step.variables)[name] = fill(value);
@@ -238,7 +238,7 @@ void BuildEnvironment::run(std::string_view title, const Strings& argv, const st
   const MappedFile output(log_);
   if (contains(output.bytes().substr(start), "Permission denied") ||
       contains(output.bytes().substr(start), "failed to map")) {
-    require_programs_allowed(folder(), "set TMPDIR to a directory on another one");
+    require_programs_allowed(folder(), "set TMPDIR to a directory on another file system");
   }
   throw step_failure(within.empty() ? std::string(title) : fmt::format("{} in `{}`", title, within),
                      outcome.status,

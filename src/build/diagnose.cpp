@@ -56,10 +56,10 @@ std::string_view advice(int status, std::string_view output) {
     return "it seems to have run out of memory: set ENVCTL_JOBS=1, or build within a job; ";
   }
   if (has_any(output, {"No space left on device", "Disk quota exceeded"})) {
-    return "set TMPDIR to a folder with more room; ";
+    return "set TMPDIR to a directory with more free space; ";
   }
   if (has_any(output, {"Network is unreachable", "failure in name resolution", "resolve host"})) {
-    return "builds have no network, so all that this one downloads must be in the lock; ";
+    return "builds have no network, so everything that this build downloads must be in the lock; ";
   }
   if (contains(output, "No module named")) return "add the missing package to the project; ";
   if (contains(output, "no-compiler-in-the-lock")) return "add `cxx-compiler` to the project; ";
@@ -73,7 +73,7 @@ std::string_view advice(int status, std::string_view output) {
 
 Error step_failure(std::string_view program, int status, std::string_view output, const Path& log) {
   return Error("{} failed with status {}{}", program, status, first_error(output))
-      .hint("{}the whole log is `{}`", advice(status, output), log);
+      .hint("{}the full log is `{}`", advice(status, output), log);
 }
 
 }  // namespace envctl::build

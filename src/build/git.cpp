@@ -79,7 +79,7 @@ Checkout check_out(const Record& record, const Path& folder) {
                              : !record.revision.empty() ? record.revision
                                                         : "HEAD";
   if (wanted.starts_with('-') || record.location.starts_with('-')) {
-    throw Error("neither an address nor a revision can start with `-`");
+    throw Error("a URL or a revision cannot start with `-`");
   }
   make_folders(folder);
   git(folder, {"init", "-q"});
@@ -118,9 +118,9 @@ void refuse_credentials(std::string_view location) {
   const std::string_view authority = split_once(rest, "/").first;
   if (!contains(authority, "@")) return;
   if (scheme.ends_with("ssh") && !contains(split_once(authority, "@").first, ":")) return;
-  throw Error("the address `{}` holds credentials, which would end up in the lock",
+  throw Error("the URL `{}` contains credentials, which would be saved in the lock",
               fetch::redact(location))
-      .hint("leave them out, and give them to git with a credential helper or `url.….insteadOf`");
+      .hint("remove them, and give them to git with a credential helper or `url.….insteadOf`");
 }
 
 }  // namespace envctl::build

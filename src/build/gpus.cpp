@@ -36,7 +36,7 @@ std::vector<Gpu> nvcc_architectures(const std::vector<Gpu>& gpus, std::string_vi
     });
     if (best == known.rend()) {
       throw Error("the locked nvcc cannot compile for {}", gpu.str())
-          .hint("choose a torch whose CUDA release knows that GPU, or leave it out of `--gpu`");
+          .hint("choose a torch whose CUDA release supports that GPU, or remove it from `--gpu`");
     }
     lowered.insert(*best);
   }

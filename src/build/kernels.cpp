@@ -30,7 +30,8 @@ void require_kernels(const Record& record, const FileTree& source, const FileTre
   if (use == CudaUse::compiled && !ships_sources) {
     throw Error("it has CUDA sources, but its build made no GPU code")
         .hint(
-            "find the variable that turns CUDA on in its documentation, and set it in envctl.toml: "
+            "find the environment variable that enables CUDA in its documentation, and set it in "
+            "envctl.toml: "
             "`[build.{}]` with `variables = {{ NAME = \"1\" }}`; or put `cuda = false` there to "
             "accept a CPU build",
             record.name);
@@ -40,7 +41,7 @@ void require_kernels(const Record& record, const FileTree& source, const FileTre
   reporter.warn(
       fmt::format("{} has CUDA sources, but its build made no GPU code; if it does not compile "
                   "them at run time, "
-                  "set its own switch under `[build.{}]` in envctl.toml",
+                  "set its environment variable for CUDA under `[build.{}]` in envctl.toml",
                   record.label(), record.name));
 }
 

@@ -95,7 +95,7 @@ Strings missing_from(const Files& files, const Recipe& recipe) {
 // Setup scripts often leave an extension out, with a warning at most, and report success.
 void require_yield(const Recipe& recipe, const Files& files) {
   if (const Strings missing = missing_from(files, recipe); !missing.empty())
-    throw Error("the build ended well, but without {}", fmt::join(missing, ", "));
+    throw Error("the build succeeded, but did not produce {}", fmt::join(missing, ", "));
 }
 
 // The folder of a generation that a wheel's file goes to; unset for scripts and headers.

@@ -16,9 +16,9 @@ std::string tree_key(const std::string& hash) {
 Error out_of_reach(const Record& record, std::string_view cause) {
   Error error("cannot get the source of {} from `{}`: {}", record.name,
               fetch::redact(record.location), cause);
-  if (record.outside) return std::move(error).hint("check the address, or name a local copy");
+  if (record.outside) return std::move(error).hint("check the URL, or use a local copy");
   return std::move(error).hint(
-      "clone it{} with its submodules where you can, copy it here, and pass `--source {}=DIR`",
+      "clone it{} with its submodules on another machine, copy it here, and pass `--source {}=DIR`",
       record.revision.empty() ? "" : fmt::format(" at `{}`", record.revision), record.name);
 }
 
@@ -26,7 +26,7 @@ Error out_of_reach(const Record& record, std::string_view cause) {
 store::Entry clone(Record& record, const Context& context) {
   refuse_credentials(record.location);
   if (context.fetch.offline && !is_local_repository(record.location)) {
-    throw out_of_reach(record, "it is in no mirror, and `--offline` is set");
+    throw out_of_reach(record, "it is not in a mirror, and `--offline` is set");
   }
   const TempFolder scratch = context.store.scratch();
   const Path folder = scratch.path() / "checkout";
@@ -50,7 +50,8 @@ std::optional<store::Entry> mirrored_tree(const Record& record, const Context& c
   const FileTree tree =
       FileTree::of_entry(context.store.add_archive(sha256_file(archive), archive));
   if (tree.hash() != record.sha256) {
-    throw Error("the mirror's `{}` is not the tree that the lock names", tree_archive_name(record))
+    throw Error("the mirror's `{}` does not match the source hash in the lock",
+                tree_archive_name(record))
         .hint("delete it there, and run `envctl mirror` again");
   }
   return context.store.produce(tree_key(record.sha256), [&](const Path& to) { tree.copy_to(to); });
@@ -64,7 +65,7 @@ store::Entry repository_tree(const Record& record, const Context& context) {
   Record fetched = record;
   store::Entry entry = clone(fetched, context);
   if (fetched.sha256 != record.sha256) {
-    throw Error("commit {} of {} does not hold the tree that the lock names", fetched.commit,
+    throw Error("commit {} of {} does not match the source hash in the lock", fetched.commit,
                 record.name)
         .hint("if you trust the repository, run `envctl update {}`", record.name);
   }

@@ -197,7 +197,7 @@ SourceInfo inspect_source(const FileTree& source) {
   const bool has_script = is_file(source.root / "setup.py");
   if (!has_pyproject && !has_script) {
     throw Error("it has neither `pyproject.toml` nor `setup.py`")
-        .hint("name the folder that holds one, or write a recipe for it");
+        .hint("give the directory that contains one, or write a recipe for it");
   }
   SourceInfo found{.requirements = {"setuptools"}};
   if (has_pyproject) read_pyproject(source.root / "pyproject.toml", found);

@@ -87,7 +87,7 @@ void apply_patches(const Recipe& recipe, const BuildEnvironment& environment) {
     }
     if (applied || patch.optional) continue;
     throw Error("a patch does not apply: {}",
-                matched ? fmt::format("`{}` does not hold `{}`", patch.files, patch.from)
+                matched ? fmt::format("`{}` does not contain `{}`", patch.files, patch.from)
                         : fmt::format("the source has no `{}`", patch.files))
         .hint("use the revision that the recipe is for, or give your own recipe with `--manifest`");
   }

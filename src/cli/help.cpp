@@ -5,7 +5,8 @@
 namespace envctl::cli {
 namespace {
 
-constexpr std::array kHeadings{"Environments", "Diagnosis and upkeep", "Clusters", "Catalogue"};
+constexpr std::array kHeadings{"Environments", "Diagnosis and maintenance", "Clusters",
+                               "Catalogue"};
 
 std::string usage_of(const Operands& operands) {
   if (operands.most == 0) return "";

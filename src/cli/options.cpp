@@ -12,7 +12,8 @@ Option prefix_option() {
 }
 
 Option manifest_option() {
-  return {"--manifest", path_value("DIR"), "A folder of further records, rules and profiles", true};
+  return {"--manifest", path_value("DIR"), "A directory of further records, rules and profiles",
+          true};
 }
 
 Manifest stated_manifest(const Arguments& arguments) {

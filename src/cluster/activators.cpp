@@ -32,7 +32,7 @@ std::string tcl_string(std::string_view text) {
 const std::string& path_entry(const Exported& environment) {
   const std::string& path = environment.programs.native();
   if (path.find_first_of(":\n") == std::string::npos) return path;
-  throw Error("a module cannot put {:?} on PATH, since it holds a colon or a line break", path)
+  throw Error("a module cannot put {:?} on PATH, because it contains a colon or a line break", path)
       .hint("move the environment, or export it through a link to it with `--prefix LINK`");
 }
 
@@ -83,7 +83,8 @@ std::string tcl_module(const Exported& environment) {
 std::string jupyter_kernel(const Exported& environment) {
   Json argv = python_command(environment.programs / "python");
   if (Json::parse(format_json(argv)) != argv) {
-    throw Error("JSON cannot hold the path {:?}, which is not UTF-8", environment.programs.native())
+    throw Error("JSON cannot store the path {:?}, which is not UTF-8",
+                environment.programs.native())
         .hint("move the environment, or export it through a link to it with `--prefix LINK`");
   }
   for (const char* word : {"-m", "ipykernel_launcher", "-f", "{connection_file}"})

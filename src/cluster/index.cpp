@@ -53,7 +53,7 @@ std::string_view bytes_of(const Value& value) {
 
 uint64_t number_in(std::string_view text) {
   if (const auto number = parse_number(text)) return *number;
-  throw Error("its index has {:?} where a number belongs", text.substr(0, 40));
+  throw Error("its index has {:?} instead of a number", text.substr(0, 40));
 }
 
 void parse_entry(std::string_view entry, Index& index) {
@@ -87,13 +87,14 @@ void require_sound_members(const std::vector<Member>& members) {
     const auto refuse = [&](std::string_view why) {
       throw Error("its member {:?} {}", path.substr(0, 200), why);
     };
-    if (!is_contained(path) || path.size() >= PATH_MAX) refuse("lies outside the environment");
+    if (!is_contained(path) || path.size() >= PATH_MAX) refuse("is outside the environment");
     const auto parent = seen.find(launch::folder_of(path));
-    if (parent == seen.end() || parent->second != Member::Kind::folder) refuse("has no folder");
-    if (!seen.emplace(path, member.kind).second) refuse("is there twice");
+    if (parent == seen.end() || parent->second != Member::Kind::folder)
+      refuse("has no parent directory");
+    if (!seen.emplace(path, member.kind).second) refuse("is listed twice");
     if (member.kind == Member::Kind::link &&
         (member.original >= i || !members[member.original].has_bytes())) {
-      refuse("links to no file of the pack");
+      refuse("links to a file that is not in the pack");
     }
     if (member.size > kMostStreamBytes - total) refuse("is larger than any disk");
     total += member.size;
@@ -102,13 +103,13 @@ void require_sound_members(const std::vector<Member>& members) {
 
 void require_sound_frames(const Index& index) {
   if (index.frame_size == 0 || index.frame_size > kMostFrameBytes)
-    throw Error("its frames cannot be of {} bytes", index.frame_size);
+    throw Error("its frame size of {} bytes is invalid", index.frame_size);
   const auto is_oversize = [&](const Frame& frame) {
     return frame.size > ZSTD_compressBound(index.frame_size);
   };
   if (index.frames.size() != TarLayout(index.members).piece_count(index.frame_size) ||
       std::ranges::any_of(index.frames, is_oversize)) {
-    throw Error("its frames do not fit the files that it lists");
+    throw Error("its frames do not match the files that it lists");
   }
 }
 
@@ -125,8 +126,8 @@ Head read_head(const Fd& file, const Path& path) {
         .hint("use a newer envctl");
   }
   if (size < kHeadSize || head.index_offset > size || head.index_size > size - head.index_offset) {
-    throw Error("the pack `{}` is cut off after {}", path, human_bytes(size))
-        .hint("copy it again, or wait until its copying has finished");
+    throw Error("the pack `{}` is truncated after {}", path, human_bytes(size))
+        .hint("copy it again, or wait until the copy has finished");
   }
   return head;
 }
@@ -135,11 +136,11 @@ std::string read_index_text(const Fd& file, const Head& head, const Path& path) 
   if (head.format != kPackFormat || head.index_size < sizeof(Skippable) ||
       head.index_size > kMostIndexBytes ||
       head.index_offset + head.index_size != file_size(file, path)) {
-    throw Error("its head does not fit its length");
+    throw Error("its header does not match its length");
   }
   std::string frame(head.index_size, '\0');
   read_at(file, head.index_offset, frame, path);
-  if (store::hash_content(frame) != head.index_hash) throw Error("its index fails its checksum");
+  if (store::hash_content(frame) != head.index_hash) throw Error("its index has a wrong checksum");
   const std::string_view packed = std::string_view(frame).substr(sizeof(Skippable));
   const uint64_t size = ZSTD_getFrameContentSize(packed.data(), packed.size());
   std::string text(size <= kMostIndexBytes ? size : 0, '\0');
@@ -210,7 +211,8 @@ Index read_index(const Fd& file, const Path& path) {
   const Head head = read_head(file, path);
   try {
     Index index = parse_index(read_index_text(file, head, path));
-    if (end_of_frames(index) != head.index_offset) throw Error("its frames do not fit its length");
+    if (end_of_frames(index) != head.index_offset)
+      throw Error("its frames do not match its length");
     return index;
   } catch (const Error& error) {
     if (error.code() != 0) throw;
@@ -220,7 +222,7 @@ Index read_index(const Fd& file, const Path& path) {
 
 Error damaged_pack(const Path& path, std::string_view why) {
   return Error("the pack `{}` is damaged: {}", path, why)
-      .hint("copy it again, or make it anew with `envctl pack`");
+      .hint("copy it again, or create it again with `envctl pack`");
 }
 
 void read_at(const Fd& file, uint64_t offset, std::span<char> buffer, const Path& path) {

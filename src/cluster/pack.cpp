@@ -135,7 +135,8 @@ Path editable_folder(const env::Generation& generation, const Record& record) {
 void warn_of_what_stays_outside(const env::Generation& generation, Reporter& reporter) {
   const Lock lock = read_lock(generation.lock_file());
   if (!lock.base.empty())
-    reporter.warn(fmt::format("the pack does not hold its base; every node needs `{}`", lock.base));
+    reporter.warn(fmt::format(
+        "the pack does not include its base installation; every node needs `{}`", lock.base));
   for (const Record& record : lock.packages) {
     if (!record.editable) continue;
     reporter.warn(fmt::format("`{}` is editable, so every node reads it from `{}`", record.name,
@@ -147,7 +148,7 @@ void warn_of_what_stays_outside(const env::Generation& generation, Reporter& rep
 
 Packed pack(const env::Generation& generation, const Path& file, Reporter& reporter) {
   if (is_folder(file))
-    throw Error("`{}` is a folder", file).hint("name a file, such as `env.tar.zst`");
+    throw Error("`{}` is a directory", file).hint("name a file, such as `env.tar.zst`");
   const Contents contents(generation);
   Index index = driver_needs(generation.root);
   index.members = contents.members();

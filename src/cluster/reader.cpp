@@ -69,7 +69,7 @@ class Extraction {
     for (const Member& member : members_) {
       if (member.kind == Member::Kind::folder &&
           ::mkdirat(root_.get(), member.path.c_str(), 0777) != 0)
-        throw os_error("make the folder", folder_ / member.path);
+        throw os_error("make the directory", folder_ / member.path);
     }
   }
 
@@ -78,7 +78,7 @@ class Extraction {
     tools.packed.resize(index.frames[number].size);
     read_at(file_, offsets_[number], tools.packed, pack_.path());
     if (store::hash_content(tools.packed) != index.frames[number].hash)
-      throw damaged_pack(pack_.path(), fmt::format("frame {} fails its checksum", number + 1));
+      throw damaged_pack(pack_.path(), fmt::format("frame {} has a wrong checksum", number + 1));
 
     const uint64_t start = number * index.frame_size;
     const auto piece =

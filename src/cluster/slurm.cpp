@@ -75,7 +75,7 @@ Variables job_variables() {
 Error node_failure(const Outcome& outcome, std::string_view program) {
   std::map<std::string_view, std::string> said;
   std::string hint =
-      "see Slurm's message, and choose a folder on the nodes' own disks with `--into DIR`";
+      "see Slurm's message, and choose a directory on the nodes' own disks with `--into DIR`";
   for (const std::string_view line : split_lines(outcome.err)) {
     const auto [node, text] = split_once(line, "\t");
     if (text.starts_with("hint: ")) {

@@ -22,7 +22,7 @@ void require_ours(const Path& folder) {
   struct stat facts{};
   if (::lstat(folder.c_str(), &facts) != 0) return;
   if (S_ISDIR(facts.st_mode) && facts.st_uid == ::geteuid() && (facts.st_mode & 077) == 0) return;
-  throw Error("`{}` is not a folder that only you can use", folder)
+  throw Error("`{}` is not a directory that only you can use", folder)
       .hint("remove it, or choose another place with `--into DIR`");
 }
 
@@ -45,7 +45,7 @@ bool is_staged(const Path& prefix) {
 void claim_private_folder(const Path& parent) {
   make_folders(parent);
   if (::mkdir(private_folder(parent).c_str(), 0700) != 0 && errno != EEXIST)
-    throw os_error("make the folder", private_folder(parent));
+    throw os_error("make the directory", private_folder(parent));
   require_ours(private_folder(parent));
 }
 
@@ -74,7 +74,7 @@ Path staged_prefix(const Index& index, const Path& parent) {
 bool check_node(const Index& index, const Path& parent, uint64_t extra) {
   require_ours(private_folder(parent));
   require_driver(index);
-  require_programs_allowed(parent, "choose a directory on another one with `--into DIR`");
+  require_programs_allowed(parent, "choose a directory on another file system with `--into DIR`");
   const Path prefix = staged_prefix(index, parent);
   if (is_staged(prefix)) return true;
   // Whoever is unpacking it has taken the room that this job would find lacking, so wait for them.

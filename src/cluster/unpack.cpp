@@ -15,8 +15,8 @@ namespace {
 void require_vacant(const Path& folder) {
   if (fs::exists(fs::symlink_status(folder)) &&
       (!is_folder(folder) || !std::ranges::all_of(list_folder(folder), is_draft_name))) {
-    throw Error("`{}` exists, and is not an empty folder", folder)
-        .hint("name a new folder, or remove that one");
+    throw Error("`{}` exists, and is not an empty directory", folder)
+        .hint("name a new directory, or remove that one");
   }
 }
 
@@ -55,9 +55,9 @@ void require_room(const Index& index, const Path& folder, uint64_t extra) {
     if (member.kind != Member::Kind::link) ++inodes;
   }
   const auto refuse = [&](const std::string& needed, const std::string& left) {
-    throw Error("the pack needs room for {} in `{}`, and there is room for {}", needed, folder,
-                left)
-        .hint("free some space there, or choose another folder");
+    throw Error("the pack needs space for {} in `{}`, but there is space for only {}", needed,
+                folder, left)
+        .hint("free some space there, or choose another directory");
   };
   const uint64_t free = disk.f_bavail * disk.f_frsize;
   if (bytes > free) refuse(human_bytes(bytes), human_bytes(free));
@@ -68,7 +68,7 @@ void require_room(const Index& index, const Path& folder, uint64_t extra) {
 void unpack(const Pack& pack, const Path& folder, Reporter& reporter) {
   require_vacant(folder);
   require_driver(pack.index());
-  require_programs_allowed(folder, "choose a directory on another one");
+  require_programs_allowed(folder, "choose a directory on another file system");
   const bool exists = is_folder(folder);
   const Path home = exists ? folder : existing_folder_of(folder);
   require_room(pack.index(), home);
@@ -78,7 +78,7 @@ void unpack(const Pack& pack, const Path& folder, Reporter& reporter) {
   make_folders(prefix);
   pack.extract(prefix, reporter);
   if (!is_file(prefix / kPackedGeneration / std::string(launch::kRunLauncher)))
-    throw damaged_pack(pack.path(), "it holds no environment");
+    throw damaged_pack(pack.path(), "it contains no environment");
   env::reset_receipt_times(prefix / kPackedGeneration);
   if (exists) return move_contents(prefix, folder);
   make_folders(absolute_path(folder).parent_path());

@@ -79,7 +79,7 @@ void clear_mark(const Path& mark) {
 
 bool is_launcher(const Path& file) {
   // Every release's launcher has had this message, and no other program has.
-  constexpr std::string_view kSignature = "` is no program of its environment";
+  constexpr std::string_view kSignature = "` is not a program of its environment";
   const auto facts = launch::sys::status(file.native(), false);
   if (!facts || !S_ISREG(facts->st_mode) || ::access(file.c_str(), R_OK) != 0) return false;
   const MappedFile content(file);
@@ -136,13 +136,13 @@ bool Prefix::exists() const {
 }
 
 void Prefix::require_usable() const {
-  require_programs_allowed(root_, "put the environment on another one with `--prefix DIR`");
+  require_programs_allowed(root_, "put the environment on another file system with `--prefix DIR`");
   const auto is_in_the_way = [](const std::string& name) {
     return !name.starts_with('.') && !name.starts_with("envctl.");
   };
   if (exists() || std::ranges::none_of(list_folder(root_), is_in_the_way)) return;
-  throw Error("`{}` holds files, and is not an environment", root_)
-      .hint("give `--prefix` a new or empty folder");
+  throw Error("`{}` is not empty, and is not an environment", root_)
+      .hint("give `--prefix` a new or empty directory");
 }
 
 void Prefix::remove_unused(bool with_folder) const {
@@ -224,7 +224,7 @@ Generation Prefix::publish(TempFolder draft) const {
       draft.keep();
       return {name, root_ / name};
     }
-    if (errno != ENOTEMPTY && errno != EEXIST) throw os_error("put in place", root_ / name);
+    if (errno != ENOTEMPTY && errno != EEXIST) throw os_error("move into place", root_ / name);
   }
 }
 

@@ -263,7 +263,7 @@ void repair(const Lock& lock, std::span<const Package> packages, const Path& gen
   for (const std::string_view folder : std::span(folders.entries()).subspan(1)) {
     const Path path = generation / std::string(folder);
     if (!folder.empty() && (fs::is_symlink(path) || is_file(path))) {
-      reporter.warn(fmt::format("`{}` was not a folder, and is now `{}`", path,
+      reporter.warn(fmt::format("`{}` was not a directory, and is now `{}`", path,
                                 move_aside(path, "saved").filename()));
       std::erase_if(intact, [&](const auto& each) { return launch::is_under(each.first, folder); });
     }
@@ -294,7 +294,8 @@ Listing read_listing(const Path& generation) {
     kept.append(receipt.entries()[i]).push_back('\0');
   }
   if (listing.files.empty() || listing.folders.empty())
-    throw Error("`{}` has lost its receipt", generation).hint("run `envctl verify --repair`");
+    throw Error("`{}` is missing its list of installed files", generation)
+        .hint("run `envctl verify --repair`");
   std::ranges::sort(listing.folders);
   listing.lists = {{kFoldersFile, format_folders(listing.folders, 0)},
                    {kReceiptFile, format_list(kept)}};

@@ -114,7 +114,7 @@ Tree::Nodes Tree::copy_below(std::string_view folder) const {
 Error clash(std::string_view path, const Node& first, const Node& second) {
   return Error("{} and {} both install `{}`, with different contents", owner_label(first),
                owner_label(second), path)
-      .hint("keep only one of the two; `envctl why NAME` shows what brings each in");
+      .hint("keep only one of the two; `envctl why NAME` shows what requires each");
 }
 
 bool is_cached_bytecode(std::string_view path) {

@@ -25,7 +25,7 @@ class Libcurl {
     if (symbol == nullptr) {
       const char* cause = ::dlerror();
       throw Error("cannot load libcurl: {}", cause != nullptr ? cause : name)
-          .hint("reinstall envctl, or set ENVCTL_MIRROR to a folder");
+          .hint("reinstall envctl, or set ENVCTL_MIRROR to a directory");
     }
     return reinterpret_cast<Function*>(symbol);
   }

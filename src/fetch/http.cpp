@@ -111,7 +111,7 @@ class HttpClient::Download final : public Stream {
     if (!reply.failure.empty()) {
       retry(reply.failure);
     } else if (!whole && delivered_ < size_) {
-      retry("the connection was cut off");
+      retry("the connection was interrupted");
     } else {
       ended_ = true;
     }
@@ -142,17 +142,17 @@ class HttpClient::Download final : public Stream {
     } else {
       throw failure(fmt::format("the server answered {}", status))
           .hint("{}", status == 401 || status == 403 ? "put the mirror's login in ~/.netrc"
-                      : status == 407                ? "put the proxy's login in its variable"
-                                                     : "check ENVCTL_MIRROR");
+                      : status == 407 ? "put the proxy's login in the proxy's environment variable"
+                                      : "check ENVCTL_MIRROR");
     }
   }
 
   void follow(const std::string& location) {
     if (!Url::is_http(location) || Url::parse(location).scheme < url_.scheme) {
-      throw failure("it redirects to a less secure kind of address").hint("mend the mirror");
+      throw failure("it redirects to a less secure URL scheme").hint("fix the mirror's redirects");
     }
     if (++redirects_ > kMaxRedirects)
-      throw failure("it redirects too often").hint("mend the mirror");
+      throw failure("it redirects too often").hint("fix the mirror's redirects");
     request(Url::parse(location));
   }
 

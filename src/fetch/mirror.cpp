@@ -20,8 +20,8 @@ Mirror::Mirror(const Options& options) : http_(options) {
   } else if (!place.empty()) {
     folder_ = absolute_path(place.starts_with("file://") ? place.substr(7) : place);
     if (!is_folder(folder_)) {
-      throw Error("the mirror `{}` is not a folder", folder_)
-          .hint("correct ENVCTL_MIRROR, or fill the folder with `envctl mirror`");
+      throw Error("the mirror `{}` is not a directory", folder_)
+          .hint("correct ENVCTL_MIRROR, or fill the directory with `envctl mirror`");
     }
   }
 }

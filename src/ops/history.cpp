@@ -68,11 +68,11 @@ Rollback roll_back(const Workspace& workspace, const std::optional<std::string>&
   const auto to = name ? prefix.generation(*name) : parent_of(prefix, from);
   if (!to) {
     throw Error("there is no generation before `{}`", from.name)
-        .hint("`envctl generations` lists those that there are");
+        .hint("`envctl generations` lists the existing ones");
   }
   if (!env::is_complete(to->root)) {
-    throw Error("generation `{}` has lost files", to->name)
-        .hint("mend it first, with `envctl verify --repair --generation {}`", to->name);
+    throw Error("generation `{}` is missing files", to->name)
+        .hint("repair it first with `envctl verify --repair --generation {}`", to->name);
   }
   if (is_file(workspace.project_file()) && belongs_to_project(workspace, *to)) {
     save_unapplied(workspace, workspace.project_file(), from.project_file());

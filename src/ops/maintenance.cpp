@@ -54,7 +54,8 @@ Lock lock_to_repair_from(const Workspace& workspace, const env::Generation& gene
     return read_lock(generation.lock_file());
   }
   if (auto lock = lock_if_same(workspace.lock_file(), generation)) return *std::move(lock);
-  throw Error("generation `{}` has lost its lock, and the project has no copy", generation.name)
+  throw Error("generation `{}` is missing its lock file, and the project has no copy",
+              generation.name)
       .hint("make a new one with `envctl create`");
 }
 
@@ -98,8 +99,8 @@ void save_added_files(const env::Generation& generation, Reporter& reporter) {
     if (fs::exists(fs::symlink_status(saved / file))) move_aside(saved / file, "old");
     rename_path(generation.root / file, saved / file);
   }
-  reporter.warn(fmt::format("{} held {} that envctl did not make, now in `{}`", generation.name,
-                            counted(files.size(), "file"), saved));
+  reporter.warn(fmt::format("{} contained {} that envctl did not create; moved to `{}`",
+                            generation.name, counted(files.size(), "file"), saved));
 }
 
 }  // namespace

@@ -85,7 +85,7 @@ void drop_links_into_home(host::Sandbox& sandbox, const Lock& lock, Reporter& re
     // A venv's `python` is always a link, and opens only that one program.
     if (path == lock.base || !host::links_into_home(path, writable)) return false;
     reporter.warn(
-        fmt::format("`{}` is a link into your home folder, so the sandbox cannot use it; "
+        fmt::format("`{}` is a link into your home directory, so the sandbox cannot use it; "
                     "name it with `--read` or `--write` if you made it",
                     path));
     return true;
@@ -99,10 +99,10 @@ void drop_links_into_home(host::Sandbox& sandbox, const Lock& lock, Reporter& re
 host::Sandbox default_sandbox(const env::Generation& generation, const Path& project,
                               Reporter& reporter) {
   if (host::holds_home(project)) {
-    reporter.warn(
-        fmt::format("`{}` holds your home folder, so the sandbox cannot use it; name what it needs "
-                    "with `--read` and `--write`",
-                    project));
+    reporter.warn(fmt::format(
+        "`{}` contains your home directory, so the sandbox cannot use it; name what it needs "
+        "with `--read` and `--write`",
+        project));
   }
   const Path scratch = launch::scratch_folder(launch::Environment(environ));
   const Lock lock = read_lock(generation.lock_file());

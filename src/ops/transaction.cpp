@@ -105,7 +105,7 @@ void Transaction::recover() const {
 void Transaction::commit(const env::Generation& generation) const {
   for (const Path& file : files_of(workspace_)) {
     if (!has_changed(file)) continue;
-    throw Error("`{}` was edited while envctl worked, so nothing was changed", file)
+    throw Error("`{}` was edited while envctl was running, so nothing was changed", file)
         .hint("run the command again; what was fetched and built is kept");
   }
   try {

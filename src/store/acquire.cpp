@@ -62,8 +62,8 @@ void check_wheel_identity(const Record& record, const Entry& entry) {
   const std::optional<Version> version = Version::try_parse(stem.substr(dash + 1));
   if (normalize_name(stem.substr(0, dash)) != named.name ||
       (version && version->without_local() != named.version.without_local())) {
-    throw Error("it holds `{}`, which is another package or version", folder)
-        .hint("give the wheel back its original name");
+    throw Error("it contains `{}`, which is another package or version", folder)
+        .hint("restore the wheel's original file name");
   }
 }
 

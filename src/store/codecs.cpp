@@ -38,7 +38,7 @@ class Decoder : public Stream {
       input_.consume(progress.read);
       filled += progress.written;
       running_ = !progress.ended;
-      if (running_ && in.empty() && progress.written == 0) throw malformed("it is cut off");
+      if (running_ && in.empty() && progress.written == 0) throw malformed("it is truncated");
     }
     return {buffer_.get(), filled};
   }
@@ -241,7 +241,7 @@ std::string_view Inflater::next(Reader& input) {
       input.put_back(
           {reinterpret_cast<const char*>(&ahead), static_cast<size_t>(isal.read_in_length / 8)});
     } else if (in.empty() && isal.avail_out == room) {
-      throw malformed("it is cut off");
+      throw malformed("it is truncated");
     }
   }
   return {state_->buffer.data(), kChunkBytes - isal.avail_out};

@@ -26,7 +26,7 @@ std::string dist_info_of(const Entry& wheel) {
     if (top.ends_with(".dist-info") && !rest.empty()) folders.insert(top);
   }
   if (folders.size() != 1) {
-    throw Error("a wheel must have one `.dist-info` folder, and this has {}", folders.size())
+    throw Error("a wheel must have one `.dist-info` directory, and this has {}", folders.size())
         .hint("rebuild the wheel, or use another release");
   }
   return std::string(*folders.begin());

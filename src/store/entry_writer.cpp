@@ -21,11 +21,11 @@ constexpr int kMaxLinkHops = 40;
 constexpr size_t kFilesPerThread = 2000;
 
 Error unsafe(std::string_view fault) {
-  return Error("{}", fault).hint("do not use this package; tell those who published it");
+  return Error("{}", fault).hint("do not use this package; report it to its publisher");
 }
 
 Error past_limit(std::string_view excess) {
-  return Error("it {}, which is past envctl's limit", excess)
+  return Error("it {}, which exceeds envctl's limit", excess)
       .hint("check that this is the package you meant");
 }
 
@@ -86,10 +86,11 @@ void identify_elf(Member& member, const Path& file) {
 std::string member_path(std::string_view name) {
   std::vector<std::string_view> parts = split(name, '/');
   if (name.starts_with('/') || contains(parts, "..") || name.find('\0') != std::string_view::npos) {
-    throw unsafe(fmt::format("the path `{}` escapes the archive's folder", name.substr(0, 200)));
+    throw unsafe(fmt::format("the path `{}` escapes the archive's directory", name.substr(0, 200)));
   }
   std::erase_if(parts, [](std::string_view part) { return part.empty() || part == "."; });
-  if (parts.size() > kMaxDepth) throw past_limit(fmt::format("nests over {} folders", kMaxDepth));
+  if (parts.size() > kMaxDepth)
+    throw past_limit(fmt::format("has more than {} levels of directories", kMaxDepth));
   if (name.size() > kMaxPathBytes) {
     throw past_limit(fmt::format("has a path of over {} bytes", kMaxPathBytes));
   }
@@ -128,7 +129,7 @@ void EntryWriter::note_parents(std::string_view path, bool on_disk) {
   }
   note_parents(parent, on_disk);
   if (on_disk && ::mkdirat(root_fd_.get(), parent.c_str(), 0755) != 0 && errno != EEXIST) {
-    throw os_error("create the folder", root_ / parent);
+    throw os_error("create the directory", root_ / parent);
   }
   const std::lock_guard lock(mutex_);
   parents_[parent] |= on_disk;
@@ -140,7 +141,7 @@ void EntryWriter::prepare(const std::string& path, bool on_disk) {
   note_parents(path, on_disk);
   const std::lock_guard lock(mutex_);
   if (++additions_ + parents_.size() > kMaxMembers) {
-    throw past_limit(fmt::format("holds more than {}", counted(kMaxMembers, "file")));
+    throw past_limit(fmt::format("contains more than {}", counted(kMaxMembers, "file")));
   }
   if (members_.erase(path) != 0) ::unlinkat(root_fd_.get(), path.c_str(), 0);
 }
@@ -160,7 +161,7 @@ void EntryWriter::add_file(std::string_view name, bool executable, Stream& conte
   Fd fd(::openat(root_fd_.get(), path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                  mode_of({.executable = executable})));
   if (!fd && (errno == EEXIST || errno == ENOTDIR)) {
-    throw malformed(fmt::format("`{}` clashes with another member", path));
+    throw malformed(fmt::format("`{}` conflicts with another member", path));
   }
   if (!fd) throw os_error("create", shown);
   FileScanner scanner;
@@ -177,7 +178,8 @@ void EntryWriter::add_hard_link(std::string_view name, std::string_view original
   const std::string path = member_path(name);
   if (!wants(path)) return;
   std::optional<Member> member = file(original);
-  if (!member) throw malformed(fmt::format("`{}` is a hard link to no file of it", path));
+  if (!member)
+    throw malformed(fmt::format("`{}` is a hard link to a file that is not in the archive", path));
   if (member->path == path) return;
   prepare(path, true);
   if (::linkat(root_fd_.get(), member->path.c_str(), root_fd_.get(), path.c_str(), 0) != 0) {
@@ -279,7 +281,7 @@ void EntryWriter::check_link(const Member& link) const {
   for (int hops = 0; !ahead.empty() && hops < kMaxLinkHops;) {
     const auto [part, rest] = split_once(ahead, "/");
     if (ahead.starts_with('/') || (part == ".." && place.empty())) {
-      throw unsafe(fmt::format("the link `{}` escapes the archive's folder, to `{}`", link.path,
+      throw unsafe(fmt::format("the link `{}` escapes the archive's directory, to `{}`", link.path,
                                link.detail));
     }
     std::string next(rest.substr(std::min(rest.find_first_not_of('/'), rest.size())));
@@ -303,7 +305,7 @@ void EntryWriter::check_link(const Member& link) const {
 std::vector<Member> EntryWriter::finish() {
   for (auto& [path, member] : members_) {
     if (member.type != Member::Type::folder && parents_.contains(path)) {
-      throw unsafe(fmt::format("a path escapes through `{}`, which is not a folder", path));
+      throw unsafe(fmt::format("a path escapes through `{}`, which is not a directory", path));
     }
     if (member.type == Member::Type::symlink) check_link(member);
     if (member.content == Member::Content::library) identify_elf(member, root_ / path);

@@ -42,10 +42,11 @@ std::optional<std::string> exposure_along(const Path& path, int symlinks) {
     const auto child = status_of(next);
     if (!child) return std::nullopt;
     if (open && !is_trusted_owner(child->st_uid)) {
-      return fmt::format("another user made `{}`, in a folder where anyone can", next);
+      return fmt::format("another user created `{}`, in a directory that anyone can write to",
+                         next);
     }
     if (S_ISLNK(child->st_mode)) {
-      if (symlinks == kMaxSymlinks) return fmt::format("`{}` is a loop of links", next);
+      if (symlinks == kMaxSymlinks) return fmt::format("`{}` is a symlink loop", next);
       const Path target = fs::absolute(fs::read_symlink(next), reached);
       if (auto exposure = exposure_along(target, symlinks + 1)) return exposure;
       reached = fs::weakly_canonical(next);
@@ -95,7 +96,7 @@ Location locate_store(Reporter& reporter) {
     const bool chosen = named && &root == roots.data();
     if (const auto exposure = why_unsafe(root / kStoreVersion)) {
       reporter.warn(
-          fmt::format("not using the store `{}`, because {}; set ENVCTL_CACHE to a folder "
+          fmt::format("not using the store `{}`, because {}; set ENVCTL_CACHE to a directory "
                       "that only its owner can change",
                       root, *exposure));
     } else if (is_ours(root) || (chosen && !is_folder(root))) {
@@ -106,8 +107,8 @@ Location locate_store(Reporter& reporter) {
       location.shared = root;
     }
   }
-  throw Error("there is no folder that is safe and writable for the store")
-      .hint("set ENVCTL_CACHE to a folder of your own");
+  throw Error("there is no directory that is safe and writable for the store")
+      .hint("set ENVCTL_CACHE to a directory of your own");
 }
 
 void require_named_store_usable() {
@@ -136,7 +137,7 @@ void make_protected_folders(const Path& path) {
   make_protected_folders(path.parent_path());
   if (::mkdir(path.c_str(), 0755) == 0) return;
   const int cause = errno;
-  if (!is_folder(path)) throw os_error("create the store's folder", path, cause);
+  if (!is_folder(path)) throw os_error("create the store's directory", path, cause);
 }
 
 }  // namespace envctl::store

@@ -23,7 +23,7 @@ std::vector<Patch> patches_in_paths_json(const std::string& text) {
   // Most packages have none. The file can list tens of thousands of paths, so no row is kept.
   if (!contains(text, "prefix_placeholder")) return patches;
   const auto read_row = [&](int depth, Json::parse_event_t event, const Json& row) {
-    if (depth > kMaxJsonDepth) throw malformed("info/paths.json nests too deeply");
+    if (depth > kMaxJsonDepth) throw malformed("info/paths.json is nested too deeply");
     if (depth != 2 || event != Json::parse_event_t::object_end) return true;
     if (row.contains("prefix_placeholder") && !row.at("prefix_placeholder").is_null()) {
       patches.push_back({row.at("_path").get<std::string>(),

@@ -23,7 +23,7 @@ std::string_view Reader::peek(size_t least) {
 
 std::string_view Reader::take(size_t count) {
   const std::string_view bytes = peek(count).substr(0, count);
-  if (bytes.size() < count) throw malformed("it is cut off");
+  if (bytes.size() < count) throw malformed("it is truncated");
   consume(count);
   return bytes;
 }
@@ -50,7 +50,7 @@ std::string_view Slice::next() {
 }
 
 std::string_view Fields::text(uint64_t size) {
-  if (size > bytes_.size()) throw malformed("a header is cut off");
+  if (size > bytes_.size()) throw malformed("a header is truncated");
   const std::string_view front = bytes_.substr(0, size);
   bytes_.remove_prefix(size);
   return front;

@@ -21,7 +21,7 @@ void make_store(const Path& folder) {
   }
   if (exposure) {
     throw Error("cannot use the store `{}`, because {}", folder, *exposure)
-        .hint("set ENVCTL_CACHE to a folder that only you can change");
+        .hint("set ENVCTL_CACHE to a directory that only you can change");
   }
   for (const char* name : {kEntriesFolder, kLocksFolder, kScratchFolder, kUsersFolder}) {
     make_protected_folders(folder / name);
@@ -35,7 +35,7 @@ std::string checked_key(const std::string& key) {
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.+";
   if (key.empty() || key.size() > 200 || key[0] == '.' ||
       key.find_first_not_of(kAllowed) != std::string::npos) {
-    throw Error("`{}` cannot be a key of the store", key);
+    throw Error("`{}` is not a valid store key", key);
   }
   return key;
 }

@@ -140,7 +140,7 @@ Entry Store::publish(const std::string& key, const std::function<void(EntryWrite
 
   while (::rename(draft.c_str(), place.c_str()) != 0) {
     if (errno != ENOTEMPTY && errno != EEXIST && errno != ENOTDIR)
-      throw os_error("put in place", place);
+      throw os_error("move into place", place);
     if (std::optional<Entry> winner = find(key)) return std::move(*winner);
     try_remove(retire_entry(place));
   }

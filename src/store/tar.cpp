@@ -19,13 +19,13 @@ uint64_t tar_number(std::string_view field) {
   uint64_t value = 0;
   if (field[0] == '\x80') {
     for (const char byte : field.substr(1)) {
-      if (value >> 56 != 0) throw malformed("a tar header has too large a number");
+      if (value >> 56 != 0) throw malformed("a tar header has a number that is too large");
       value = value << 8 | static_cast<uint8_t>(byte);
     }
     return value;
   }
   for (const char digit : trim(until_nul(field))) {
-    if (digit < '0' || digit > '7') throw malformed("it is no tar, or a header is damaged");
+    if (digit < '0' || digit > '7') throw malformed("it is not a tar file, or a header is damaged");
     value = value * 8 + (digit - '0');
   }
   return value;
@@ -43,7 +43,8 @@ struct TarHeader {
     const std::string_view checksum = block.substr(148, 8);
     const uint64_t sum = std::accumulate(block.begin(), block.end(), uint64_t{8} * ' ', add) -
                          std::accumulate(checksum.begin(), checksum.end(), uint64_t{0}, add);
-    if (sum != tar_number(checksum)) throw malformed("it is no tar, or a header is damaged");
+    if (sum != tar_number(checksum))
+      throw malformed("it is not a tar file, or a header is damaged");
 
     TarHeader header{.name = std::string(until_nul(block.substr(0, 100))),
                      .target = std::string(until_nul(block.substr(157, 100))),
@@ -77,7 +78,7 @@ struct TarAttributes {
       if (key == "path") name = value;
       if (key == "linkpath") target = value;
       if (key == "size") size = parse_number(value);
-      if (key.starts_with("GNU.sparse.")) throw malformed("it holds a sparse file");
+      if (key.starts_with("GNU.sparse.")) throw malformed("it contains a sparse file");
       records.remove_prefix(length);
     }
   }
@@ -108,7 +109,7 @@ void add_tar_member(const TarHeader& header, Reader& reader, EntryWriter& writer
   } else if (header.type == '2') {
     writer.add_symlink(header.name, header.target);
   } else {
-    throw malformed(fmt::format("`{}` is not a file, a folder or a link", header.name));
+    throw malformed(fmt::format("`{}` is not a file, a directory or a link", header.name));
   }
 }
 

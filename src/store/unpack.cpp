@@ -42,7 +42,7 @@ void unpack_conda(Stream& bytes, EntryWriter& writer) {
     }
     writer.discard(content);
   });
-  if (tars != 2) throw malformed("a `.conda` file must hold an info and a pkg archive");
+  if (tars != 2) throw malformed("a `.conda` file must contain an info and a pkg archive");
 }
 
 void adopt_unpacked(const Archive& archive, EntryWriter& writer) {
@@ -73,7 +73,7 @@ void unpack(const Archive& archive, EntryWriter& writer) {
   } else if (name.ends_with(".tar")) {
     unpack_tar(archive.bytes, writer);
   } else {
-    throw Error("envctl does not know this kind of archive")
+    throw Error("this archive format is not supported")
         .hint("use a wheel, a conda package, a zip, or a tar that is plain, gz, bz2 or zst");
   }
   archive.bytes.drain();

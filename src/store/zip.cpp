@@ -24,7 +24,7 @@ void require_agreement(const ZipMember& found, const ZipMember& listed) {
                     member.method);
   };
   if (facts(found) != facts(listed)) {
-    throw malformed(fmt::format("`{}` differs from what its headers say of it", found.name));
+    throw malformed(fmt::format("`{}` does not match its headers", found.name));
   }
 }
 
@@ -41,7 +41,7 @@ class ZipContent final : public Stream {
       inflater_.reset();
     } else if (method != kStored && (header_.deferred || (method != kBzipped && method != kZstd))) {
       throw malformed(
-          fmt::format("`{}` is packed by the unknown method {}", member().name, method));
+          fmt::format("`{}` uses the unknown compression method {}", member().name, method));
     } else if (!header_.deferred) {
       packed_.emplace(reader, member().packed_size);
       if (method != kStored)
@@ -118,7 +118,7 @@ std::vector<bool> find_repeats(const std::vector<ZipMember>& members) {
   for (const ZipMember& member : members) {
     const auto [first, fresh] = firsts.emplace(member_path(member.name), &member);
     if (first->second->crc != member.crc || first->second->size != member.size) {
-      throw malformed(fmt::format("it holds two different files named `{}`", member.name));
+      throw malformed(fmt::format("it contains two different files named `{}`", member.name));
     }
     repeats.push_back(!fresh);
   }
@@ -160,7 +160,7 @@ void read_run(const Path& file, const ZipRun& run, const ZipVisitor& visit) {
     visit(member, content);
     require_agreement(content.member(), member);
   }
-  if (!reader.peek().empty()) throw malformed("it holds data that its directory does not list");
+  if (!reader.peek().empty()) throw malformed("it contains data that its directory does not list");
 }
 
 // A file that is read twice must not change between the two.
@@ -177,14 +177,14 @@ std::vector<ZipMember> read_zip(Stream& bytes, const ZipVisitor& visit) {
   Inflater inflater;
   std::vector<ZipMember> found;
   while (reader.peek(4).starts_with(kZipLocalMark)) {
-    if (found.size() == kMaxMembers) throw malformed("it is past the limit on the number of files");
+    if (found.size() == kMaxMembers) throw malformed("it exceeds the limit on the number of files");
     ZipContent content(reader, inflater);
     member_path(content.member().name);
     visit(content.member(), content);
     found.push_back(content.member());
   }
   std::vector<ZipMember> listed = read_zip_directory(reader);
-  if (listed.size() != found.size()) throw malformed("its directory does not list what it holds");
+  if (listed.size() != found.size()) throw malformed("its directory does not match its contents");
   for (size_t index = 0; index < found.size(); ++index)
     require_agreement(found[index], listed[index]);
   find_repeats(listed);
@@ -200,7 +200,7 @@ void read_zip(const Path& file, unsigned threads, const ZipVisitor& visit,
   Reader reader(bytes, directory);
   const std::vector<ZipMember> members = read_zip_directory(reader);
   if ((members.empty() ? directory : members[0].offset) != 0) {
-    throw malformed("it holds data that its directory does not list");
+    throw malformed("it contains data that its directory does not list");
   }
   const std::vector<ZipRun> runs = divide_into_runs(members, directory);
   const auto work = [&](size_t job) { job == 0 ? beside() : read_run(file, runs[job - 1], visit); };

@@ -77,7 +77,7 @@ ZipEnd read_zip_end(Reader& reader) {
     fields.text(8);
     wide->directory = fields.number(8);
   }
-  if (!is_at(reader, kEndMark)) throw malformed("it is no zip, or is cut off");
+  if (!is_at(reader, kEndMark)) throw malformed("it is not a zip file, or is truncated");
   Fields fields(reader.take(kEndBytes).substr(10));
   ZipEnd end{.count = fields.number(2)};
   fields.text(4);
@@ -85,7 +85,7 @@ ZipEnd read_zip_end(Reader& reader) {
   reader.take(fields.number(2));
   for (auto rest = reader.peek(); !rest.empty(); rest = reader.peek()) {
     if (rest.find_first_not_of('\0') != std::string_view::npos) {
-      throw malformed("something follows its end");
+      throw malformed("it has extra data after its end");
     }
     reader.consume(rest.size());
   }
@@ -112,12 +112,12 @@ std::vector<ZipMember> read_zip_directory(Reader& reader) {
   while (is_at(reader, kDirectoryMark)) {
     members.push_back(read_directory_row(reader));
     if (members.size() > kMaxMembers || reader.position() - start > kMaxDirectoryBytes) {
-      throw malformed(fmt::format("its directory is past the limit of {} files", kMaxMembers));
+      throw malformed(fmt::format("its directory exceeds the limit of {} files", kMaxMembers));
     }
   }
   const ZipEnd end = read_zip_end(reader);
   if (end.count != members.size() || end.directory != start) {
-    throw malformed("its last record disagrees with its directory");
+    throw malformed("its end record does not match its directory");
   }
   std::ranges::stable_sort(members, {}, &ZipMember::offset);
   return members;
@@ -129,7 +129,7 @@ uint64_t find_zip_directory(fetch::FileStream& file) {
   Reader reader(file);
   const std::string_view tail = reader.take(length);
   const size_t end = tail.rfind(kEndMark);
-  if (end == std::string_view::npos) throw malformed("it is no zip, or is cut off");
+  if (end == std::string_view::npos) throw malformed("it is not a zip file, or is truncated");
   const bool wide = end >= kEnd64Bytes + kLocatorBytes &&
                     tail.substr(end - kLocatorBytes).starts_with(kLocatorMark);
   if (wide) return Fields(tail.substr(end - kLocatorBytes - 8)).number(8);

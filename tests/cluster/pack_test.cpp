@@ -149,7 +149,7 @@ TEST_F(PackTest, NoticesEveryChangedByteAndEveryCut) {
     write_file(file, changed);
     EXPECT_THAT(refusal(), HasSubstr("pack")) << at;
     write_file(file, sound.substr(0, at));
-    EXPECT_THAT(refusal(), HasSubstr(at < 19 ? "not a pack" : "cut off")) << at;
+    EXPECT_THAT(refusal(), HasSubstr(at < 19 ? "not a pack" : "truncated")) << at;
   }
 }
 
@@ -163,7 +163,7 @@ TEST_F(PackTest, RefusesMembersThatLeadOutside) {
   for (const std::string path : {"../x", "/tmp/x", "d/../../x", "", "."}) {
     index.members = {{Kind::folder, "d"}, {Kind::folder, path}};
     write();
-    EXPECT_THAT(refusal(), HasSubstr("lies outside")) << path;
+    EXPECT_THAT(refusal(), HasSubstr("is outside")) << path;
   }
 }
 
@@ -171,11 +171,12 @@ TEST_F(PackTest, RefusesMembersThatContradictEachOther) {
   const auto refusal_of = [](const std::vector<Member>& members) {
     return error_of([&] { parse_index(format_index({.members = members, .frames = {{}}})); });
   };
-  EXPECT_THAT(refusal_of({{Kind::file, "a"}, {Kind::file, "a/b"}}), HasSubstr("has no folder"));
+  EXPECT_THAT(refusal_of({{Kind::file, "a"}, {Kind::file, "a/b"}}),
+              HasSubstr("has no parent directory"));
   EXPECT_THAT(refusal_of({{Kind::file, "a"}, {Kind::folder, "a"}}), HasSubstr("twice"));
-  EXPECT_THAT(refusal_of({{Kind::link, "a", 0, 7}}), HasSubstr("links to no file"));
+  EXPECT_THAT(refusal_of({{Kind::link, "a", 0, 7}}), HasSubstr("links to a file that is not in"));
   EXPECT_THAT(refusal_of({{Kind::file, "a", UINT64_MAX}}), HasSubstr("larger than any disk"));
-  EXPECT_THAT(refusal_of({{Kind::file, "a", 1 << 30}}), HasSubstr("do not fit"));
+  EXPECT_THAT(refusal_of({{Kind::file, "a", 1 << 30}}), HasSubstr("do not match"));
 }
 
 TEST_F(PackTest, RefusesAFrameThatExpandsPastItsStatedSize) {
@@ -195,7 +196,7 @@ TEST_F(PackTest, RefusesAnArchiveThatTarWouldReadDifferently) {
 
 TEST_F(PackTest, RefusesWhatWouldNotFit) {
   index.members = {{Kind::file, "a", 1ULL << 60}};
-  EXPECT_THAT(error_of([&] { require_room(index, work.path()); }), HasSubstr("needs room for"));
+  EXPECT_THAT(error_of([&] { require_room(index, work.path()); }), HasSubstr("needs space for"));
 }
 
 }  // namespace

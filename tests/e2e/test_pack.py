@@ -67,8 +67,8 @@ def test_an_altered_environment_is_not_packed(packed):
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
-        (lambda data: data[:-1], "is cut off"),
-        (lambda data: data[:100] + bytes(8) + data[108:], "fails its checksum"),
+        (lambda data: data[:-1], "is truncated"),
+        (lambda data: data[:100] + bytes(8) + data[108:], "has a wrong checksum"),
         (lambda data: b"", "is not a pack"),
     ],
 )
@@ -84,7 +84,7 @@ def test_a_folder_is_used_only_if_it_is_empty(packed):
     (packed.folder / "out").mkdir()
     packed.envctl("unpack", packed.pack, "out")
     assert sorted(os.listdir(packed.folder / "out")) == ["bin", "current", "format", "g1"]
-    assert "not an empty folder" in packed.envctl("unpack", packed.pack, "out", status=1).stderr
+    assert "not an empty directory" in packed.envctl("unpack", packed.pack, "out", status=1).stderr
 
 
 @pytest.mark.parametrize("limit", ["size=16k", "nr_inodes=8"])
@@ -93,7 +93,7 @@ def test_too_little_room_is_refused(packed, limit):
         pytest.skip("needs user namespaces")
     script = f'mkdir d; mount -t tmpfs -o {limit} x d; "$0" unpack env.tar.zst d/env; ls -A d'
     result = packed.execute("unshare", "-Urm", "sh", "-c", script, ENVCTL)
-    assert "the pack needs room for" in result.stderr
+    assert "the pack needs space for" in result.stderr
     assert result.stdout == ""
 
 

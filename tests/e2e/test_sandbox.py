@@ -167,7 +167,7 @@ def test_another_programs_socket_file_is_out_of_reach(project):
 def test_a_project_that_is_the_home_folder_is_not_opened_up(project):
     need("landlock")
     result = project.envctl("run", "--sandbox", "cat", "envctl.toml", status=1, HOME=project.folder)
-    assert "holds your home folder" in result.stderr
+    assert "contains your home directory" in result.stderr
 
 
 def test_with_no_sandbox_on_the_node_nothing_runs(project):

@@ -59,7 +59,7 @@ def test_a_node_with_too_little_room_is_named_and_nothing_is_left(site):
     project.envctl("pack", "pack")
     script = "salloc -Q -N2 envctl stage pack || find /mnt/n1 /mnt/n2 -mindepth 1"
     result = on_cluster(project, script, "pack", CLUSTER_DISK="140m")
-    assert "cannot stage on n2: the pack needs room for" in result.stderr
+    assert "cannot stage on n2: the pack needs space for" in result.stderr
     assert result.stdout == ""
 
 

@@ -149,7 +149,7 @@ TEST_F(Clients, WhatIsOutOfReachIsNamed) {
   EXPECT_THAT(complaint(),
               AllOf(HasSubstr("offline"), HasSubstr("pypi/a-1"), HasSubstr("conda-forge/b-1")));
   options_.mirror = (root_ / "typo").native();
-  EXPECT_THAT(complaint(), HasSubstr("typo` is not a folder"));
+  EXPECT_THAT(complaint(), HasSubstr("typo` is not a directory"));
 }
 
 }  // namespace

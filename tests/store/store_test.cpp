@@ -219,7 +219,7 @@ TEST_F(Stores, ProducesOnceAmongRacers) {
 
   EXPECT_THAT(error_of([&] { store().produce("x", [](const Path&) { throw Error("no"); }); }),
               HasSubstr("no"));
-  EXPECT_THAT(error_of([&] { store().find("../x"); }), HasSubstr("cannot be a key"));
+  EXPECT_THAT(error_of([&] { store().find("../x"); }), HasSubstr("is not a valid store key"));
   EXPECT_THAT(all_keys(store()), ElementsAre("build-1"));
 }
 
@@ -391,7 +391,7 @@ TEST_F(Locations, AnotherUsersIsReadUnlessItCouldBePlanted) {
 
   folder_with("store", 01777);
   EXPECT_FALSE(Store::open(listener_).find(record.sha256));
-  EXPECT_THAT(listener_.said, HasSubstr("another user made"));
+  EXPECT_THAT(listener_.said, HasSubstr("another user created"));
 }
 
 }  // namespace

@@ -194,9 +194,9 @@ TEST_F(Unpack, BothViewsOfAZipMustAgree) {
     ++changed[at];
     EXPECT_THAT(refusal("a.whl", changed), HasSubstr("malformed")) << at;
   }
-  EXPECT_THAT(refusal("a.whl", zip + "more"), HasSubstr("follows its end"));
+  EXPECT_THAT(refusal("a.whl", zip + "more"), HasSubstr("after its end"));
   EXPECT_THAT(refusal("a.whl", make_zip({{"x", "1"}, {"./x", "2"}})), HasSubstr("two different"));
-  EXPECT_THAT(refusal("a.whl", make_zip({{"x", "1"}, {"x/y", "2"}})), HasSubstr("clashes"));
+  EXPECT_THAT(refusal("a.whl", make_zip({{"x", "1"}, {"x/y", "2"}})), HasSubstr("conflicts"));
   expect_files(unpacked("a.whl", make_zip({{"x", "1"}, {"x", "1"}})), {{"x", "1"}});
 }
 
@@ -216,7 +216,7 @@ TEST_F(Unpack, EveryCutIsRefused) {
 TEST_F(Unpack, RefusesWhatIsPastTheLimits) {
   EXPECT_THAT(
       refusal("a.whl", make_zip({{replace_all(std::string(kMaxDepth, 'd'), "d", "d/") + "x", ""}})),
-      HasSubstr("nests"));
+      HasSubstr("levels of directories"));
   EXPECT_THAT(refusal("a.tar", make_tar({{std::string(kMaxPathBytes + 1, 'x'), ""}})),
               HasSubstr("path of over"));
   // Refused by its header, before a byte is written.

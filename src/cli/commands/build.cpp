@@ -36,7 +36,7 @@ CommandSpec build_command() {
                        Operands::kAny},
           .options = {{"--lock", path_value("FILE"),
                        "This lock, whose paths start at the current directory"},
-                      {"--offline", "", "Use only the store and a mirror that is a folder"},
+                      {"--offline", "", "Use only the store and a mirror that is a directory"},
                       srun_option()},
           .examples = {"sbatch -c 32 --mem 200G --wrap 'envctl build'",
                        "envctl build --srun '-p cpu -c 32 --mem 200G' flash-attn"},

@@ -60,7 +60,7 @@ CommandSpec export_kind(const std::string& name, const std::string& summary, Exp
   const std::vector<Option> options{
       prefix_option(),
       {"--generation", "NAME", "Export this generation, and stay on it"},
-      {"--name", "NAME", "What to call it (default: the project folder's name)"},
+      {"--name", "NAME", "What to call it (default: the project directory's name)"},
       {"-o,--output", path_value("FILE"), "Write this file rather than standard output"}};
   return {.name = name,
           .summary = summary,

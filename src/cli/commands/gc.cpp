@@ -23,7 +23,7 @@ int collect(const Arguments& arguments, Console& console) {
       ops::gc(workspace, {days_to_keep(arguments), dry_run, arguments.has("--ignore-others")});
   for (const auto& [name, use] : kept) {
     console.note(fmt::format("Keeping {}: {}{}", name, use.reason,
-                             use.certain ? "" : "; `--ignore-others` removes it all the same"));
+                             use.certain ? "" : "; `--ignore-others` removes it anyway"));
   }
   if (arguments.has("--json")) {
     console.print(format_json({{"generations", generations},
@@ -39,7 +39,7 @@ int collect(const Arguments& arguments, Console& console) {
   }
   console.note(fmt::format("{} {} and {} from the store `{}`: {} in {}", verb,
                            counted(garbage.keys.size(), "unused entry"),
-                           counted(garbage.scratch_folders, "leftover folder"),
+                           counted(garbage.scratch_folders, "leftover directory"),
                            workspace.store().folder().parent_path(), human_bytes(garbage.bytes),
                            counted(garbage.files, "file")));
   return kDone;

@@ -49,7 +49,7 @@ int list_packages(const Arguments& arguments, Console& console) {
 CommandSpec list_command() {
   return {.name = "list",
           .summary = "List the environment's packages",
-          .operands = {"WORD", "Only those whose name holds one of these", 0, Operands::kAny},
+          .operands = {"WORD", "Only those whose name contains one of these", 0, Operands::kAny},
           .options = reading_options(),
           .examples = {"envctl list", "envctl list torch nccl --generation g2"},
           .action = list_packages};

@@ -28,10 +28,10 @@ CommandSpec mirror_command() {
       .group = Group::cluster,
       .summary = "Save all that the lock needs, for nodes with no network",
       .operands = {.value = path_value("DIR"),
-                   .help = "The mirror; what it holds already is kept",
+                   .help = "The mirror; its existing files are kept",
                    .least = 1,
                    .most = 1},
-      .options = {{"--offline", "", "Take files only from the folder that ENVCTL_MIRROR names"}},
+      .options = {{"--offline", "", "Take files only from the directory that ENVCTL_MIRROR names"}},
       .examples = {"envctl mirror /project/mirror",
                    "ENVCTL_MIRROR=/project/mirror envctl create --locked --offline"},
       .action = run_mirror};

@@ -22,7 +22,7 @@ int run_in_environment(const Arguments& arguments, Console& console) {
   const bool confined = arguments.has("--sandbox");
   for (const char* option : {"--read", "--write", "--network"}) {
     if (arguments.has(option) && !confined)
-      throw Error("`{}` means nothing without `--sandbox`", option).hint("add `--sandbox`").usage();
+      throw Error("`{}` has no effect without `--sandbox`", option).hint("add `--sandbox`").usage();
   }
   const Path root = locate_generation(arguments);
   if (!confined) become(root, arguments.operands);
@@ -51,7 +51,7 @@ CommandSpec run_command() {
       .options = {prefix_option(),
                   {"--generation", "NAME", "Use this generation rather than the live one"},
                   {"--sandbox", "",
-                   "Keep it to the project and temporary folders, with no network"},
+                   "Keep it to the project and temporary directories, with no network"},
                   {"--read", path_value("PATH"), "Let the sandbox read this too", true},
                   {"--write", path_value("PATH"), "Let the sandbox read and write this too", true},
                   {"--network", "", "Let the sandbox use the network"}},

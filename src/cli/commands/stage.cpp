@@ -32,7 +32,7 @@ CommandSpec stage_command() {
       .summary = "Put a pack on each node of the Slurm job, and print its prefix",
       .operands = {.value = path_value("FILE"), .help = "The pack", .least = 1, .most = 1},
       .options = {{"--into", path_value("DIR"),
-                   "A folder on each node's own disk (default: $SLURM_TMPDIR, $TMPDIR or /tmp)"},
+                   "A directory on each node's own disk (default: $SLURM_TMPDIR, $TMPDIR or /tmp)"},
                   {"--local", "", "Stage on this node only, as outside a job"}},
       .examples = {"prefix=$(envctl stage env.tar.zst) && srun \"$prefix/bin/python\" train.py"},
       .action = run_stage};

@@ -21,7 +21,7 @@ CommandSpec unpack_command() {
           .group = Group::cluster,
           .summary = "Restore a pack as an environment",
           .operands = {.value = path_value("FILE DIR"),
-                       .help = "The pack, and a new or empty folder",
+                       .help = "The pack, and a new or empty directory",
                        .least = 2,
                        .most = 2},
           .examples = {"envctl unpack env.tar.zst /tmp/env && /tmp/env/bin/python train.py"},

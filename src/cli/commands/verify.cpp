@@ -33,14 +33,14 @@ std::string report_as_text(const ops::VerifyReport& report) {
   return fmt::to_string(fmt::join(lines, ""));
 }
 
-std::string report_as_json(const ops::VerifyReport& report, bool repaired) {
+std::string report_as_json(const ops::VerifyReport& found, bool repaired) {
   Json report{{"environment", Json::array()}, {"store", Json::array()}, {"repaired", repaired}};
-  for (const auto& [kind, path, owner] : report.faults) {
+  for (const auto& [kind, path, owner] : found.faults) {
     report["environment"].push_back({{"kind", name_of(kind)},
                                      {"path", path},
                                      {"package", owner.empty() ? Json() : Json(owner)}});
   }
-  for (const auto& [key, paths] : report.damage) {
+  for (const auto& [key, paths] : found.damage) {
     report["store"].push_back({{"key", key}, {"paths", paths}});
   }
   return format_json(report);
@@ -70,7 +70,7 @@ int verify_files(const Arguments& arguments, Console& console) {
   const std::string tally =
       fmt::format("{} of the environment and {} of the store", counted(found.faults.size(), "file"),
                   counted(found.damage.size(), "entry"));
-  if (!repair) throw Error("found damage to {}", tally).hint("add `--repair` to mend it");
+  if (!repair) throw Error("found damage to {}", tally).hint("add `--repair` to fix it");
   console.note("Repaired " + tally);
   if (!found.damage.empty()) {
     console.note("Other environments and generations may share the damaged files; verify them too");
@@ -84,7 +84,7 @@ CommandSpec verify_command() {
   const std::vector<Option> own{
       {"--repair", "", "Mend what is found, without disturbing running jobs"},
       {"--skip-store", "", "Read only the environment"},
-      {"--offline", "", "Repair only from the store and a mirror that is a folder"}};
+      {"--offline", "", "Repair only from the store and a mirror that is a directory"}};
   return {.name = "verify",
           .group = Group::diagnose,
           .summary = "Find missing and altered files in the environment and the store",
