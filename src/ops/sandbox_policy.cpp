@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "launch/config.hpp"
+#include "launch/names.hpp"
 #include "launch/node.hpp"
 #include "model/lock.hpp"
 #include "store/location.hpp"
