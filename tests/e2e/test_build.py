@@ -83,8 +83,8 @@ def test_a_failure_shows_the_first_error_and_the_log(site):
 @pytest.mark.parametrize(
     ("recipe", "message"),
     [
-        ('modules = ["fast_ops", "amp_C"]', "without the module `amp_C`"),
-        ('libraries = ["libshim.so"]', "without the library `libshim.so`"),
+        ('modules = ["fast_ops", "amp_C"]', "did not produce the module `amp_C`"),
+        ('libraries = ["libshim.so"]', "did not produce the library `libshim.so`"),
         ('install = [{ from = "out/*.so", to = "lib" }]', "made no `out/*.so`"),
         ('patch = [{ files = "*.c", from = "absent" }]', "`*.c` does not contain `absent`"),
         ('patch = [{ files = "setup.py", from = "x" }]', "the source has no `setup.py`"),

@@ -109,8 +109,8 @@ TEST_F(Http, RetriesOnlyWhatMayPass) {
 }
 
 TEST_F(Http, RefusesTheWrongBytes) {
-  for (const auto& [size, said] : {std::pair(600'000, "its SHA-256 is"),
-                                   std::pair(10, "interrupted"), std::pair(700'000, "longer")}) {
+  for (const auto& [size, said] : {std::pair(600'000, "its SHA-256 is"), std::pair(10, "cut off"),
+                                   std::pair(700'000, "longer")}) {
     LoopbackServer server(
         [length = size](const HttpRequest&) { return HttpResponse{.body = noise(length, 2)}; });
     EXPECT_THAT(failure_of(server.url()), HasSubstr(said));

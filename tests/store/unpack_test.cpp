@@ -107,7 +107,7 @@ TEST_F(Unpack, AZipOnSeveralThreads) {
   std::string zip = make_zip(items, {.method = ZipStyle::stored});
   expect_files(unpacked_in_parallel(zip), items);
   zip[zip.find("bin/tool")] = 'x';
-  EXPECT_THAT(error_of([&] { unpacked_in_parallel(zip); }), HasSubstr("differs"));
+  EXPECT_THAT(error_of([&] { unpacked_in_parallel(zip); }), HasSubstr("does not match"));
 }
 
 TEST_F(Unpack, EveryKindOfTarAlsoInSeveralStreams) {
