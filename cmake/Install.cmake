@@ -1,11 +1,11 @@
 # `cmake --install` gives a tree that runs from any folder:
 #
 #   bin/envctl                    the static front
-#   libexec/envctl/               envctl-core, with the manifests and the launcher inside it, and
-#                                 the libraries that came from conda-forge
+#   libexec/envctl/               envctl-core, with the manifests and the launcher inside it; uv;
+#                                 and the libraries that came from conda-forge
 #   share/doc/envctl/             the manual, the examples and those libraries' licences
 install(TARGETS envctl RUNTIME DESTINATION bin)
-install(PROGRAMS $<TARGET_FILE:envctl-core> DESTINATION libexec/envctl)
+install(PROGRAMS $<TARGET_FILE:envctl-core> ${ENVCTL_UV}/bin/uv DESTINATION libexec/envctl)
 install(DIRECTORY docs examples DESTINATION share/doc/envctl PATTERN __pycache__ EXCLUDE)
 install(FILES README.md LICENSE DESTINATION share/doc/envctl OPTIONAL)
 
@@ -20,3 +20,6 @@ if(IS_DIRECTORY ${conda_prefix}/conda-meta)
     set(strip [[${CMAKE_STRIP}]])")
   install(SCRIPT ${CMAKE_CURRENT_LIST_DIR}/CarryLibraries.cmake)
 endif()
+
+file(GLOB uv_licences ${ENVCTL_UV}/uv-*.dist-info/licenses/*)
+install(FILES ${uv_licences} DESTINATION share/doc/envctl/licenses/uv)

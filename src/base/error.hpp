@@ -16,6 +16,16 @@ namespace envctl {
 
 class Error : public std::exception {
  public:
+  /// What callers may act on. No code looks for words in a message.
+  enum class Kind {
+    failed,
+    usage,         ///< A wrong command line, which has its own exit status.
+    newer_format,  ///< A file that a later envctl wrote.
+    conflict,      ///< No set of packages meets a request.
+    not_found,     ///< No index has a package of that name.
+    unreachable,   ///< An index did not answer, or is needed while offline.
+  };
+
   template <typename... Args>
   explicit Error(fmt::format_string<Args...> format, Args&&... args)
       : message_(fmt::format(format, std::forward<Args>(args)...)) {}
@@ -27,9 +37,15 @@ class Error : public std::exception {
     return std::move(*this);
   }
 
-  /// Marks a wrong command line, which has its own exit status.
-  Error&& usage() && {
-    usage_ = true;
+  Error&& with_kind(Kind kind) && {
+    kind_ = kind;
+    return std::move(*this);
+  }
+  Error&& usage() && { return std::move(*this).with_kind(Kind::usage); }
+
+  /// Names the package or profile that is at fault, so that its line in a file can be shown.
+  Error&& about(std::string name) && {
+    subject_ = std::move(name);
     return std::move(*this);
   }
 
@@ -40,7 +56,8 @@ class Error : public std::exception {
 
   const char* what() const noexcept override { return message_.c_str(); }
   const std::string& next_step() const { return hint_; }
-  bool is_usage() const { return usage_; }
+  Kind kind() const { return kind_; }
+  const std::string& subject() const { return subject_; }
   /// The errno behind it, or 0.
   int code() const { return code_; }
 
@@ -49,8 +66,9 @@ class Error : public std::exception {
 
   std::string message_;
   std::string hint_;
+  std::string subject_;
   int code_ = 0;
-  bool usage_ = false;
+  Kind kind_ = Kind::failed;
 };
 
 /// "cannot ACTION `PATH`: REASON", with a hint for the causes that clusters are known for.

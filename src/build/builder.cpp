@@ -228,7 +228,7 @@ class Builder {
     for (const std::string& text : WheelMetadata::parse(read_file(file)).requires_dist) {
       const Requirement wanted = Requirement::parse(text);
       if (!marker_holds(wanted.marker, *lock_.version_of("python"))) continue;
-      if (!closure_of(lock_, {wanted.name}).empty() || !lock_.base.empty()) continue;
+      if (!lock_.closure_of({wanted.name}).empty() || !lock_.base.empty()) continue;
       context_.reporter.warn(
           fmt::format("{} needs `{}`, which its source did not declare; add that to the project",
                       record.label(), wanted.name));

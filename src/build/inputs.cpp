@@ -8,13 +8,6 @@ namespace {
 // Raise it when the builder would make something else of the same inputs.
 constexpr int kBuilderRevision = 1;
 
-const Record* supplier_of(const Lock& lock, const std::string& name) {
-  if (const Record* provider = lock.provider_of(name)) return provider;
-  const auto found = std::ranges::find_if(
-      lock.packages, [&](const Record& each) { return contains(each.replaces, name); });
-  return found != lock.packages.end() ? &*found : nullptr;
-}
-
 Strings named_inputs(const Recipe& recipe) {
   Strings names;
   for (const Strings* specs : {&recipe.requirements, &recipe.inputs}) {
@@ -49,12 +42,12 @@ bool uses_placeholder(const Recipe& recipe, std::string_view placeholder) {
 
 Records shaping_records(const Lock& lock, const Record& record) {
   const Records needed = prerequisites_of(lock, record);
-  const Records python = closure_of(lock, {"python"});
+  const Records python = lock.closure_of({"python"});
   Strings compilers;
   for (const char* name : {"gcc", "nvcc"}) {
     if (contains(needed, lock.provider_of(name))) compilers.emplace_back(name);
   }
-  const Records toolchain = closure_of(lock, compilers);
+  const Records toolchain = lock.closure_of(compilers);
   const Strings inputs = named_inputs(*record.recipe);
   Records shaping;
   std::ranges::copy_if(needed, std::back_inserter(shaping), [&](const Record* each) {
@@ -72,18 +65,6 @@ Records shaping_records(const Lock& lock, const Record& record) {
 
 }  // namespace
 
-Records closure_of(const Lock& lock, Strings names) {
-  Records records;
-  while (!names.empty()) {
-    const Record* record = supplier_of(lock, names.back());
-    names.pop_back();
-    if (record == nullptr || contains(records, record)) continue;
-    records.push_back(record);
-    for (const Dependency& each : record->depends) names.push_back(each.requirement.name);
-  }
-  return records;
-}
-
 Records prerequisites_of(const Lock& lock, const Record& record) {
   Strings names = named_inputs(*record.recipe);
   names.emplace_back("python");
@@ -91,7 +72,7 @@ Records prerequisites_of(const Lock& lock, const Record& record) {
     const std::string& name = each.requirement.name;
     if (!contains(record.recipe->run_only, name)) names.push_back(name);
   }
-  Records records = closure_of(lock, std::move(names));
+  Records records = lock.closure_of(std::move(names));
   std::erase(records, &record);
   return records;
 }

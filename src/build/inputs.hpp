@@ -11,9 +11,6 @@ namespace envctl::build {
 /// Records of one lock, each once.
 using Records = std::vector<const Record*>;
 
-/// The records that answer to these names, and all that they depend on.
-Records closure_of(const Lock& lock, Strings names);
-
 /// All that must be installed while a record builds, but for itself.
 Records prerequisites_of(const Lock& lock, const Record& record);
 

@@ -17,3 +17,7 @@ target_link_options(envctl-core PRIVATE
   -static-libstdc++ -static-libgcc -Wl,--as-needed,--disable-new-dtags)
 set_target_properties(envctl-core PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/envctl)
+
+# scripts/deps installs it; see fetch/uv.hpp.
+set(ENVCTL_UV ${PROJECT_SOURCE_DIR}/build/uv CACHE PATH "Where uv's wheel is installed")
+configure_file(${ENVCTL_UV}/bin/uv ${PROJECT_BINARY_DIR}/libexec/envctl/uv COPYONLY)

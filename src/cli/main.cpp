@@ -27,6 +27,6 @@ int main(int argc, char** argv) {
   } catch (const std::exception&) {
     const Error error = current_error();
     console.print_error(error);
-    return error.is_usage() ? cli::kUsage : cli::kFailed;
+    return error.kind() == Error::Kind::usage ? cli::kUsage : cli::kFailed;
   }
 }

@@ -2,10 +2,10 @@
 
 #include "base/json.hpp"
 #include "build/plan.hpp"
+#include "catalog/proofs.hpp"
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
-#include "ops/prove.hpp"
-#include "ops/wishes.hpp"
+#include "ops/add_request.hpp"
 #include "solve/solve.hpp"
 
 namespace envctl::cli {
@@ -68,6 +68,33 @@ std::string stack_line(const Lock& lock, const std::vector<Capability>& stack) {
   return replace_all(line, "for ; ", "");
 }
 
+std::string python_spec(const std::string& typed) {
+  const auto version = Version::try_parse(typed);
+  if (version)
+    return fmt::format("python=={}{}", version->str(), version->release().size() < 3 ? ".*" : "");
+  if (typed.find_first_of("<>=!~") == 0) return "python" + typed;
+  throw Error("`--python {}` is not a version", typed)
+      .hint("write `--python 3.11`; to build on an installed Python, use `--base`")
+      .usage();
+}
+
+void state_limits(TomlEditor& editor, const Arguments& arguments) {
+  try {
+    for (const std::string& spec : arguments.values("--override")) {
+      const Requirement range = Requirement::parse(spec);
+      editor.put_item("overrides", range.str(), [&](const std::string& old) {
+        return Requirement::parse(old).name == range.name;
+      });
+    }
+    if (const auto day = arguments.value("--exclude-newer")) {
+      require_day(*day);
+      editor.set("", "exclude-newer", toml_string(*day));
+    }
+  } catch (Error& error) {
+    throw std::move(error).usage();
+  }
+}
+
 }  // namespace
 
 Option srun_option() {
@@ -76,7 +103,7 @@ Option srun_option() {
 
 std::vector<Option> sync_options() {
   return {prefix_option(),
-          {"--offline", "", "Use only the store and a mirror that is a folder"},
+          {"--offline", "", "Use only the store and a mirror that is a directory"},
           {"--no-bytecode", "", "Do not precompile Python files; imports will be slower"},
           srun_option(),
           {"--dry-run", "", "Solve and report, but change nothing"},
@@ -105,26 +132,38 @@ ops::Workspace any_workspace(const Arguments& arguments, Console& console) {
   return workspace_at(find_project().value_or(fallback), arguments, console);
 }
 
-std::vector<Option> wish_options() {
-  return {{"-r,--requirements", path_value("FILE"),
-           "Take the packages of a requirements.txt or environment.yml", true},
-          {"-e,--editable", path_value("DIR"), "Use this source folder in place", true}};
+std::vector<Option> package_options() {
+  return {
+      {"-r,--requirements", path_value("FILE"),
+       "Take the packages of a requirements.txt or environment.yml", true},
+      {"-e,--editable", path_value("DIR"), "Use this source directory in place", true},
+      {"--python", "VERSION",
+       "The Python to use, such as 3.11 (default: one that the packages have wheels for)"},
+      {"--override", "SPEC", "Use this range, whatever other packages ask of that package", true},
+      {"--exclude-newer", "DATE",
+       "Take no Python package that was published after this day (YYYY-MM-DD)"}};
 }
 
 int add_and_report(const ops::Workspace& workspace, ops::SyncRequest request,
                    const Arguments& arguments, Console& console) {
-  const ops::Wishes wishes(workspace, arguments.operands, arguments.values("--editable"),
-                           arguments.values("--requirements"));
+  Strings specs = arguments.operands;
+  if (const auto python = arguments.value("--python")) specs.push_back(python_spec(*python));
+  ops::AddRequest additions(workspace, specs, arguments.values("--editable"),
+                            arguments.values("--requirements"));
   request.edit = [&, first = request.edit](TomlEditor& editor) {
     if (first) first(editor);
-    wishes.apply(editor);
+    additions.apply(editor);
+    state_limits(editor, arguments);
   };
-  request.approve = [&](const Lock& lock) { wishes.check(lock); };
-  try {
-    return sync_and_report(workspace, std::move(request), arguments, console);
-  } catch (Error& error) {
-    wishes.locate(error);
-    throw;
+  request.approve = [&](const Lock& lock) { additions.check(lock); };
+  while (true) {
+    try {
+      return sync_and_report(workspace, request, arguments, console);
+    } catch (Error& error) {
+      if (additions.relax(error)) continue;
+      additions.locate(error);
+      throw;
+    }
   }
 }
 
@@ -157,7 +196,7 @@ int sync_and_report(const ops::Workspace& workspace, ops::SyncRequest request,
   if (idle) console.note(fmt::format("Nothing to do: {} is up to date", workspace.prefix()));
   if (idle && !arguments.has("--json")) return kDone;
 
-  const auto stack = ops::stack_of(Manifest::stack_names(), result.lock);
+  const auto stack = catalog::stack_of(StackNames::builtin().stack, result.lock);
   const auto builds =
       request.dry_run ? builds_to_come(workspace, result.lock) : std::vector<build::PlannedBuild>();
   if (arguments.has("--json")) {

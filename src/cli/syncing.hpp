@@ -20,8 +20,8 @@ ops::Workspace project_workspace(const Arguments& arguments, Console& console);
 /// The same for commands that can do with `--prefix` alone, or with the store alone.
 ops::Workspace any_workspace(const Arguments& arguments, Console& console);
 
-/// `-r` and `-e`.
-std::vector<Option> wish_options();
+/// `-r`, `-e`, `--python`, `--override` and `--exclude-newer`.
+std::vector<Option> package_options();
 /// Adds the operands and what those options name to the project, after any `edit` of the request.
 int add_and_report(const ops::Workspace& workspace, ops::SyncRequest request,
                    const Arguments& arguments, Console& console);

@@ -34,9 +34,10 @@ Error client_failure(std::string_view client, const Batch& batch, const Outcome&
 Variables with_pip_settings(Variables variables);
 
 /// Divides records, largest first, among calls of pip.
-std::vector<Batch> pip_batches(const Batch& records);
+std::vector<Batch> pip_batches(const Batch& records, const Indexes& indexes = {});
 /// Downloads one of those batches into an empty folder. The results are in its order.
-std::vector<Fetched> fetch_with_pip(const Batch& batch, const Path& folder);
+/// `tools` keeps a newer pip, where the site's is too old.
+std::vector<Fetched> fetch_with_pip(const Batch& batch, const Path& folder, const Indexes& indexes, const Path& tools);
 
 /// Downloads and unpacks into an empty folder. `index_cache` keeps the channel's index between
 /// calls if the client has no cache of its own.

@@ -92,7 +92,7 @@ class DownloadScheduler {
     }
     require_clients(absent, options_);
 
-    std::vector<Batch> batches = pip_batches(pypi);
+    std::vector<Batch> batches = pip_batches(pypi, options_.indexes);
     if (!conda.empty()) batches.insert(batches.begin(), conda);
     // One more than the cores, since a client spends much of its time waiting.
     const unsigned clients = std::min(usable_jobs(kClientMemory) + 1, kMaxClients);
@@ -103,8 +103,10 @@ class DownloadScheduler {
     const TempFolder folder(receiver_.scratch, "client-");
     const bool conda = batch[0]->source == Source::conda_forge;
     const std::vector<Fetched> files =
-        conda ? fetch_with_conda(batch, folder.path(), receiver_.index_cache)
-              : fetch_with_pip(batch, folder.path());
+        conda ? fetch_with_conda(batch, folder.path(), receiver_.client_cache)
+              : fetch_with_pip(batch, folder.path(),
+                               usable_indexes(options_.indexes, options_.project),
+                               receiver_.client_cache);
     each(batch.size(), std::min(usable_cpus(), kMaxThreads), [&](size_t index) {
       Opened source = Opened::from(files[index].file);
       source.origin = mirror_name(*batch[index]);

@@ -29,8 +29,8 @@ struct Receiver {
   std::function<void(const Delivery&)> receive;
   /// The clients work in new folders below this one.
   Path scratch;
-  /// See `fetch_with_conda`.
-  Path index_cache;
+  /// What they keep between calls: conda's index, and a newer pip.
+  Path client_cache;
 };
 
 /// Advances `step` by the bytes of each file that it delivers. The first failure stops the rest.

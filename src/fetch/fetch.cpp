@@ -101,6 +101,24 @@ void download(std::span<const Record> records, const Path& folder, const Options
   deliver(wanted, options, {claim, receive, scratch.path(), scratch.path() / "index"}, step);
 }
 
+Indexes usable_indexes(Indexes indexes, const Path& project) {
+  for (Index& index : indexes) {
+    std::string& url = index.url;
+    for (size_t at = url.find("${"); at != std::string::npos; at = url.find("${", at)) {
+      const std::string name(split_once(std::string_view(url).substr(at + 2), "}").first);
+      const auto value = variable(name.c_str());
+      if (!value) {
+        throw Error("the index `{}` needs the environment variable `{}`, which is not set", index.name, name.substr(0, 80))
+            .hint("export it, or put the credentials in `~/.netrc` and take it out of the URL");
+      }
+      url.replace(at, name.size() + 3, *value);
+      at += value->size();
+    }
+    if (!contains(url, "://")) url = absolute_path(fs::absolute(expand_home(url), project)).native();
+  }
+  return indexes;
+}
+
 bool copy_from_mirror(const std::string& name, const Path& destination, const Options& options,
                       std::string_view sha256) {
   Mirror mirror(options);

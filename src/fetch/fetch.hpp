@@ -25,6 +25,9 @@ void download(std::span<const Record> records, const Path& folder, const Options
 bool copy_from_mirror(const std::string& name, const Path& destination, const Options& options,
                       std::string_view sha256 = "");
 
+/// The indexes with each `${VARIABLE}` filled in, and paths taken from the project's directory.
+Indexes usable_indexes(Indexes indexes, const Path& project);
+
 /// The text without passwords and tokens in URLs, for quoting what a client or `git` printed.
 std::string redact(std::string_view text);
 

@@ -4,8 +4,10 @@
 #include <optional>
 #include <string>
 
+#include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/variables.hpp"
+#include "model/index.hpp"
 
 namespace envctl::fetch {
 
@@ -16,11 +18,18 @@ struct Options {
   bool offline = false;
   /// What the `location` of a local file is relative to.
   Path project;
+  /// The project's own, as its file has them. Use them through `usable_indexes`.
+  Indexes indexes;
 
   /// A transfer that brings nothing for this long is started again.
   std::chrono::milliseconds stall = std::chrono::seconds(20);
   /// The pause before the first retry; each further one is twice as long.
   std::chrono::milliseconds backoff = std::chrono::milliseconds(250);
+
+  /// A path of the project file as an absolute one.
+  Path resolve(const std::string& path) const {
+    return absolute_path(fs::absolute(expand_home(path), project));
+  }
 };
 
 }  // namespace envctl::fetch

@@ -7,6 +7,8 @@
 #include "fetch/clients.hpp"
 #include "fetch/sdist_hook.hpp"
 #include "model/wheel.hpp"
+#include "fetch/newer_pip.hpp"
+#include "fetch/pip_settings.hpp"
 
 namespace envctl::fetch {
 namespace {
@@ -41,7 +43,8 @@ struct WheelCall {
   std::set<std::string> names;
   uint64_t bytes = 0;
 
-  bool try_add(const Record& record) {
+  bool try_add(const Record& record, const Indexes& indexes) {
+    if (!batch.empty() && index_of(indexes, record.name) != index_of(indexes, batch[0]->name)) return false;
     const WheelName wheel = WheelName::parse(record.file);
     const PythonRange common = pythons & PythonRange::of(wheel);
     const bool full = bytes + record.size > kBatchBytes || batch.size() == kBatchFiles;
@@ -95,10 +98,37 @@ Outcome pip_download(Command pip, const Batch& batch, const Path& folder, const 
   return run(pip);
 }
 
-Outcome download_sdist(const Batch& batch, const Path& folder) {
-  Command pip = require_pip();
+Outcome download_with(Command pip, const Batch& batch, const Path& folder) {
+  if (batch[0]->is_wheel()) return pip_download(std::move(pip), batch, folder, wheel_arguments(batch));
   const std::string option = leave_sdists_unrun(pip, folder / "hook");
-  return pip_download(pip, batch, folder, {"--no-binary=" + batch[0]->name, option});
+  return pip_download(std::move(pip), batch, folder, {"--no-binary=" + batch[0]->name, option});
+}
+
+// In variables, since other users can read a command line, and a URL may hold a password.
+Command pip_for(const Record& record, const Indexes& indexes) {
+  Command pip = require_pip();
+  if (indexes.empty()) return pip;
+  Variables& variables = *pip.variables;
+  const auto as_url = [](const Index& index) {
+    return contains(index.url, "://") ? index.url : "file://" + replace_all(index.url, " ", "%20");
+  };
+  const PipSettings site = PipSettings::of_site();
+  const Index* tied = index_of(indexes, record.name);
+  const bool uses_site = tied == nullptr && !site.is_on("no-index");
+  Strings searched = uses_site ? site.words("extra-index-url") : Strings();
+  Strings links = tied == nullptr ? site.words("find-links") : Strings();
+  bool has_main = false;
+  for (const Index& index : indexes) {
+    if (tied != nullptr ? &index != tied : !index.packages.empty()) continue;
+    (index.kind == Index::Kind::find_links ? links : searched).push_back(as_url(index));
+    if (index.kind == Index::Kind::main) has_main = true;
+  }
+  if ((has_main || !uses_site) && !searched.empty()) variables["PIP_INDEX_URL"] = searched.back();
+  variables["PIP_NO_INDEX"] = !uses_site && searched.empty() ? "1" : "0";
+  // An empty value would leave pip.conf's in force.
+  variables["PIP_EXTRA_INDEX_URL"] = fmt::format(" {}", fmt::join(searched, " "));
+  variables["PIP_FIND_LINKS"] = fmt::format(" {}", fmt::join(links, " "));
+  return pip;
 }
 
 // Indexes differ in the case and the separators of a file's name.
@@ -111,15 +141,15 @@ Path find_download(const Path& folder, const Record& record) {
 
 }  // namespace
 
-std::vector<Batch> pip_batches(const Batch& records) {
+std::vector<Batch> pip_batches(const Batch& records, const Indexes& indexes) {
   std::vector<WheelCall> calls;
   std::vector<Batch> sdists;
   for (const Record* record : records) {
     if (!record->is_wheel()) {
       sdists.push_back({record});
     } else if (std::ranges::none_of(calls,
-                                    [&](WheelCall& call) { return call.try_add(*record); })) {
-      calls.emplace_back().try_add(*record);
+                                    [&](WheelCall& call) { return call.try_add(*record, indexes); })) {
+      calls.emplace_back().try_add(*record, indexes);
     }
   }
   std::vector<Batch> batches;
@@ -129,10 +159,14 @@ std::vector<Batch> pip_batches(const Batch& records) {
   return batches;
 }
 
-std::vector<Fetched> fetch_with_pip(const Batch& batch, const Path& folder) {
-  const Outcome outcome = batch[0]->is_wheel()
-                              ? pip_download(require_pip(), batch, folder, wheel_arguments(batch))
-                              : download_sdist(batch, folder);
+std::vector<Fetched> fetch_with_pip(const Batch& batch, const Path& folder, const Indexes& indexes, const Path& tools) {
+  Command pip = pip_for(*batch[0], indexes);
+  // An old pip would run an sdist's code rather than fail, so there its age is asked first.
+  const bool is_wheel = batch[0]->is_wheel();
+  Outcome outcome = download_with(is_wheel ? pip : newer_pip(pip, tools).value_or(pip), batch, folder);
+  if (const auto newer = !outcome.ok() && is_wheel ? newer_pip(pip, tools) : std::nullopt) {
+    outcome = download_with(*newer, batch, folder);
+  }
   if (!outcome.ok()) throw client_failure("pip", batch, outcome);
   std::vector<Fetched> files;
   for (const Record* record : batch) {

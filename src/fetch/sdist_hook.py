@@ -68,7 +68,8 @@ def run_hidden_sitecustomize() -> None:
             return
 
 
-argv = getattr(sys, "argv", [])
+# Before 3.8, Python sets `sys.argv` only after this file has run.
+argv = getattr(sys, "argv", None) or read("/proc/self/cmdline").split("\0")[1:-1]
 if len(argv) == 3 and argv[0].endswith("_in_process.py") and os.path.isfile("PKG-INFO"):
     answer(argv[1], argv[2])
 run_hidden_sitecustomize()

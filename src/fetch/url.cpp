@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "fetch/fetch.hpp"
+#include <charconv>
 
 namespace envctl::fetch {
 namespace {
@@ -93,6 +94,19 @@ std::string Url::str() const {
 
 std::string Url::shown() const {
   return redact(fmt::format("{}://{}{}", scheme, host, path));
+}
+
+std::string percent_decode(std::string_view text) {
+  std::string decoded;
+  for (size_t at = 0; at < text.size(); ++at) {
+    unsigned char byte = 0;
+    const bool escaped =
+        text[at] == '%' && at + 2 < text.size() &&
+        std::from_chars(&text[at + 1], &text[at + 2] + 1, byte, 16).ptr == &text[at + 2] + 1;
+    decoded += escaped ? static_cast<char>(byte) : text[at];
+    if (escaped) at += 2;
+  }
+  return decoded;
 }
 
 std::string redact(std::string_view text) {

@@ -24,4 +24,7 @@ struct Url {
   std::string shown() const;
 };
 
+/// A part of a URL with each `%XX` as its byte.
+std::string percent_decode(std::string_view text);
+
 }  // namespace envctl::fetch

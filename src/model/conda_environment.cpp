@@ -1,6 +1,7 @@
 // A conda name says nothing of PyPI: `ffmpeg` and `git` are other things there, and anyone may
 // register the rest. Even a Python package may have another name there (`brotli-python`). So a
-// package is taken only if the manifest or manifests/conda-names.toml knows it.
+// package comes from PyPI only if the manifest or manifests/conda-names.toml knows it, and else
+// from conda-forge.
 
 #include <yaml-cpp/yaml.h>
 
@@ -93,8 +94,8 @@ const Toml& conda_names() {
 class CondaReader {
  public:
   CondaReader(const Path& origin, const TextSource& source, const Manifest& manifest,
-              PackageList& list)
-      : origin_(origin), source_(source), manifest_(manifest), list_(list) {}
+              bool has_conda, PackageList& list)
+      : origin_(origin), source_(source), manifest_(manifest), has_conda_(has_conda), list_(list) {}
 
   void read(const YAML::Node& file) {
     if (!file.IsMap()) throw no_dependencies();
@@ -127,8 +128,8 @@ class CondaReader {
     }
     if (unserved_.empty()) return;
     list_.remarks.push_back(fmt::format(
-        "{}: left out, as conda packages that envctl cannot serve: {}; use `envctl add NAME` for "
-        "one that PyPI has, and the site's modules for the rest",
+        "{}: left out, since conda-forge is out of reach: {}; with the network and micromamba "
+        "on PATH, run the command again",
         origin_, fmt::join(unserved_, ", ")));
   }
 
@@ -178,8 +179,8 @@ class CondaReader {
   }
 
   bool offers(const Requirement& wanted) const {
-    return std::ranges::any_of(manifest_.records,
-                               [&](const Record& each) { return each.satisfies(wanted); });
+    return std::ranges::any_of(manifest_.offering(wanted.name),
+                               [&](const Record* each) { return each->satisfies(wanted); });
   }
 
   void serve(const CondaSpec& spec, const std::string& place) {
@@ -194,8 +195,12 @@ class CondaReader {
           "{}: the build `{}` is left out; `pytorch-cuda` and `python` choose those two", place,
           spec.build));
     }
+    // An exported file lists every library, each with its build. One that a person wrote means
+    // them.
+    const bool is_implied =
+        is_listed("implied") || (is_listed("libraries") && (!spec.build.empty() || !has_conda_));
     const Toml* renamed = names_.at("renamed").find(normal);
-    if (renamed == nullptr && !is_listed("same") && (is_listed("cpu") || is_listed("implied"))) {
+    if (renamed == nullptr && !is_listed("same") && (is_listed("cpu") || is_implied)) {
       if (!is_listed("cpu")) implied_.push_back(spec.name + spec.versions);
       return;
     }
@@ -204,7 +209,7 @@ class CondaReader {
                             .versions = Specifier::parse(spec.versions)};
     if (renamed != nullptr || is_listed("same") || offers({.name = name})) {
       list_.items.push_back({name + loosened(name, spec, place), place});
-    } else if (offers(conda)) {
+    } else if (has_conda_ || offers(conda)) {
       list_.items.push_back({conda.str(), place});
     } else {
       unserved_.push_back(spec.name + spec.versions);
@@ -229,6 +234,7 @@ class CondaReader {
   const Path& origin_;
   const TextSource& source_;
   const Manifest& manifest_;
+  bool has_conda_;
   PackageList& list_;
   const Toml& names_ = conda_names();
   Strings unserved_;
@@ -240,7 +246,7 @@ class CondaReader {
 }  // namespace
 
 void read_conda_environment(const Path& file, const TextSource& source, const Manifest& manifest,
-                            PackageList& list) {
+                            bool has_conda, PackageList& list) {
   // The parser takes hundreds of bytes for each item.
   constexpr size_t kLargestFile = 1 << 20;
   const std::string text = replace_all(source(file), "\u00a0", " ");
@@ -255,7 +261,8 @@ void read_conda_environment(const Path& file, const TextSource& source, const Ma
       throw Error("{}:{}: a second YAML document starts here", file, documents[1].Mark().line + 1)
           .hint("join the two, or put each in a file of its own");
     }
-    CondaReader(file, source, manifest, list).read(documents.empty() ? YAML::Node() : documents[0]);
+    CondaReader(file, source, manifest, has_conda, list)
+        .read(documents.empty() ? YAML::Node() : documents[0]);
   } catch (const YAML::Exception& error) {
     throw Error("{}:{}: {}", file, error.mark.line + 1, error.msg)
         .hint("mend the YAML there; it is indented with spaces, not tabs");

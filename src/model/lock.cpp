@@ -18,7 +18,8 @@ uint64_t oldest_format_for(const Lock& lock) {
            contains(recipe.patches, true, &Recipe::Patch::optional) ||
            std::ranges::any_of(recipe.templates(), uses_nvcc);
   };
-  return lock.builds.empty() && std::ranges::none_of(lock.packages, has_new_keys) ? 1 : 2;
+  const bool is_plain = lock.builds.empty() && lock.repairs.empty() && !lock.request.has(Request::Kind::index);
+  return is_plain && std::ranges::none_of(lock.packages, has_new_keys) ? 1 : 2;
 }
 
 }  // namespace
@@ -27,6 +28,24 @@ const Record* Lock::provider_of(std::string_view name) const {
   const auto found = std::ranges::find_if(
       packages, [&](const Record& record) { return record.version_as(name) != nullptr; });
   return found != packages.end() ? &*found : nullptr;
+}
+
+const Record* Lock::supplier_of(std::string_view name) const {
+  if (const Record* record = provider_of(name)) return record;
+  const auto stand_in = std::ranges::find_if(packages, [&](const Record& each) { return contains(each.replaces, name); });
+  return stand_in != packages.end() ? &*stand_in : nullptr;
+}
+
+std::vector<const Record*> Lock::closure_of(Strings names) const {
+  std::vector<const Record*> records;
+  while (!names.empty()) {
+    const Record* record = supplier_of(names.back());
+    names.pop_back();
+    if (record == nullptr || contains(records, record)) continue;
+    records.push_back(record);
+    for (const Dependency& each : record->depends) names.push_back(each.requirement.name);
+  }
+  return records;
 }
 
 std::optional<Version> Lock::version_of(std::string_view name) const {
@@ -43,13 +62,14 @@ Lock parse_lock(std::string_view text, const Path& origin) {
   const Toml file = Toml::parse(text, origin.native());
   file.require_format(kLockFormat);
   file.allow_only(
-      {"format", "request", "least-driver", "least-glibc", "base", "target", "package", "build"});
-  Lock lock{.request = file.strings("request"),
+      {"format", "request", "least-driver", "least-glibc", "base", "target", "package", "build", "held-back", "added"});
+  Lock lock{.request = Request(file.strings("request")),
             .target = read_target(file.at("target")),
             .least_driver = file.optional<Version>("least-driver"),
             .least_glibc = file.optional<Version>("least-glibc"),
             .base = file.text("base"),
-            .builds = read_build_settings(file)};
+            .builds = read_build_settings(file),
+ .repairs = {read_dependencies(file, "held-back"), read_dependencies(file, "added")}};
   for (const Toml& package : file.at("package").items())
     lock.packages.push_back(read_record(package));
   return lock;
@@ -64,10 +84,12 @@ std::string format_lock(const Lock& lock) {
   out.comment(
          "Written by envctl. Commit it; to change it, edit envctl.toml or run `envctl update`.")
       .number("format", oldest_format_for(lock))
-      .strings("request", lock.request)
+      .strings("request", lock.request.lines())
       .text("least-driver", lock.least_driver ? lock.least_driver->str() : "")
       .text("least-glibc", lock.least_glibc ? lock.least_glibc->str() : "")
-      .text("base", lock.base.native());
+      .text("base", lock.base.native())
+.list("held-back", dependency_items(lock.repairs.held_back))
+.list("added", dependency_items(lock.repairs.added));
   write_target(out.table("target"), lock.target);
   write_build_settings(out, lock.builds);
   for (const Record& record : lock.packages) write_record(out, record);

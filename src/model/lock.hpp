@@ -6,13 +6,23 @@
 
 #include "model/record.hpp"
 #include "model/target.hpp"
+#include "model/request.hpp"
 
 namespace envctl {
 
+/// What envctl learned by trying an environment, each with its reason.
+struct Repairs {
+  /// Ranges that keep a package from releases that broke another.
+  std::vector<Dependency> held_back;
+  /// Packages that another needs and does not declare.
+  std::vector<Dependency> added;
+
+  bool empty() const { return held_back.empty() && added.empty(); }
+};
+
 /// envctl.lock: all that makes an environment, with no need of a manifest.
 struct Lock {
-  /// What was asked for, one line each (`Project::request`). A lock serves only that request.
-  Strings request;
+  Request request;
   Target target;
   /// The oldest driver that runs it; the launcher refuses an older one.
   std::optional<Version> least_driver;
@@ -24,9 +34,14 @@ struct Lock {
   std::vector<Record> packages;
   /// The project's, for those packages that are built.
   BuildSettingsMap builds;
+  Repairs repairs;
 
   /// The package that has this name or provides this capability, or null.
   const Record* provider_of(std::string_view name) const;
+  /// The same, or else the package that stands in for it.
+  const Record* supplier_of(std::string_view name) const;
+  /// The records that answer to these names, and all that they depend on, each once.
+  std::vector<const Record*> closure_of(Strings names) const;
   BuildSettings build_settings(const Record& record) const;
   /// The version of a package or capability: `python`, `torch`, `cuda`.
   std::optional<Version> version_of(std::string_view name) const;

@@ -1,11 +1,10 @@
 #include "model/manifest.hpp"
 
 #include <set>
-#include <tuple>
 
 #include "base/files.hpp"
-#include "base/parallel.hpp"
 #include "model/builtin.hpp"
+#include "model/record_file.hpp"
 
 namespace envctl {
 namespace {
@@ -13,10 +12,6 @@ namespace {
 // These have readers of their own, and cannot be extended.
 bool is_fixed_table(std::string_view name) {
   return name == "cuda.toml" || name == "libraries.toml" || name == "conda-names.toml";
-}
-
-auto identity(const Record& record) {
-  return std::tie(record.source, record.name, record.version.str(), record.build, record.file);
 }
 
 Profile read_profile(const Toml& table) {
@@ -32,7 +27,7 @@ Profile read_profile(const Toml& table) {
                   .notice = table.text("notice")};
   for (const Toml& wish : table.items("wish")) {
     wish.allow_only({"spec", "otherwise"});
-    profile.wishes.push_back({wish.at("spec").as<Requirement>(), wish.text("otherwise")});
+    profile.optional.push_back({wish.at("spec").as<Requirement>(), wish.text("otherwise")});
   }
   for (const Toml& proof : table.items("proofs")) profile.proofs.push_back(read_target(proof));
   return profile;
@@ -45,52 +40,15 @@ Statement read_statement(const Toml& table) {
 }
 
 template <typename Item>
-void move_to_end(std::vector<Item>& to, std::vector<Item>&& from) {
-  to.insert(to.end(), std::make_move_iterator(from.begin()), std::make_move_iterator(from.end()));
+void replace_namesake(std::vector<Item>& items, Item item) {
+  std::erase_if(items, [&](const Item& old) { return old.name == item.name; });
+  items.push_back(std::move(item));
 }
 
-template <typename Item>
-void replace_namesakes(std::vector<Item>& to, std::vector<Item>&& from) {
-  for (Item& item : from) {
-    std::erase_if(to, [&](const Item& old) { return old.name == item.name; });
-    to.push_back(std::move(item));
-  }
-}
-
-void absorb(Manifest& whole, Manifest&& part) {
-  move_to_end(whole.records, std::move(part.records));
-  move_to_end(whole.rules, std::move(part.rules));
-  move_to_end(whole.statements, std::move(part.statements));
-  move_to_end(whole.stack, std::move(part.stack));
-  move_to_end(whole.guarded, std::move(part.guarded));
-  move_to_end(whole.shared_sonames, std::move(part.shared_sonames));
-  replace_namesakes(whole.profiles, std::move(part.profiles));
-  replace_namesakes(whole.selftests, std::move(part.selftests));
-}
-
-Manifest read_builtin() {
-  const auto files = builtin_manifest_files();
-  std::vector<Manifest> parts(files.size());
-  parallel_for(
-      files.size(),
-      [&](size_t i) {
-        if (is_fixed_table(files[i].name) || !glob_match("**.toml", files[i].name)) return;
-        parts[i].add(Toml::parse(files[i].bytes(), fmt::format("manifests/{}", files[i].name)));
-      },
-      std::min(usable_cpus(), 4U));
-  Manifest manifest;
-  size_t records = 0;
-  for (const Manifest& part : parts) records += part.records.size();
-  manifest.records.reserve(records);
-  for (Manifest& part : parts) absorb(manifest, std::move(part));
-  for (SelfTest& test : manifest.selftests) test.script = builtin_text(test.file);
-  return manifest;
-}
-
-Manifest read_folder(const Path& folder) {
+std::set<Path> files_of_manifest(const Path& folder) {
   if (!is_folder(folder)) {
-    throw Error("the manifest `{}` is not a folder", folder)
-        .hint("name a folder of TOML files; `envctl manifest add --manifest DIR` makes one");
+    throw Error("the manifest `{}` is not a directory", folder)
+        .hint("name a directory of TOML files; `envctl manifest add --manifest DIR` makes one");
   }
   std::set<Path> files;
   for (const auto& entry : fs::recursive_directory_iterator(folder)) {
@@ -98,79 +56,119 @@ Manifest read_folder(const Path& folder) {
     const bool fixed = is_fixed_table(path.lexically_relative(folder).native());
     if (path.extension() == ".toml" && !fixed) files.insert(path);
   }
-  Manifest manifest;
-  for (const Path& file : files) manifest.add(Toml::read(file));
-  for (SelfTest& test : manifest.selftests) test.script = read_text(folder / test.file);
-  for (Record& record : manifest.records) {
-    if (record.source != Source::path) continue;
-    record.location = absolute_path(fs::absolute(record.location, folder)).native();
-  }
-  return manifest;
+  return files;
 }
 
 }  // namespace
 
-bool same_identity(const Record& a, const Record& b) {
-  return identity(a) == identity(b);
+const StackNames& StackNames::builtin() {
+  static const StackNames names = [] {
+    StackNames read;
+    read.add(builtin_table("stack.toml"));
+    return read;
+  }();
+  return names;
 }
 
-void Manifest::add(const Toml& file) {
+void StackNames::add(const Toml& file) {
+  const auto extend = [&](Strings& list, std::string_view key) {
+    std::ranges::move(file.strings(key), std::back_inserter(list));
+  };
+  extend(stack, "stack");
+  extend(held, "held");
+  extend(family, "family");
+  extend(guarded, "guarded");
+  extend(on_demand, "on-demand");
+  extend(measured, "measured");
+  extend(shared_sonames, "shared-sonames");
+  if (file.find("pythons") != nullptr) pythons = to_strings(file.list<Version>("pythons"));
+  for (auto& [name, package] : file.string_map("found-as")) found_as[name] = std::move(package);
+  for (auto& [name, package] : file.string_map("conda-names")) conda_names[name] = std::move(package);
+  for (const Toml& set : file.items("interchangeable")) {
+    Strings& members = interchangeable.emplace_back();
+    for (const Toml& each : set.items()) members.push_back(normalize_name(each.text()));
+  }
+}
+
+void Manifest::add(const Toml& file, const Path& folder) {
   file.require_format(kManifestFormat);
   file.allow_only({"format", "package", "rule", "profile", "statement", "selftest", "stack", "held",
-                   "guarded", "shared-sonames"});
-  for (const Toml& table : file.items("package")) records.push_back(read_record(table));
-  for (const Toml& table : file.items("rule")) rules.push_back(Rule::read(table));
-  for (const Toml& table : file.items("profile")) profiles.push_back(read_profile(table));
+                   "family", "guarded", "on-demand", "measured", "shared-sonames", "pythons",
+                   "found-as", "conda-names", "interchangeable"});
+  for (const Toml& table : file.items("package")) {
+    Record record = read_record(table);
+    if (record.source == Source::path && !folder.empty()) {
+      record.location = absolute_path(fs::absolute(record.location, folder)).native();
+    }
+    for (Record& each : with_other_wheels(std::move(record), table)) {
+ if (!folder.empty()) site_files_.insert(each.file);
+ add(std::move(each));
+}
+  }
+  for (const Toml& table : file.items("rule")) rules_.push_back(Rule::read(table));
+  for (const Toml& table : file.items("profile")) replace_namesake(profiles, read_profile(table));
   for (const Toml& table : file.items("statement")) statements.push_back(read_statement(table));
-  for (const Toml& table : file.items("selftest")) selftests.push_back(SelfTest::read(table));
-  move_to_end(stack, file.strings("stack"));
-  move_to_end(guarded, file.strings("guarded"));
-  move_to_end(shared_sonames, file.strings("shared-sonames"));
+  for (const Toml& table : file.items("selftest")) {
+    SelfTest test = SelfTest::read(table);
+    test.script = folder.empty() ? std::string(builtin_text(test.file)) : read_text(folder / test.file);
+    replace_namesake(selftests, std::move(test));
+  }
+  names.add(file);
 }
 
 Manifest Manifest::load(std::span<const Path> folders) {
-  Manifest manifest = read_builtin();
-  for (const Path& folder : folders) {
-    Manifest extra = read_folder(folder);
-    std::erase_if(manifest.records, [&](const Record& old) {
-      return std::ranges::any_of(extra.records,
-                                 [&](const Record& r) { return same_identity(r, old); });
-    });
-    absorb(manifest, std::move(extra));
+  Manifest manifest;
+  for (const EmbeddedFile& file : builtin_manifest_files()) {
+    const std::string_view name = file.name;
+    if (name.starts_with("packages/")) {
+      manifest.records_.add_unread(file);
+    } else if (name.ends_with(".toml") && !is_fixed_table(name)) {
+      manifest.add(builtin_table(name));
+    }
   }
-  parallel_for(
-      manifest.records.size(), [&](size_t i) { manifest.apply_rules(manifest.records[i]); },
-      std::min(usable_cpus(), 4U));
+  for (const Path& folder : folders) {
+    for (const Path& file : files_of_manifest(folder)) manifest.add(Toml::read(file), folder);
+  }
   return manifest;
 }
 
-Strings Manifest::stack_names() {
-  return builtin_table("stack.toml").strings("stack");
-}
-
-Strings Manifest::held_names() {
-  return builtin_table("stack.toml").strings("held");
+const Record* Manifest::find(const Record& record) const {
+  for (const Record* each : offering(record.key())) {
+    if (same_identity(*each, record)) return each;
+  }
+  return nullptr;
 }
 
 void Manifest::apply_rules(Record& record) const {
-  for (const Rule& rule : rules) rule.apply(record);
+  for (const Rule& rule : rules_) rule.apply(record);
 }
 
 const Profile& Manifest::profile(std::string_view name) const {
-  Strings names;
+  Strings known;
   for (const Profile& each : profiles) {
     if (each.name == normalize_name(trim(name))) return each;
-    names.push_back(each.name);
+    known.push_back(each.name);
   }
-  std::ranges::sort(names);
-  const auto near = closest(name, names);
+  std::ranges::sort(known);
+  const auto near = closest(name, known);
   throw Error("there is no profile `{}`", name)
       .hint("{}the profiles are {}; `envctl profiles` describes them",
-            near ? fmt::format("did you mean `{}`? All ", *near) : "", fmt::join(names, ", "));
+            near ? fmt::format("did you mean `{}`? All ", *near) : "", fmt::join(known, ", "))
+.about(normalize_name(name));
 }
 
 bool Manifest::guards(std::string_view name) const {
-  return contains(stack, name) || glob_match_any(guarded, name);
+  return contains(names.stack, name) || glob_match_any(names.guarded, name);
+}
+
+bool Manifest::is_on_indexes(std::string_view name) const {
+  if (name.starts_with(kCondaPrefix)) return false;
+  if (guards(name)) return glob_match_any(names.on_demand, name) && !names.found_as.contains(std::string(name));
+  // A site's manifest may define a capability without guarding it.
+  const auto offers = offering(name);
+  return offers.empty() || std::ranges::any_of(offers, [&](const Record* each) {
+           return contains(each->distributions(), name, &Capability::name);
+         });
 }
 
 bool Manifest::guards(const Record& record) const {

@@ -5,19 +5,17 @@
 #include <string>
 #include <vector>
 
-#include "model/record.hpp"
-#include "model/rule.hpp"
+#include "model/record_table.hpp"
 #include "model/selftest.hpp"
 #include "model/target.hpp"
+#include <set>
 
 namespace envctl {
-
-inline constexpr uint64_t kManifestFormat = 1;
 
 /// A named request, such as `cpu` or `megatron`.
 struct Profile {
   /// A package that is taken where the target allows it.
-  struct Wish {
+  struct OptionalDependency {
     Requirement requirement;
     std::string otherwise;  ///< What to tell the user who goes without.
   };
@@ -27,7 +25,7 @@ struct Profile {
   std::vector<Dependency> depends;
   std::vector<Dependency> constrains;
   std::vector<Capability> provides;
-  std::vector<Wish> wishes;
+  std::vector<OptionalDependency> optional;
   /// The GPUs that it is made for, unless others are stated.
   std::vector<Gpu> gpus;
   /// The targets for which `manifest check` proves that it solves.
@@ -45,41 +43,70 @@ struct Statement {
   std::string reason;
 };
 
-/// The catalogue that the solver chooses from: manifests/, and the user's own folders.
-struct Manifest {
-  /// With the rules applied.
-  std::vector<Record> records;
-  std::vector<Rule> rules;
-  std::vector<Profile> profiles;
-  std::vector<Statement> statements;
-  std::vector<SelfTest> selftests;
-  /// The names that make up "the stack" in reports, in order.
+/// The names that have a role in resolution; manifests/stack.toml explains each list.
+struct StackNames {
   Strings stack;
-  /// Globs for further packages that only the solver may choose, never pip.
+  Strings held;
+  Strings family;
+  Strings pythons;
+  StringMap found_as;
+  StringMap conda_names;
+  std::vector<Strings> interchangeable;
+  // Globs.
   Strings guarded;
-  /// Globs for sonames that several packages may carry.
+  Strings on_demand;
+  Strings measured;
   Strings shared_sonames;
 
-  /// The built-in manifest and then each folder; a later record, profile or self-test replaces its
-  /// namesake.
+  /// Without the cost of loading the rest of the manifest.
+  static const StackNames& builtin();
+  void add(const Toml& file);
+};
+
+/// The catalogue that the solver chooses from: manifests/, and the user's own directories.
+class Manifest {
+ public:
+  /// The built-in manifest and then each directory; a later record, profile or self-test replaces
+  /// its namesake.
   static Manifest load(std::span<const Path> folders = {});
 
-  /// The built-in `stack`, without the cost of loading the rest.
-  static Strings stack_names();
-  static Strings held_names();
+  /// Adds one file's tables. Its paths are relative to `folder`.
+  void add(const Toml& file, const Path& folder = {});
+  void add(Record record) { records_.add(std::move(record)); }
 
-  /// Adds one file's tables. Rules take effect through `apply_rules`.
-  void add(const Toml& file);
+  // The records that these return have the rules applied, and live as long as the manifest.
+
+  /// Those that have this name, provide it or stand in for it.
+  std::span<const Record* const> offering(std::string_view name) const {
+    return records_.offering(name, rules_);
+  }
+  /// The manifest's own record with the same identity, or null.
+  const Record* find(const Record& record) const;
+  /// Whether a record comes from a directory of the user's, and not from manifests/.
+  bool is_from_site(const Record& record) const { return site_files_.contains(record.file); }
+  std::vector<const Record*> records() const { return records_.all(true, rules_); }
+  std::vector<const Record*> records_but_conda() const { return records_.all(false, rules_); }
+
   void apply_rules(Record& record) const;
 
   /// Throws for an unknown name, suggesting the nearest.
   const Profile& profile(std::string_view name) const;
-  /// Whether a package or capability is part of the stack, which pip may not touch.
+  /// Whether a package or capability is part of the stack, which is chosen by facts about binaries.
   bool guards(std::string_view name) const;
   bool guards(const Record& record) const;
-};
+  /// Whether an index may supply a release of this name that the manifest lacks. PyPI's `apex` and
+  /// `nccl` are strangers.
+  bool is_on_indexes(std::string_view name) const;
 
-/// True if two records describe one thing, so that the later replaces the earlier.
-bool same_identity(const Record& a, const Record& b);
+  StackNames names;
+  std::vector<Profile> profiles;
+  std::vector<Statement> statements;
+  std::vector<SelfTest> selftests;
+
+ private:
+  std::vector<Rule> rules_;
+  std::set<std::string> site_files_;
+  mutable RecordTable records_;
+};
 
 }  // namespace envctl

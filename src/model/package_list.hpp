@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/path.hpp"
+#include "model/index.hpp"
 #include "model/manifest.hpp"
 
 namespace envctl {
@@ -30,6 +31,8 @@ struct PackageList {
   std::vector<Item> constraints;
   /// The build that an index or a marker package stands for, such as "cu121" or "cpu".
   std::string flavour;
+  /// Each named by the flavour in its address, or else by its host.
+  Indexes indexes;
   /// What was left out or loosened, worded as warnings.
   Strings remarks;
 };
@@ -41,14 +44,15 @@ using TextSource = std::function<std::string(const Path&)>;
 bool is_flavour(std::string_view label);
 
 /// Adds what a requirements file says, and the files that it includes. An option's value is never
-/// kept or quoted, since an index's address may hold a password.
+/// quoted, since an index's address may hold a password.
 void read_requirements(const Path& file, const TextSource& source, PackageList& list);
 /// The same for one line of it, whose includes and paths are taken from `folder`.
 void read_requirement_line(std::string_view line, const std::string& place, const Path& folder,
                            const TextSource& source, PackageList& list);
 
-/// Adds what an environment.yml says, as far as the manifest or PyPI can serve it.
+/// Adds what an environment.yml says. Without `has_conda`, only as far as the manifest or PyPI can
+/// serve it.
 void read_conda_environment(const Path& file, const TextSource& source, const Manifest& manifest,
-                            PackageList& list);
+                            bool has_conda, PackageList& list);
 
 }  // namespace envctl

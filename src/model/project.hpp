@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "model/recipe.hpp"
-#include "model/requirement.hpp"
+#include "model/request.hpp"
 #include "model/target.hpp"
 
 namespace envctl {
@@ -17,6 +17,13 @@ struct Project {
   std::vector<Requirement> packages;
   /// Those of `packages` that are folders to be used in place.
   Strings editable;
+  /// Ranges that hold for a package if something brings it in.
+  std::vector<Requirement> constraints;
+  /// Ranges that take the place of whatever other packages ask of a package.
+  std::vector<Requirement> overrides;
+  Indexes indexes;
+  /// A day, as YYYY-MM-DD. Python packages that were published after it are not chosen.
+  std::string exclude_newer;
   /// The interpreter of an existing installation to build on.
   std::string base;
   /// A site's CUDA toolkit, to build with instead of conda-forge's.
@@ -29,9 +36,11 @@ struct Project {
   bool portable = true;
   Target target;
 
-  /// All that a lock depends on, in a canonical form.
-  Strings request() const;
+  Request request() const;
 };
+
+/// Throws unless the text is a day that exists, written YYYY-MM-DD.
+void require_day(std::string_view text);
 
 Project parse_project(std::string_view text, const Path& origin);
 

@@ -21,16 +21,6 @@ Enum read_choice(const Toml& value, std::span<const std::string_view> names) {
       .hint("write one of: {}", fmt::join(names, ", "));
 }
 
-Strings dependency_items(const std::vector<Dependency>& dependencies) {
-  Strings items;
-  for (const auto& [requirement, reason] : dependencies) {
-    items.push_back(reason.empty()
-                        ? toml_string(requirement.str())
-                        : toml_inline_table({{"spec", requirement.str()}, {"reason", reason}}));
-  }
-  return items;
-}
-
 // Names become paths and clients' arguments, and a lock may come from anyone.
 bool is_plain(const std::string& text) {
   return is_contained(text) && !text.starts_with('-') &&
@@ -106,6 +96,16 @@ std::vector<Dependency> read_dependencies(const Toml& table, std::string_view ke
   return dependencies;
 }
 
+Strings dependency_items(const std::vector<Dependency>& dependencies) {
+  Strings items;
+  for (const auto& [requirement, reason, scope] : dependencies) {
+    items.push_back(reason.empty()
+                        ? toml_string(requirement.str())
+                        : toml_inline_table({{"spec", requirement.str()}, {"reason", reason}}));
+  }
+  return items;
+}
+
 std::string Record::key() const {
   return source == Source::conda_forge ? fmt::format("{}{}", kCondaPrefix, name) : name;
 }
@@ -136,13 +136,34 @@ bool Record::satisfies(const Requirement& requirement) const {
          (requirement.build.empty() || offered != &version || glob_match(requirement.build, build));
 }
 
+std::vector<Capability> Record::distributions() const {
+  if (source != Source::conda_forge) {
+    // A base's Python and compilers are programs.
+    const bool is_program = source == Source::base && (name == "python" || !location.empty());
+    if (source == Source::group || is_program) return {};
+    return {{name, version}};
+  }
+  return needs("conda::python") ? provides : std::vector<Capability>();
+}
+
+bool Record::needs(std::string_view package) const {
+  return std::ranges::any_of(depends, [&](const Dependency& each) {
+    return each.requirement.name == package && !contains(each.requirement.marker, "extra");
+  });
+}
+
+bool same_identity(const Record& a, const Record& b) {
+  return a.file == b.file && a.name == b.name && a.source == b.source && a.build == b.build &&
+         a.version.str() == b.version.str();
+}
+
 Record read_record(const Toml& table) {
   table.allow_only({"name",     "version",    "build",          "source",     "file",
                     "sha256",   "size",       "installed-size", "file-count", "location",
                     "revision", "commit",     "submodules",     "editable",   "build-only",
                     "depends",  "constrains", "provides",       "replaces",   "sonames",
                     "glibc",    "gpu-code",   "layout",         "recipe",     "evidence",
-                    "notice",   "on-request", "outside",        "prebuilt"});
+                    "notice",   "on-request", "outside",        "prebuilt", "covers", "wheels"});
   Record record{.name = table.at("name").text(),
                 .version = table.at("version").as<Version>(),
                 .build = table.text("build"),
@@ -167,6 +188,7 @@ Record read_record(const Toml& table) {
                 .sonames = table.strings("sonames"),
                 .glibc = table.optional<Version>("glibc"),
                 .gpu_code = table.list<GpuCode>("gpu-code"),
+                .covers = table.optional<Specifier>("covers"),
                 .evidence = read_evidence(table),
                 .notice = table.text("notice")};
   if (record.source != Source::conda_forge) record.name = normalize_name(record.name);
@@ -177,7 +199,7 @@ Record read_record(const Toml& table) {
   return record;
 }
 
-void write_record(TomlWriter& out, const Record& record) {
+void write_record(TomlWriter& out, const Record& record, const Strings& wheels) {
   out.array_table("package")
       .text("name", record.name)
       .text("version", record.version.str())
@@ -204,7 +226,8 @@ void write_record(TomlWriter& out, const Record& record) {
       .text("glibc", record.glibc ? record.glibc->str() : "")
       .strings("gpu-code", to_strings(record.gpu_code))
       .text("evidence", record.evidence ? evidence_name(*record.evidence) : "")
-      .text("notice", record.notice);
+      .text("notice", record.notice)
+.list("wheels", wheels);
   if (record.layout != Layout()) write_layout(out, "package.layout", record.layout);
   if (const auto& wheel = record.prebuilt) {
     out.table("package.prebuilt")

@@ -46,10 +46,14 @@ struct Dependency {
   Requirement requirement;
   /// Quoted in conflicts; empty where the package's own metadata is the reason.
   std::string reason;
+  /// The versions of its owner that have it too, where a rule says so. Known only while resolving.
+  std::optional<Specifier> scope;
 };
 
 /// The dependencies under `key`: each a spec, or `{ spec, reason }`.
 std::vector<Dependency> read_dependencies(const Toml& table, std::string_view key);
+/// The reverse, for `TomlWriter::list`.
+Strings dependency_items(const std::vector<Dependency>& dependencies);
 
 /// A wheel from a package's makers, which takes the place of a build.
 struct PrebuiltWheel {
@@ -81,7 +85,7 @@ struct Record {
   bool build_only = false;
   /// Never chosen to satisfy another package: the user or the profile must name it.
   bool on_request = false;
-  /// Found by pip or named by its place, rather than taken from a manifest.
+  /// Found on demand or named by its place, rather than taken from a manifest.
   bool outside = false;
 
   std::vector<Dependency> depends;
@@ -100,6 +104,8 @@ struct Record {
 
   Layout layout;
   std::optional<Recipe> recipe;
+  /// The other releases that its recipe can build. Only a manifest has this.
+  std::optional<Specifier> covers;
   std::optional<PrebuiltWheel> prebuilt;
   std::optional<Evidence> evidence;
   /// Told to the user whenever the record enters an environment.
@@ -113,10 +119,17 @@ struct Record {
   const Version* version_as(std::string_view capability) const;
   bool satisfies(const Requirement& requirement) const;
   bool is_wheel() const { return file.ends_with(".whl"); }
+  /// The Python distributions that it installs. A conda package may hold none, or several.
+  std::vector<Capability> distributions() const;
+  /// Whether it asks for this name, other than through an extra.
+  bool needs(std::string_view package) const;
 };
 
 Record read_record(const Toml& table);
-/// Writes one `[[package]]`.
-void write_record(TomlWriter& out, const Record& record);
+/// Writes one `[[package]]`. `wheels` are the items of a manifest's key of that name.
+void write_record(TomlWriter& out, const Record& record, const Strings& wheels = {});
+
+/// True if two records describe one thing, so that the later replaces the earlier.
+bool same_identity(const Record& a, const Record& b);
 
 }  // namespace envctl

@@ -86,7 +86,7 @@ class RequirementsReader {
     } else if (name == "-e" || name == "--editable") {
       read_item(value, place, true);
     } else if (is_one_of(kIndexOptions, name)) {
-      read_index(name, value, place);
+      read_index(name, value, folder);
     } else if (name != "--require-hashes") {
       pass_over(name, place);
     }
@@ -107,18 +107,31 @@ class RequirementsReader {
   }
 
   // An index for one build ends in that build's label, as in `…/whl/cu121`.
-  void read_index(std::string_view name, std::string_view address, const std::string& place) {
-    const auto parts = split(address, '/');
+  void read_index(std::string_view option, std::string_view address, const Path& folder) {
+    if (address.empty()) throw Error("`{}` names no index", option);
+    const std::string bare = without_credentials(address);
+    const auto parts = split(bare, '/');
     const auto label = std::ranges::find_if(parts, is_flavour);
-    if (label == parts.end()) {
-      pass_over(name, place);
-    } else {
-      list_.flavour = *label;
+    Index index{.name = "local", .url = std::string(address)};
+    if (label != parts.end()) {
+      index.name = list_.flavour = *label;
+    } else if (contains(bare, "://") && !parts[2].empty()) {
+      index.name = normalize_name(split_once(parts[2], ":").first);
+      std::erase_if(index.name, [](char c) {
+        return std::isalnum(static_cast<unsigned char>(c)) == 0 && c != '-';
+      });
     }
+    if (option == "-i" || option == "--index-url") index.kind = Index::Kind::main;
+    if (option == "-f" || option == "--find-links") index.kind = Index::Kind::find_links;
+    // As in pip, a directory beside the file goes before one in the current directory.
+    const Path beside = fs::absolute(index.url, absolute_path(folder / "."));
+    if (!contains(address, "://") && fs::exists(beside))
+      index.url = beside.lexically_relative(fs::current_path()).native();
+    list_.indexes.push_back(std::move(index));
   }
 
   void pass_over(std::string_view option, const std::string& place) {
-    if (!is_one_of(kIndexOptions, option) && !is_one_of(kSiteOptions, option)) {
+    if (!is_one_of(kSiteOptions, option)) {
       const Strings known{"--requirement", "--constraint", "--editable",       "--hash",
                           "--index-url",   "--find-links", "--extra-index-url"};
       const auto near = closest(option, known);

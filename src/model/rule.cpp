@@ -12,12 +12,13 @@ std::string fill_in(std::string_view pattern, const Version& version) {
 }  // namespace
 
 Rule Rule::read(const Toml& table) {
-  table.allow_only({"match", "versions", "build", "source", "reason", "depends", "constrains",
+  table.allow_only({"match", "versions", "build", "local", "source", "reason", "depends", "constrains",
                     "provides", "drop", "ignore", "notice", "on-request", "layout"});
   Rule rule;
   for (const Toml& name : table.at("match").items()) rule.names_.push_back(lower(name.text()));
   rule.versions_ = table.optional<Specifier>("versions").value_or(Specifier());
   rule.build_ = table.text("build");
+  rule.locals_ = table.strings("local");
   rule.sources_ = table.strings("source");
   rule.reason_ = table.text("reason");
   rule.depends_ = table.strings("depends");
@@ -46,11 +47,29 @@ Rule Rule::read(const Toml& table) {
 const Version* Rule::matched_version(const Record& record) const {
   if (!sources_.empty() && !contains(sources_, source_name(record.source))) return nullptr;
   if (!build_.empty() && !glob_match(build_, record.build)) return nullptr;
+  if (!locals_.empty() && !glob_match_any(locals_, record.version.local())) return nullptr;
   if (glob_match_any(names_, record.key())) return &record.version;
   for (const Capability& capability : record.provides) {
     if (contains(names_, capability.name)) return &capability.version;
   }
   return nullptr;
+}
+
+Strings Rule::may_provide(const Strings& names) const {
+  if (provides_.empty()) return {};
+  const auto matches = [&](const std::string& name) { return glob_match_any(names_, name); };
+  if (std::ranges::none_of(names, matches)) return {};
+  Strings provided;
+  for (const std::string& each : provides_) provided.emplace_back(split_once(trim(each), " ").first);
+  return provided;
+}
+
+Dependency Rule::dependency_for(const std::string& spec, const Version& version) const {
+  std::string scope = versions_.str();
+  if (contains(spec, "{major}")) scope = fmt::format("=={}.*", version.leading(1));
+  if (contains(spec, "{minor}")) scope = fmt::format("=={}.*", version.leading(2));
+  if (contains(spec, "{version}")) scope = "==" + version.without_local().str();
+  return {Requirement::parse(fill_in(spec, version)), reason_, Specifier::parse(scope)};
 }
 
 void Rule::apply(Record& record) const {
@@ -65,10 +84,10 @@ void Rule::apply(Record& record) const {
   std::erase_if(record.constrains, dropped);
   with_context(place_, [&] {
     for (const std::string& spec : depends_) {
-      record.depends.push_back({Requirement::parse(fill_in(spec, version)), reason_});
+      record.depends.push_back(dependency_for(spec, version));
     }
     for (const std::string& spec : constrains_) {
-      record.constrains.push_back({Requirement::parse(fill_in(spec, version)), reason_});
+      record.constrains.push_back(dependency_for(spec, version));
     }
     for (const std::string& capability : provides_) {
       record.provides.push_back(Capability::parse(fill_in(capability, version)));

@@ -15,13 +15,17 @@ class Rule {
 
   /// Adds the rule's facts to a record that it matches.
   void apply(Record& record) const;
+  /// The names that it may make a record provide, given the names that the record has.
+  Strings may_provide(const Strings& names) const;
 
  private:
   const Version* matched_version(const Record& record) const;
+  Dependency dependency_for(const std::string& spec, const Version& version) const;
 
   Strings names_;  // Globs on the record's key, or on a capability that it provides.
   Specifier versions_;
   std::string build_;
+  Strings locals_;  // Globs on what follows the `+` of its version.
   Strings sources_;
 
   std::string reason_;

@@ -17,7 +17,7 @@ std::string toml_key(std::string_view key) {
 }  // namespace
 
 const std::string& Toml::text() const {
-  if (kind_ == Kind::string || kind_ == Kind::number) return text_;
+  if (kind_ == Kind::string || kind_ == Kind::number || kind_ == Kind::date) return text_;
   throw error(fmt::format("`{}` must be text", key_)).hint("put the value in double quotes");
 }
 
@@ -107,7 +107,8 @@ void Toml::require_format(uint64_t newest) const {
   if (const uint64_t format = number("format"); format > newest) {
     throw at("format")
         .error(fmt::format("format {} is newer than this envctl, which reads {}", format, newest))
-        .hint("upgrade envctl");
+        .hint("upgrade envctl")
+        .with_kind(Error::Kind::newer_format);
   }
 }
 

@@ -36,7 +36,8 @@ class Toml {
   bool is_table() const { return kind_ == Kind::table; }
   bool is_array() const { return kind_ == Kind::array; }
 
-  /// A string. Numbers are taken as written, since people leave versions unquoted.
+  /// A string. Numbers are taken as written, since people leave versions unquoted. A date
+  /// is taken as its day.
   const std::string& text() const;
   uint64_t number() const;
   bool boolean() const;

@@ -42,6 +42,12 @@ struct TomlConverter {
     return std::string(line.substr(0, extent.end_column - extent.column));
   }
 
+  static std::string day_of(const toml::node& node) {
+    if (node.is_time()) return "";
+    const toml::date day = node.is_date() ? node.as_date()->get() : node.as_date_time()->get().date;
+    return fmt::format("{:04}-{:02}-{:02}", day.year, day.month, day.day);
+  }
+
   Toml convert(const toml::node& node, std::string_view key) const {
     Toml value;
     value.key_ = key;
@@ -68,6 +74,7 @@ struct TomlConverter {
       value.text_ = integer != nullptr ? std::to_string(integer->get()) : as_written(value.extent_);
     } else {
       value.kind_ = Toml::Kind::date;
+      value.text_ = day_of(node);
     }
     return value;
   }

@@ -211,6 +211,19 @@ bool Specifier::Clause::holds(const Version& candidate) const {
   return false;
 }
 
+std::string Specifier::pep440() const {
+  if (alternatives_.size() != 1) return "";
+  constexpr std::array kSymbols{"==", "!=", "<", "<=", ">", ">=", "~=", "==="};
+  Strings clauses;
+  for (const auto& [op, version, wildcard] : alternatives_.front()) {
+    if (version.release().empty()) continue;
+    const bool keeps_star = wildcard && (op == Operator::equal || op == Operator::unequal);
+    clauses.push_back(fmt::format("{}{}{}", kSymbols.at(static_cast<size_t>(op)), version.str(),
+                                  keeps_star ? ".*" : ""));
+  }
+  return fmt::to_string(fmt::join(clauses, ","));
+}
+
 bool Specifier::contains(const Version& version) const {
   return empty() || std::ranges::any_of(alternatives_, [&](const auto& clauses) {
            return std::ranges::all_of(clauses, [&](const Clause& c) { return c.holds(version); });

@@ -57,6 +57,8 @@ class Specifier {
   bool contains(const Version& version) const;
   bool empty() const { return text_.empty(); }
   const std::string& str() const { return text_; }
+  /// As strict PEP 440, which has no `|`: a set with alternatives becomes empty.
+  std::string pep440() const;
 
  private:
   enum class Operator { equal, unequal, less, at_most, greater, at_least, compatible, identical };

@@ -133,6 +133,17 @@ std::string WheelName::python_range() const {
   return fmt::to_string(fmt::join(ranges, "|"));
 }
 
+std::optional<Version> WheelName::glibc() const {
+  std::optional<Version> oldest;
+  for (const std::string& platform : platforms) {
+    const auto parts = split(platform, '_');
+    if (parts[0] != "manylinux" || parts.size() < 3) return std::nullopt;
+    const auto named = Version::try_parse(fmt::format("{}.{}", parts[1], parts[2]));
+    if (named && (!oldest || *named < *oldest)) oldest = named;
+  }
+  return oldest;
+}
+
 WheelMetadata WheelMetadata::parse(std::string_view text) {
   MailFields fields(text);
   WheelMetadata metadata{.name = normalize_name(fields.required("Name")),

@@ -29,6 +29,8 @@ struct WheelName {
   void require_our_platform(std::string_view file) const;
   /// The Pythons that its tags allow, as a range; empty for any Python 3.
   std::string python_range() const;
+  /// The oldest glibc that its tags allow, if they say. `check` reads the truth from its binaries.
+  std::optional<Version> glibc() const;
 };
 
 /// METADATA, or an sdist's PKG-INFO.

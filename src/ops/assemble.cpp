@@ -18,6 +18,7 @@ Path editable_folder_of(const Workspace& workspace, const Record& record) {
 }
 
 PackageEntries entries_of(const Workspace& workspace, const Lock& lock) {
+  workspace.use_indexes_of(lock);
   build::Entries entries = build::fetch_and_build(lock, build_context(workspace));
   PackageEntries prepared;
   for (size_t i = 0; i < entries.size(); ++i) {
@@ -101,7 +102,7 @@ void materialize_part(const Workspace& workspace, const Lock& lock, Strings name
   Lock part = lock;
   part.packages.clear();
   part.least_driver.reset();
-  for (const Record* record : build::closure_of(lock, std::move(names))) {
+  for (const Record* record : lock.closure_of(std::move(names))) {
     part.packages.emplace_back(*record).build_only = false;
   }
   std::ranges::sort(part.packages, {}, &Record::key);
@@ -111,7 +112,7 @@ void materialize_part(const Workspace& workspace, const Lock& lock, Strings name
 
 Path bare_python(const Workspace& workspace, const Lock& lock, const Path& folder) {
   const Lock bare{.target = lock.target, .base = lock.base, .packages = lock.packages};
-  materialize_part(workspace, bare, {"pip"}, folder);
+  materialize_part(workspace, bare, {}, folder);
   return env::Generation{"", folder}.python();
 }
 

@@ -41,7 +41,7 @@ PackageEntries prepare_packages(const Workspace& workspace, const Lock& lock);
 void materialize_part(const Workspace& workspace, const Lock& lock, Strings names,
                       const Path& folder);
 
-/// Makes a generation in `folder` with only the lock's Python and pip, and returns its interpreter.
+/// Makes a generation in `folder` with only the lock's Python, and returns its interpreter.
 Path bare_python(const Workspace& workspace, const Lock& lock, const Path& folder);
 
 }  // namespace envctl::ops

@@ -27,8 +27,7 @@ Lock compiler_cache_lock() {
   const Lock solved =
       solve::solve(Manifest::load(), {.packages = {wanted}, .portable = false}).lock;
   Lock lock;
-  for (const Record* record : build::closure_of(solved, {wanted.name}))
-    lock.packages.push_back(*record);
+  for (const Record* record : solved.closure_of({wanted.name})) lock.packages.push_back(*record);
   std::ranges::sort(lock.packages, {}, &Record::key);
   return lock;
 }

@@ -1,19 +1,18 @@
 #include "ops/extras.hpp"
 
 #include "build/inputs.hpp"
+#include "catalog/measure.hpp"
 #include "model/marker.hpp"
-#include "ops/measure.hpp"
-#include "ops/resolve.hpp"
+#include "ops/locking.hpp"
 
 namespace envctl::ops {
 namespace {
 
 // A locked record has lost the dependencies of the extras that nobody asked for.
 Strings extras_of(const Record& locked, const Manifest& manifest) {
-  const auto whole = std::ranges::find_if(
-      manifest.records, [&](const Record& each) { return same_identity(each, locked); });
+  const Record* whole = manifest.find(locked);
   std::set<std::string> extras(locked.extras.begin(), locked.extras.end());
-  for (const Dependency& each : (whole != manifest.records.end() ? *whole : locked).depends) {
+  for (const Dependency& each : (whole != nullptr ? *whole : locked).depends) {
     extras.merge(extras_in(each.requirement.marker));
   }
   return {extras.begin(), extras.end()};
@@ -26,10 +25,7 @@ std::map<std::string, std::set<std::string>> extras_asked_for(const Lock& lock) 
     if (wanted.extras.empty() || !marker_holds(wanted.marker, *lock.version_of("python"))) return;
     asked[wanted.name].insert(wanted.extras.begin(), wanted.extras.end());
   };
-  for (const std::string& line : lock.request) {
-    const auto [kind, spec] = split_once(line, " ");
-    if (kind == "package" && contains(spec, "[")) note(Requirement::parse(spec));
-  }
+  std::ranges::for_each(lock.request.requirements(), note);
   for (const Record& record : lock.packages) {
     for (const Dependency& each : record.depends) note(each.requirement);
   }
@@ -39,10 +35,10 @@ std::map<std::string, std::set<std::string>> extras_asked_for(const Lock& lock) 
 // The first dependency that an extra brings and the lock lacks; else empty.
 std::string lacking_for(const std::string& extra, const Record& whole, const Lock& lock) {
   const Version python = *lock.version_of("python");
-  for (const auto& [wanted, reason] : whole.depends) {
+  for (const auto& [wanted, reason, scope] : whole.depends) {
     if (!marker_holds(wanted.marker, python, extra) || marker_holds(wanted.marker, python))
       continue;
-    if (build::closure_of(lock, {wanted.name}).empty()) return wanted.name;
+    if (lock.closure_of({wanted.name}).empty()) return wanted.name;
   }
   return "";
 }
@@ -55,7 +51,7 @@ void require_known_extras(const Workspace& workspace, const Project& project,
   for (const Requirement& wanted : project.packages) {
     const Record* record = wanted.extras.empty() ? nullptr : lock.provider_of(wanted.name);
     if (record == nullptr) continue;
-    const bool is_new = !old || !contains(old->request, "package " + wanted.str());
+    const bool is_new = !old || !old->request.has(wanted);
     if (!is_new && old->version_of(wanted.name) == lock.version_of(wanted.name)) continue;
     const Strings known = extras_of(*record, manifest);
     for (const std::string& extra : wanted.extras) {
@@ -70,6 +66,7 @@ void require_known_extras(const Workspace& workspace, const Project& project,
       }
       throw Error("`{}` {} has no extra `{}`", wanted.name, record->version_as(wanted.name)->str(),
                   extra)
+          .about(wanted.name)
           .hint("{}", near            ? fmt::format("did you mean `{}`?", *near)
                       : known.empty() ? "it has none; leave the brackets out"
                                       : fmt::format("leave it out, or choose among: {}",
@@ -79,14 +76,14 @@ void require_known_extras(const Workspace& workspace, const Project& project,
 }
 
 void require_extras_locked(const Workspace& workspace, const Lock& lock,
-                           const PackageEntries& supplies) {
+                           const PackageEntries& entries) {
   auto asked = extras_asked_for(lock);
-  for (const PackageEntries::Item& item : supplies.items) {
+  for (const PackageEntries::Item& item : entries.items) {
     const Record& record = *item.record;
     if (!record.outside || record.recipe || !item.files || !asked.contains(record.name)) continue;
-    const Path file = item.files->root / store::dist_info_of(*item.files) / "METADATA";
     Record whole = record;
-    whole.depends = wheel_dependencies(record.file, WheelMetadata::parse(read_file(file)));
+    whole.depends =
+        catalog::wheel_dependencies(record.file, catalog::metadata_of_wheel(*item.files));
     for (const std::string& extra : asked[record.name]) {
       if (lacking_for(extra, whole, lock).empty()) continue;
       manifest_of(workspace, lock).apply_rules(whole);  // One of them may drop it.

@@ -14,9 +14,9 @@ void require_known_extras(const Workspace& workspace, const Project& project,
                           const Manifest& manifest, const Lock& lock,
                           const std::optional<Lock>& old);
 
-/// Throws if the lock lacks what an extra of a wheel from pip brings. A lock does not say which of
-/// a package's dependencies came with an extra, so only the wheel can tell.
+/// Throws if the lock lacks what an extra of a wheel from an index brings. A lock does not say
+/// which of a package's dependencies came with an extra, so only the wheel can tell.
 void require_extras_locked(const Workspace& workspace, const Lock& lock,
-                           const PackageEntries& supplies);
+                           const PackageEntries& entries);
 
 }  // namespace envctl::ops

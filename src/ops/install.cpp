@@ -35,10 +35,10 @@ void announce(const Workspace& workspace, const Lock& lock) {
 }
 
 void prove_that_it_links(const Workspace& workspace, const Path& draft,
-                         const PackageEntries& supplies) {
+                         const PackageEntries& entries) {
   const check::Report report =
       check::check_generation(draft, {}, workspace.store().cache_folder("check"),
-                              fmt::to_string(fmt::join(supplies.keys(), " ")));
+                              fmt::to_string(fmt::join(entries.keys(), " ")));
   // The draft is about to be renamed or removed, so its name would only mislead.
   const auto relative = [&](const std::string& text) {
     return replace_all(text, draft.native() + "/", "");
@@ -64,11 +64,11 @@ void prove_that_it_links(const Workspace& workspace, const Path& draft,
 }
 
 env::Generation make_generation(const Workspace& workspace, const Lock& lock,
-                                const PackageEntries& supplies, const ProjectFiles& files) {
+                                const PackageEntries& entries, const ProjectFiles& files) {
   const env::Prefix prefix(workspace.prefix());
   TempFolder draft = prefix.draft();
   const env::Generation made{"", draft.path()};
-  env::materialize(lock, supplies.packages(), made.root, workspace.reporter());
+  env::materialize(lock, entries.packages(), made.root, workspace.reporter());
   // `is_complete` takes a folder's new time for a sign of damage, and would look more closely.
   const Path own_folder = made.lock_file().parent_path();
   const std::time_t sealed = fs::last_write_time(own_folder);
@@ -82,7 +82,7 @@ env::Generation make_generation(const Workspace& workspace, const Lock& lock,
         "`{}` held another project's environment; `envctl rollback --prefix` brings that back",
         prefix.root()));
   }
-  prove_that_it_links(workspace, made.root, supplies);
+  prove_that_it_links(workspace, made.root, entries);
   return prefix.publish(std::move(draft));
 }
 
@@ -91,16 +91,16 @@ env::Generation make_generation(const Workspace& workspace, const Lock& lock,
 env::Generation install(const Workspace& workspace, const Transaction& transaction,
                         const Lock& lock, const ProjectFiles& files) {
   announce(workspace, lock);
-  const PackageEntries supplies = prepare_packages(workspace, lock);
-  require_extras_locked(workspace, lock, supplies);
+  const PackageEntries entries = prepare_packages(workspace, lock);
+  require_extras_locked(workspace, lock, entries);
 
   const env::Prefix prefix(workspace.prefix());
   const bool was_environment = prefix.exists();
   const bool was_there = fs::exists(prefix.root());
   std::optional<env::Generation> generation;
   try {
-    generation = make_generation(workspace, lock, supplies, files);
-    workspace.store().remember(generation->root, supplies.keys());
+    generation = make_generation(workspace, lock, entries, files);
+    workspace.store().remember(generation->root, entries.keys());
     transaction.commit(*generation);
   } catch (const std::exception&) {
     const auto live = prefix.current();

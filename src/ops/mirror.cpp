@@ -4,7 +4,7 @@
 #include "fetch/fetch.hpp"
 #include "ops/assemble.hpp"
 #include "ops/compiler_cache.hpp"
-#include "ops/resolve.hpp"
+#include "ops/locking.hpp"
 
 namespace envctl::ops {
 
@@ -18,6 +18,7 @@ void save_mirror(const Workspace& workspace, const Path& folder) {
     throw Error("`{}` is out of date: {}", workspace.lock_file(), reason)
         .hint("run `envctl create` first");
   }
+  workspace.use_indexes(project.indexes);
   fetch::download(lock.packages, folder, workspace.fetch_options(), workspace.reporter());
   if (std::ranges::none_of(lock.packages,
                            [](const Record& each) { return each.recipe.has_value(); }))

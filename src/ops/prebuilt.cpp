@@ -11,7 +11,7 @@ namespace {
 
 // The old lock's record, if the same wheels were on offer to it, for the same GPUs.
 const Record* earlier_choice(const Record& record, const Lock& lock, const Lock& old,
-                             const Refresh& refresh) {
+                             const resolve::Refresh& refresh) {
   const Record* before = old.provider_of(record.name);
   if (before == nullptr || refresh.everything || contains(refresh.names, record.name))
     return nullptr;
@@ -69,7 +69,7 @@ bool try_wheel(const Workspace& workspace, const Lock& lock, Record& record, Pre
 
 }  // namespace
 
-void keep_prebuilt_wheels(Lock& lock, const Lock& old, const Refresh& refresh) {
+void keep_prebuilt_wheels(Lock& lock, const Lock& old, const resolve::Refresh& refresh) {
   for (Record& record : lock.packages) {
     if (!record.recipe || record.recipe->prebuilt.files.empty()) continue;
     const Record* before = earlier_choice(record, lock, old, refresh);
@@ -78,7 +78,7 @@ void keep_prebuilt_wheels(Lock& lock, const Lock& old, const Refresh& refresh) {
 }
 
 void find_prebuilt_wheels(const Workspace& workspace, Lock& lock, const std::optional<Lock>& old,
-                          const Refresh& refresh) {
+                          const resolve::Refresh& refresh) {
   for (const Record* each : build::build_order(lock)) {
     Record& record = lock.packages[static_cast<size_t>(each - lock.packages.data())];
     const auto wheels = build::prebuilt_candidates(lock, record);

@@ -4,7 +4,7 @@
 #include "build/source.hpp"
 #include "env/prefix.hpp"
 #include "ops/assemble.hpp"
-#include "ops/placed.hpp"
+#include "providers/direct_references.hpp"
 
 namespace envctl::ops {
 namespace {
@@ -42,46 +42,12 @@ void keep_pin(Record& record, const Record& old) {
 
 }  // namespace
 
-void expose_build_requirements(Record& record) {
-  if (!record.recipe) return;
-  for (const std::string& spec : record.recipe->requirements) {
-    record.depends.push_back({Requirement::parse(spec), ""});
-  }
-}
-
-void hide_build_requirements(Lock& lock, const solve::Request& request) {
-  Strings for_builds;
-  for (Record& record : lock.packages) {
-    for (const std::string& spec : record.recipe ? record.recipe->requirements : Strings()) {
-      const auto last =
-          std::find_if(record.depends.rbegin(), record.depends.rend(),
-                       [&](const Dependency& each) { return each.requirement.str() == spec; });
-      if (last != record.depends.rend()) record.depends.erase(last.base() - 1);
-      for_builds.push_back(Requirement::parse(spec).name);
-    }
-  }
-  const build::Records candidates = build::closure_of(lock, std::move(for_builds));
-  Strings roots{"python"};
-  for (const Requirement& each : request.packages) roots.push_back(each.name);
-  if (request.profile != nullptr) {
-    for (const auto& each : request.profile->depends) roots.push_back(each.requirement.name);
-    for (const auto& each : request.profile->wishes) roots.push_back(each.requirement.name);
-  }
-  for (const Record& record : lock.packages) {
-    if (!contains(candidates, &record)) roots.push_back(record.key());
-  }
-  const build::Records running = build::closure_of(lock, std::move(roots));
-  for (Record& record : lock.packages) {
-    record.build_only = record.source != Source::base && !contains(running, &record);
-  }
-}
-
 void apply_local_sources(const Workspace& workspace, const Project& project, Lock& lock) {
   const Strings built = built_names(lock);
   for (const auto& [name, place] : project.sources) {
     const auto found = std::ranges::find(lock.packages, name, &Record::key);
     if (contains(built, name)) {
-      take_source_from(workspace, place, *found);
+      providers::take_source_from(place, workspace.fetch_options(), *found);
     } else if (const auto near = closest(name, built)) {
       throw Error("a source is given for `{}`, which is not built here", name)
           .hint("did you mean `{}`?", *near);
@@ -104,9 +70,11 @@ void drop_unused_build_settings(const Workspace& workspace, Lock& lock) {
   });
 }
 
-void keep_pins(Lock& lock, const std::vector<Record>& pinned) {
+void keep_pins(Lock& lock, const Lock& old, const resolve::Refresh& refresh) {
   for (Record& record : lock.packages) {
-    for (const Record& old : pinned) keep_pin(record, old);
+    for (const Record& pinned : old.packages) {
+      if (!refresh.covers(pinned)) keep_pin(record, pinned);
+    }
   }
 }
 
@@ -114,17 +82,6 @@ void pin_repositories(const Workspace& workspace, Lock& lock) {
   for (Record& record : lock.packages) {
     if (record.source == Source::git) build::pin_repository(record, build_context(workspace));
   }
-}
-
-std::string source_drift(const Workspace& workspace, const Record& record) {
-  if (record.source == Source::git && record.sha256.empty()) {
-    return fmt::format("the source of {} is not pinned", record.name);
-  }
-  // With the source gone, the store or a mirror may still have what was made of it.
-  if (record.source != Source::path || !fs::exists(workspace.resolve(record.location))) return "";
-  if (!record.outside && !record.recipe) return "";
-  if (build::local_hash(record, workspace.fetch_options()) == record.sha256) return "";
-  return fmt::format("`{}` has changed", record.location);
 }
 
 void introduce_records(const Workspace& workspace, const Lock& lock) {

@@ -1,4 +1,4 @@
-// The sources and build requirements of a lock's recipes.
+// The sources of a lock's recipes.
 #pragma once
 
 #include <optional>
@@ -6,14 +6,9 @@
 
 #include "model/project.hpp"
 #include "ops/workspace.hpp"
-#include "solve/solve.hpp"
+#include "resolve/resolve.hpp"
 
 namespace envctl::ops {
-
-/// Makes a record's build requirements dependencies, which is all that the solver knows.
-void expose_build_requirements(Record& record);
-/// Undoes that in a solved lock, and marks what only builds need.
-void hide_build_requirements(Lock& lock, const solve::Request& request);
 
 /// Gives the lock's recipes the project's local sources. Throws for one that no recipe takes.
 void apply_local_sources(const Workspace& workspace, const Project& project, Lock& lock);
@@ -22,12 +17,9 @@ void apply_local_sources(const Workspace& workspace, const Project& project, Loc
 void drop_unused_build_settings(const Workspace& workspace, Lock& lock);
 
 /// Takes over the commits and hashes of records that have the same repository and revision.
-void keep_pins(Lock& lock, const std::vector<Record>& pinned);
+void keep_pins(Lock& lock, const Lock& old, const resolve::Refresh& refresh);
 /// Fetches each repository that has no commit and hash yet, to learn them.
 void pin_repositories(const Workspace& workspace, Lock& lock);
-
-/// How a record's source is not as locked, as in "`../x` has changed"; else empty.
-std::string source_drift(const Workspace& workspace, const Record& record);
 
 /// Shows the notices of records that the live generation lacks, and says which of their recipes
 /// nobody has built.

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "env/receipt.hpp"
-#include "ops/anchors.hpp"
 #include "ops/assemble.hpp"
 #include "ops/install.hpp"
 #include "ops/prebuilt.hpp"
@@ -33,6 +32,7 @@ State read_state(const Workspace& workspace, const SyncRequest& request) {
   TomlEditor editor(decoded, workspace.project_file().native());
   if (request.edit) request.edit(editor);
   state.project = parse_project(editor.text(), workspace.project_file());
+  workspace.use_indexes(state.project.indexes);
   // An unedited file keeps its very bytes, and an edited one its line ends.
   state.text = editor.text() == decoded  ? bytes
                : contains(bytes, "\r\n") ? replace_all(editor.text(), "\n", "\r\n")
@@ -43,7 +43,7 @@ State read_state(const Workspace& workspace, const SyncRequest& request) {
     try {
       state.lock = parse_lock(decode_text(state.lock_text), workspace.lock_file());
     } catch (Error& error) {
-      if (contains(error.next_step(), "upgrade")) throw;
+      if (error.kind() == Error::Kind::newer_format) throw;
       throw std::move(error).hint(
           "restore the lock from version control, or delete it to solve afresh");
     }
@@ -76,7 +76,7 @@ bool has_nothing_to_do(const Workspace& workspace, const SyncRequest& request, c
   return live && read_file_if_exists(live->project_file()) == state.text;
 }
 
-SyncResult settle_lock(const Workspace& workspace, const SyncRequest& request, State& state) {
+SyncResult ensure_lock(const Workspace& workspace, const SyncRequest& request, State& state) {
   SyncResult result{.project = state.project, .previous = state.lock};
   const std::string reason = reason_to_solve(workspace, request, state);
   if (reason.empty()) {
@@ -92,7 +92,7 @@ SyncResult settle_lock(const Workspace& workspace, const SyncRequest& request, S
   if (state.lock && state.lock->request == state.project.request() && !request.refresh.any()) {
     workspace.reporter().note(fmt::format("Updating the lock, because {}", reason));
   }
-  result.lock = resolve_anchored(workspace, state.project, state.lock, request.refresh);
+  result.lock = make_lock(workspace, state.project, state.lock, request.refresh, {});
   if (request.approve) request.approve(result.lock);
   introduce_records(workspace, result.lock);
   if (!request.dry_run) pin_repositories(workspace, result.lock);
@@ -106,7 +106,7 @@ SyncResult settle_lock(const Workspace& workspace, const SyncRequest& request, S
 
 SyncResult sync(const Workspace& workspace, const SyncRequest& request) {
   State state = read_state(workspace, request);
-  if (request.dry_run) return settle_lock(workspace, request, state);
+  if (request.dry_run) return ensure_lock(workspace, request, state);
   // This takes no lock, so every rank of a job may call it.
   if (has_nothing_to_do(workspace, request, state) && !needs_recovery(workspace)) {
     if (request.approve) request.approve(*state.lock);
@@ -119,7 +119,7 @@ SyncResult sync(const Workspace& workspace, const SyncRequest& request) {
   env::Prefix(workspace.prefix()).require_usable();
   const Transaction transaction(workspace);
   state = read_state(workspace, request);
-  SyncResult result = settle_lock(workspace, request, state);
+  SyncResult result = ensure_lock(workspace, request, state);
   const auto live = serving_generation(workspace, result.lock, state.lock_text);
   // A colleague's generation may be closed to us; a new one then takes its place.
   if (live && ::access(live->project_file().parent_path().c_str(), W_OK) == 0) {

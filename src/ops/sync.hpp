@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "model/toml_edit.hpp"
-#include "ops/resolve.hpp"
+#include "ops/locking.hpp"
 
 namespace envctl::ops {
 
@@ -15,7 +15,7 @@ struct SyncRequest {
   std::function<void(TomlEditor&)> edit;
   /// May refuse the lock by throwing, before anything is installed.
   std::function<void(const Lock&)> approve;
-  Refresh refresh;
+  resolve::Refresh refresh;
   /// Fail rather than change the lock.
   bool locked = false;
   /// Solve, and change nothing.

@@ -7,9 +7,7 @@ namespace {
 
 // Only what was probed is remembered: what was stated and since removed is meant to be forgotten.
 bool was_probed(const Lock& lock) {
-  return !lock.target.gpus.empty() &&
-         std::ranges::none_of(lock.request,
-                              [](const std::string& line) { return line.starts_with("driver "); });
+  return !lock.target.gpus.empty() && !lock.request.has(Request::Kind::driver);
 }
 
 }  // namespace

@@ -41,20 +41,13 @@ class ClaimWalk {
                          : fmt::format("{}[{}] {}", record.name, extra, record.version.str());
   }
 
-  const Record* provider_of(const std::string& name) const {
-    if (const Record* record = lock_.provider_of(name)) return record;
-    const auto stand_in = std::ranges::find_if(
-        lock_.packages, [&](const Record& each) { return contains(each.replaces, name); });
-    return stand_in != lock_.packages.end() ? &*stand_in : nullptr;
-  }
-
   void follow(const Visit& visit, const Dependency& dependency, bool limit) {
     const Requirement& wanted = dependency.requirement;
     if (!marker_holds(wanted.marker, python_, visit.extra) ||
         (!visit.extra.empty() && marker_holds(wanted.marker, python_))) {
       return;
     }
-    const Record* provider = provider_of(wanted.name);
+    const Record* provider = lock_.supplier_of(wanted.name);
     if (provider == nullptr) return;
     if (provider == &package_ && visit.record != provider) {
       claims_.push_back({visit.chain, dependency, limit});
@@ -81,17 +74,19 @@ class ClaimWalk {
 
 std::vector<Claim> claims_on(const Record& package, const Lock& lock, const Profile* profile) {
   Record project{.name = "envctl.toml", .source = Source::group};
-  for (const std::string& line : lock.request) {
-    const auto [kind, spec] = split_once(line, " ");
-    if (kind == "package") project.depends.push_back({Requirement::parse(spec), ""});
-  }
+  for (const Requirement& each : lock.request.requirements()) project.depends.push_back({each});
+  for (const Requirement& each : lock.request.requirements(Request::Kind::constraint))
+    project.constrains.push_back({each});
+  const Record repairs{.name = "the repair of this environment",
+                       .source = Source::group,
+                       .depends = lock.repairs.added,
+                       .constrains = lock.repairs.held_back};
   Record profiled{.source = Source::group};
   if (profile != nullptr) {
     profiled.name = "profile " + profile->name;
     profiled.depends = profile->depends;
     profiled.constrains = profile->constrains;
-    for (const Profile::Wish& wish : profile->wishes)
-      profiled.depends.push_back({wish.requirement});
+    for (const auto& each : profile->optional) profiled.depends.push_back({each.requirement});
   }
   const Record always{.name = "every environment",
                       .source = Source::group,
@@ -101,6 +96,7 @@ std::vector<Claim> claims_on(const Record& package, const Lock& lock, const Prof
   ClaimWalk walk(package, lock);
   walk.start_at(project);
   walk.start_at(profiled);
+  walk.start_at(repairs);
   walk.start_at(always);
   walk.walk();
   return std::move(walk).claims();

@@ -1,6 +1,7 @@
 #include "ops/workspace.hpp"
 
 #include "base/variables.hpp"
+#include "resolve/resolve.hpp"
 
 namespace envctl::ops {
 
@@ -12,8 +13,24 @@ Workspace::Workspace(const Path& folder, Path prefix, Options options, Reporter&
       options_(std::move(options)),
       reporter_(reporter) {}
 
-Path Workspace::resolve(const std::string& path) const {
-  return absolute_path(fs::absolute(expand_home(path), folder()));
+void Workspace::use_indexes(Indexes indexes) const {
+  for (Index& index : indexes) {
+    const auto lent = urls_with_credentials_.find(index.url);
+    if (lent != urls_with_credentials_.end()) index.url = lent->second;
+  }
+  fetch_.indexes = envctl::resolve::with_family(std::move(indexes), StackNames::builtin());
+}
+
+void Workspace::use_indexes_of(const Lock& lock) const {
+  Indexes indexes = lock.request.indexes();
+  if (indexes.empty() || !fetch_.indexes.empty()) return;
+  const Indexes named =
+      is_file(project_file()) ? read_indexes(Toml::read(project_file())) : Indexes();
+  for (Index& index : indexes) {
+    const auto same = std::ranges::find(named, index.str(), &Index::str);
+    if (same != named.end()) index = *same;
+  }
+  use_indexes(std::move(indexes));
 }
 
 std::string Workspace::portable_path(const std::string& typed) const {

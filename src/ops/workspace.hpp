@@ -4,6 +4,7 @@
 
 #include "base/reporter.hpp"
 #include "fetch/options.hpp"
+#include "model/lock.hpp"
 #include "store/store.hpp"
 
 namespace envctl::ops {
@@ -27,12 +28,20 @@ class Workspace {
   Path project_file() const { return folder() / "envctl.toml"; }
   Path lock_file() const { return folder() / "envctl.lock"; }
   /// A path of the project file as an absolute one.
-  Path resolve(const std::string& path) const;
+  Path resolve(const std::string& path) const { return fetch_.resolve(path); }
   /// A path from the command line as the project file should hold it: relative where that lets the
   /// project move or be shared.
   std::string portable_path(const std::string& typed) const;
 
   const fetch::Options& fetch_options() const { return fetch_; }
+  /// Sets the indexes that files are fetched from.
+  void use_indexes(Indexes indexes) const;
+  /// The same for a lock's, unless some are set. The project file adds their credentials.
+  void use_indexes_of(const Lock& lock) const;
+  /// Keeps the credentials of an index's URL for this command only.
+  void lend_credentials(const std::string& url) const {
+    urls_with_credentials_[without_credentials(url)] = url;
+  }
   const Options& options() const { return options_; }
   Reporter& reporter() const { return reporter_; }
   /// Opened at first use, so that a dry run or a create with nothing to do never touches it.
@@ -42,7 +51,8 @@ class Workspace {
 
  private:
   Path prefix_;
-  fetch::Options fetch_;
+  mutable fetch::Options fetch_;
+  mutable StringMap urls_with_credentials_;
   Options options_;
   Reporter& reporter_;
   mutable std::optional<store::Store> store_;

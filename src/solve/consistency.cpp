@@ -62,7 +62,7 @@ std::string fault_of_record(const Record& record, const LockIndex& index) {
     const std::string need = wanted.marker.empty() ? index.unmet(wanted, false) : "";
     if (!need.empty()) return fmt::format("the build of {} needs {}", record.label(), need);
   }
-  for (const auto& [limit, reason] : record.constrains) {
+  for (const auto& [limit, reason, scope] : record.constrains) {
     for (const Record* other : index.answering_to(limit.name)) {
       if (other->satisfies(limit)) continue;
       return fmt::format("{} allows only `{}`, and the lock has {}", record.label(), limit.str(),
@@ -87,6 +87,12 @@ std::string inconsistency(const Lock& lock, const Project& project,
   for (const Requirement& wanted : project.packages) {
     const std::string need = marker_holds(wanted.marker, *python) ? index.unmet(wanted, true) : "";
     if (!need.empty()) return "the project needs " + need;
+  }
+  for (const Requirement& limit : project.constraints) {
+    for (const Record* record : index.answering_to(limit.name)) {
+      if (record->satisfies(limit) || !marker_holds(limit.marker, *python)) continue;
+      return fmt::format("the project allows only `{}`, and the lock has {}", limit.str(), record->label());
+    }
   }
   for (const Record& record : lock.packages) {
     if (std::string fault = fault_of_record(record, index); !fault.empty()) return fault;

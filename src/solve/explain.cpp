@@ -60,9 +60,9 @@ std::string list_versions(const std::set<Version>& versions, size_t most) {
                      fmt::join(to_strings(std::vector(versions.begin(), versions.end())), ", "));
 }
 
-class Narrator {
+class ConflictFormatter {
  public:
-  Narrator(const Problem& problem, const Edges& core)
+  ConflictFormatter(const Problem& problem, const Edges& core)
       : problem_(problem),
         involved_(reachable(problem, core, std::vector(problem.nodes.size(), true))) {}
 
@@ -91,7 +91,7 @@ class Narrator {
   }
 
   static std::string predicate(const Edge& edge, std::string_view wanted, bool plural = false) {
-    const auto& [requirement, reason] = *edge.dependency;
+    const auto& [requirement, reason, scope] = *edge.dependency;
     if (edge.self_described) return reason;
     const std::string because = reason.empty() ? "" : ": " + reason;
     if (requirement.versions.str() == "<0") {
@@ -138,6 +138,10 @@ class Narrator {
     const Edge& first = *statement.front();
     const Node& from = problem_.nodes[first.from];
     conflict_.names.insert(first.dependency->requirement.name);
+    if (from.role == Role::request && !first.self_described && !first.dependency->reason.empty()) {
+      say("the environment " + predicate(first, wanted_by(first)));
+      return;
+    }
     if (from.role == Role::request) {
       if (!first.self_described) conflict_.requested.push_back(first.dependency->requirement);
       say(first.self_described ? predicate(first, wanted_by(first))
@@ -148,6 +152,11 @@ class Narrator {
       say(fmt::format("the {} {}", from.record->name, predicate(first, wanted_by(first))));
       return;
     }
+    for (const Edge* edge : statement) {
+      const auto& [record, role, extra, is_ruled_out] = problem_.nodes[edge->from];
+      if (record->source == Source::group || is_ruled_out) continue;
+      conflict_.causes.push_back({record, *edge->dependency, edge->kind == Edge::Kind::needs});
+    }
     tell_versions(statement);
   }
 
@@ -157,7 +166,7 @@ class Narrator {
       const Requirement& wanted = edge->dependency->requirement;
       bool told = false;
       for (NodeId id = 0; id < involved_.size(); ++id) {
-        const auto& [record, role, extra] = problem_.nodes[id];
+        const auto& [record, role, extra, is_ruled_out] = problem_.nodes[id];
         const Version* version = involved_[id] ? record->version_as(wanted.name) : nullptr;
         if (version == nullptr || record->satisfies(wanted)) continue;
         told = true;
@@ -222,7 +231,7 @@ Conflict explain(const Problem& problem) {
     if (edge.structural) background.push_back(&edge);
   }
   std::vector<Edges> core = narrow(problem, background, false, statements_of(problem));
-  return Narrator(problem, joined(background, core)).tell(core);
+  return ConflictFormatter(problem, joined(background, core)).tell(core);
 }
 
 }  // namespace envctl::solve

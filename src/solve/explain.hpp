@@ -7,6 +7,15 @@
 
 namespace envctl::solve {
 
+/// A demand of a package that is part of a conflict.
+struct Cause {
+  /// The manifest's, or the goal's.
+  const Record* record;
+  Dependency dependency;
+  /// False for a range that holds only if something else brings the package in.
+  bool is_need;
+};
+
 /// Why a problem has no solution.
 struct Conflict {
   /// Who needs what and why, starting from the request. None can be left out.
@@ -17,6 +26,7 @@ struct Conflict {
   std::set<std::string, std::less<>> names;
   /// Those of the names for which no candidate at all would do.
   std::set<std::string, std::less<>> unavailable;
+  std::vector<Cause> causes;
 };
 
 Conflict explain(const Problem& problem);

@@ -8,7 +8,11 @@
 
 namespace envctl::solve {
 
+inline constexpr std::string_view kPython = "python";
+inline constexpr std::string_view kCondaPython = "conda::python";
 inline constexpr std::string_view kGpu = "gpu";
+inline constexpr std::string_view kGpuCode = "gpu-code";
+inline constexpr std::string_view kNvcc = "nvcc";
 inline constexpr std::string_view kDriver = "driver";
 inline constexpr std::string_view kGlibc = "glibc";
 inline constexpr std::string_view kCuda = "cuda";

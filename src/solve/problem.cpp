@@ -9,19 +9,19 @@ namespace envctl::solve {
 namespace {
 
 using Role = Node::Role;
+using Records = std::vector<const Record*>;
 
 class ProblemBuilder {
  public:
-  ProblemBuilder(const Manifest& manifest, const Request& request)
-      : manifest_(manifest), request_(request) {}
+  ProblemBuilder(const Manifest& manifest, const Goal& goal)
+      : manifest_(manifest), goal_(goal), candidates_(manifest, goal, problem_.offers) {}
 
   Problem build() && {
-    const bool has_base = std::ranges::any_of(
-        request_.extra, [](const Record& record) { return record.source == Source::base; });
-    const Record& root = make_root(has_base);
-    offer_candidates(root, has_base);
+    const Record& root = make_root();
+    offer_facts();
     node_for(root);
     for (NodeId id = 0; id < problem_.nodes.size(); ++id) add_edges(id);
+    add_exclusion_edges();
     find_rivals();
     rank();
     return std::move(problem_);
@@ -34,23 +34,27 @@ class ProblemBuilder {
     return kept;
   }
 
-  const Dependency* keep(std::string_view spec, std::string reason) {
-    return &problem_.made_dependencies.emplace_back(
-        Dependency{Requirement::parse(spec), std::move(reason)});
+  const Dependency* keep(Dependency dependency) {
+    return &problem_.made_dependencies.emplace_back(std::move(dependency));
   }
 
-  const Record& make_root(bool has_base) {
-    Record root{.name = "request", .source = Source::group};
-    for (const Requirement& package : request_.packages) root.depends.push_back({package, ""});
+  const Dependency* keep(std::string_view spec, std::string reason) {
+    return keep({Requirement::parse(spec), std::move(reason)});
+  }
+
+  const Record& make_root() {
+    Record root{.name = "request", .source = Source::group, .constrains = goal_.constraints};
+    for (const Requirement& package : goal_.packages) root.depends.push_back({package, ""});
     // Earlier choices get their best candidate first, so the stack goes before the rest.
     std::ranges::stable_sort(root.depends, {}, [&](const Dependency& each) {
       return std::pair(!manifest_.guards(each.requirement.name), each.requirement.name);
     });
-    root.depends.push_back({Requirement::parse("python"), ""});
-    if (request_.portable && !has_base && request_.use_conda) {
+    root.depends.insert(root.depends.end(), goal_.needs.begin(), goal_.needs.end());
+    root.depends.push_back({Requirement::parse(kPython), ""});
+    if (goal_.portable && !goal_.has_base() && goal_.use_conda) {
       root.depends.push_back({Requirement::parse(kPrivateGlibc), ""});
     }
-    if (const Profile* profile = request_.profile) {
+    if (const Profile* profile = goal_.profile) {
       profile_ = &keep({.name = "profile " + profile->name,
                         .source = Source::group,
                         .depends = profile->depends,
@@ -61,35 +65,11 @@ class ProblemBuilder {
     return keep(std::move(root), Role::request);
   }
 
-  void offer(const Record& record) {
-    problem_.offers[record.key()].push_back(&record);
-    for (const Capability& each : record.provides) {
-      if (each.name != record.key()) problem_.offers[each.name].push_back(&record);
-    }
-    for (const std::string& name : record.replaces) problem_.offers[name].push_back(&record);
-  }
-
-  void offer_candidates(const Record& root, bool has_base) {
-    const auto is_named = [&](const Record& record) {
-      const auto names = [&](const Dependency& each) { return record.satisfies(each.requirement); };
-      return std::ranges::any_of(root.depends, names) ||
-             (profile_ != nullptr && std::ranges::any_of(profile_->depends, names));
-    };
-    for (const auto* records : {&request_.extra, &manifest_.records}) {
-      for (const Record& record : *records) {
-        if (record.source == Source::conda_forge && !request_.use_conda) continue;
-        if (!record.on_request || is_named(record)) offer(record);
-      }
-    }
-    if (profile_ != nullptr) offer(*profile_);
-    for (Record& fact : target_records(request_.target)) offer(keep(std::move(fact), Role::target));
+  void offer_facts() {
+    if (profile_ != nullptr) candidates_.add(*profile_);
+    for (Record& fact : target_records(goal_.target)) candidates_.add(keep(std::move(fact), Role::target));
     // A base is what it is; only what we add to it needs a GPU to be chosen for.
-    for (Record& cuda : cuda_records(!has_base)) offer(keep(std::move(cuda), Role::package));
-  }
-
-  std::span<const Record* const> offers(std::string_view name) const {
-    const auto found = problem_.offers.find(name);
-    return found != problem_.offers.end() ? found->second : std::span<const Record* const>();
+    for (Record& cuda : cuda_records(!goal_.has_base())) candidates_.add(keep(std::move(cuda), Role::package));
   }
 
   NodeId node_for(const Record& record, const std::string& extra = "") {
@@ -111,17 +91,26 @@ class ProblemBuilder {
     const Record& record = *node.record;
     if (node.role == Role::request) add_givens(id);
     if (!node.extra.empty()) tie(id, record);
-    for (const Dependency& dependency : record.depends) add_need(id, node, dependency);
+    if (const Dependency* obstacle = node.role == Role::package ? candidates_.obstacle_to(record) : nullptr) {
+      if (!node.extra.empty()) return;
+      problem_.nodes[id].is_ruled_out = true;
+      const bool is_need = contains(record.depends, obstacle, [](const Dependency& each) { return &each; });
+      return is_need ? add_need(id, node, *obstacle) : add_exclusion(id, *obstacle);
+    }
+    for (const Dependency& dependency : record.depends) add_need(id, node, in_force(node, dependency));
     if (!node.extra.empty()) return;
 
-    for (const Dependency& constraint : record.constrains) add_exclusion(id, constraint);
+    for (const std::string& spec : record.recipe ? record.recipe->requirements : Strings()) {
+      add_need(id, node, in_force(node, *keep(spec, "")));
+    }
+    for (const Dependency& constraint : record.constrains) add_exclusion(id, in_force(node, constraint));
     if (record.glibc && record.source != Source::base) {
       add_need(id, node, *keep(fmt::format("{}>={}", kGlibc, record.glibc->str()), ""));
     }
-    if (std::string objection = gpu_objection(record, request_.target); !objection.empty()) {
+    if (std::string objection = gpu_objection(record, goal_.target); !objection.empty()) {
       problem_.edges.push_back({.from = id,
                                 .kind = Edge::Kind::needs,
-                                .dependency = keep("gpu-code", std::move(objection)),
+                                .dependency = keep(kGpuCode, std::move(objection)),
                                 .self_described = true});
     }
   }
@@ -131,7 +120,7 @@ class ProblemBuilder {
     for (const Record& record : problem_.made_records) {
       if (roles_.at(&record) == Role::target) tie(root, record);
     }
-    for (const Record& record : request_.extra) {
+    for (const Record& record : goal_.extra) {
       if (record.source != Source::base || !manifest_.guards(record)) continue;
       const Dependency* given = keep(
           record.key(), fmt::format("the base has {}, which is never replaced", record.label()));
@@ -140,39 +129,72 @@ class ProblemBuilder {
     if (profile_ != nullptr) tie(root, *profile_);
   }
 
+  const Dependency& in_force(const Node& node, const Dependency& dependency) {
+    if (goal_.overrides.empty() || node.role == Role::request || candidates_.pythons().empty()) return dependency;
+    const auto other = overridden(dependency, goal_, *candidates_.pythons().back()->version_as(kPython));
+    return other ? *keep(*other) : dependency;
+  }
+
   // The Pythons under which a dependency does not apply; unset if it applies under none.
-  std::optional<std::vector<const Record*>> exempt_pythons(const std::string& marker,
-                                                           const std::string& extra) const {
-    std::vector<const Record*> exempt;
-    if (marker.empty()) return extra.empty() ? std::optional(exempt) : std::nullopt;
-    for (const Record* python : offers("python")) {
-      const Version& version = *python->version_as("python");
+  const std::optional<Records>& exempt_pythons(const std::string& marker, const std::string& extra) {
+    const auto [place, is_new] = exempt_.try_emplace({marker, extra});
+    if (!is_new) return place->second;
+    Records exempt;
+    for (const Record* python : candidates_.pythons()) {
+      const Version& version = *python->version_as(kPython);
       const bool applies =
           marker_holds(marker, version, extra) && (extra.empty() || !marker_holds(marker, version));
       if (!applies) exempt.push_back(python);
     }
-    return exempt.size() < offers("python").size() ? std::optional(exempt) : std::nullopt;
+    if (exempt.size() < candidates_.pythons().size() || (marker.empty() && extra.empty())) place->second = exempt;
+    return place->second;
   }
 
-  bool pip_may_supply(const Node& node, const Dependency& dependency) const {
-    const Requirement& wanted = dependency.requirement;
-    return !wanted.is_conda() && !is_target_fact(wanted.name) && !manifest_.guards(wanted.name) &&
-           (dependency.reason.empty() || node.role != Role::package);
+  // Whether a provider could bring what no candidate gives.
+  bool may_be_found(const Node& node, const Dependency& dependency) {
+    const std::string& name = dependency.requirement.name;
+    const bool on_demand = goal_.gaps != Gaps::ordinary;
+    const bool is_curated = node.role == Role::package && !node.record->outside;
+    if (is_target_fact(name)) return false;
+    if (dependency.requirement.is_conda()) return on_demand && goal_.use_conda && !is_curated;
+    if (!dependency.requirement.url.empty()) return true;
+    if (manifest_.guards(name)) {
+      return on_demand && (manifest_.is_on_indexes(name) || manifest_.names.found_as.contains(name));
+    }
+    // With a reason and no candidate at all, the name may be a capability that is simply absent.
+    const bool is_overridden = contains(goal_.overrides, name, &Requirement::name);
+    if (is_curated && !dependency.reason.empty() && !is_overridden && manifest_.offering(name).empty()) return false;
+    return manifest_.is_on_indexes(name) && !(goal_.profile != nullptr && contains(goal_.profile->provides, name, &Capability::name));
+  }
+
+  // An outline passes a need on to the index's resolver. That knows by itself what the packages of
+  // an index need.
+  bool passes_on(NodeId id, const Node& node, const Dependency& dependency) {
+    const std::string& name = dependency.requirement.name;
+    if (goal_.gaps != Gaps::outline || !manifest_.is_on_indexes(name) || !may_be_found(node, dependency)) return false;
+    const Record& record = *node.record;
+    const bool is_direct = record.outside && record.source != Source::pypi && record.source != Source::conda_forge;
+    const auto is_indexed = [&](const Capability& each) { return manifest_.is_on_indexes(each.name); };
+    if (is_direct || std::ranges::none_of(record.distributions(), is_indexed)) {
+      problem_.edges.push_back({id, Edge::Kind::defers, &dependency});
+    }
+    return !contains(goal_.decided, name);
   }
 
   void add_need(NodeId id, const Node& node, const Dependency& dependency) {
     const Requirement& wanted = dependency.requirement;
-    const auto exempt = exempt_pythons(wanted.marker, node.extra);
-    const bool unknown = (wanted.name == kDriver && !request_.target.driver) ||
-                         (wanted.name == kGlibc && !request_.target.glibc);
-    if (!exempt || unknown) return;
+    const auto& exempt = exempt_pythons(wanted.marker, node.extra);
+    const bool unknown = (wanted.name == kDriver && !goal_.target.driver) ||
+                         (wanted.name == kGlibc && !goal_.target.glibc);
+    if (!exempt || unknown || passes_on(id, node, dependency)) return;
 
-    std::vector<const Record*> providers;
-    for (const Record* record : offers(wanted.name)) {
+    Records providers;
+    for (const Record* record : candidates_.offering(wanted.name)) {
       const bool right_place = wanted.url.empty() || record->outside;
       if (right_place && record->satisfies(wanted)) providers.push_back(record);
     }
-    if (providers.empty() && pip_may_supply(node, dependency)) {
+    const auto is_ruled_out = [&](const Record* each) { return candidates_.obstacle_to(*each) != nullptr; };
+    if (std::ranges::all_of(providers, is_ruled_out) && may_be_found(node, dependency)) {
       problem_.edges.push_back({id, Edge::Kind::defers, &dependency});
       return;
     }
@@ -185,22 +207,38 @@ class ProblemBuilder {
   }
 
   void add_exclusion(NodeId id, const Dependency& constraint) {
-    Edge edge{id, Edge::Kind::excludes, &constraint};
-    for (const Record* record : offers(constraint.requirement.name)) {
-      if (!record->satisfies(constraint.requirement)) edge.others.push_back(node_for(*record));
+    if (!exempt_pythons(constraint.requirement.marker, "")) return;
+    exclusions_.emplace_back(id, &constraint);
+  }
+
+  // Last, since only what something needs can be chosen, and so only that must be excluded.
+  void add_exclusion_edges() {
+    Offers reached;
+    for (const auto& [record, role, extra, is_ruled_out] : problem_.nodes) {
+      if (!extra.empty()) continue;
+      reached[record->key()].push_back(record);
+      for (const Capability& each : record->provides) {
+        if (each.name != record->key()) reached[each.name].push_back(record);
+      }
     }
-    if (!edge.others.empty()) problem_.edges.push_back(std::move(edge));
+    for (const auto& [id, constraint] : exclusions_) {
+      Edge edge{id, Edge::Kind::excludes, constraint};
+      for (const Record* record : reached[constraint->requirement.name]) {
+        if (!record->satisfies(constraint->requirement)) edge.others.push_back(node_for(*record));
+      }
+      if (!edge.others.empty()) problem_.edges.push_back(std::move(edge));
+    }
   }
 
   void find_rivals() {
     for (NodeId id = 0; id < problem_.nodes.size(); ++id) {
-      const auto& [record, role, extra] = problem_.nodes[id];
+      const auto& [record, role, extra, is_ruled_out] = problem_.nodes[id];
       if (role != Role::package || !extra.empty()) continue;
       std::set<std::string> names(record->replaces.begin(), record->replaces.end());
       names.insert(record->key());
       for (const Capability& capability : record->provides) names.insert(capability.name);
       for (const std::string& soname : record->sonames) {
-        if (!glob_match_any(manifest_.shared_sonames, soname)) names.insert(soname);
+        if (!glob_match_any(manifest_.names.shared_sonames, soname)) names.insert(soname);
       }
       for (const std::string& name : names) problem_.rivals[name].push_back(id);
     }
@@ -214,7 +252,7 @@ class ProblemBuilder {
     for (const Node& node : problem_.nodes) {
       const Record& record = *node.record;
       const bool kept =
-          !request_.preferred.empty() && request_.preferred.contains(identity_of(record));
+          !goal_.preferred.empty() && goal_.preferred.contains(identity_of(record));
       // Among builds of one version the file name decides, which favours the newer Python.
       merits.emplace_back(kept, record.source == Source::base || node.role == Role::target,
                           record.replaces.empty(), !record.version.is_prerelease(),
@@ -228,17 +266,31 @@ class ProblemBuilder {
   }
 
   const Manifest& manifest_;
-  const Request& request_;
+  const Goal& goal_;
   const Record* profile_ = nullptr;
   std::map<const Record*, Role> roles_;
   std::map<std::pair<const Record*, std::string>, NodeId> ids_;
+  std::map<std::pair<std::string, std::string>, std::optional<Records>> exempt_;
+  std::vector<std::pair<NodeId, const Dependency*>> exclusions_;
   Problem problem_;
+  Candidates candidates_;
 };
 
 }  // namespace
 
-Problem make_problem(const Manifest& manifest, const Request& request) {
-  return ProblemBuilder(manifest, request).build();
+std::optional<Dependency> overridden(const Dependency& dependency, const Goal& goal, const Version& python) {
+  const Requirement& wanted = dependency.requirement;
+  for (const Requirement& each : goal.overrides) {
+    if (each.name != wanted.name || !marker_holds(each.marker, python)) continue;
+    Dependency other{wanted, fmt::format("envctl.toml overrides its `{}{}`", wanted.name, wanted.versions.str())};
+    other.requirement.versions = each.versions;
+    return other;
+  }
+  return std::nullopt;
+}
+
+Problem make_problem(const Manifest& manifest, const Goal& goal) {
+  return ProblemBuilder(manifest, goal).build();
 }
 
 }  // namespace envctl::solve

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "solve/solve.hpp"
+#include "solve/candidates.hpp"
 
 namespace envctl::solve {
 
@@ -21,13 +21,15 @@ struct Node {
   const Record* record;
   Role role = Role::package;
   std::string extra;
+  /// It has one edge, which cannot hold.
+  bool is_ruled_out = false;
 };
 
 struct Edge {
   enum class Kind {
     needs,     ///< One of `others` must be chosen with `from`.
     excludes,  ///< None of `others` may be.
-    defers,    ///< Left to pip; no condition.
+    defers,    ///< Left to a provider; no condition.
   };
 
   NodeId from;
@@ -50,15 +52,18 @@ struct Problem {
   std::map<std::string, std::vector<NodeId>> rivals;
   /// Higher is better, by node.
   std::vector<int> preference;
-  /// Every candidate, reachable or not, by each name that it answers to.
-  std::map<std::string, std::vector<const Record*>, std::less<>> offers;
+  /// Every candidate, reachable or not, for each name that was met.
+  Offers offers;
 
   // What the graph points to that neither the manifest nor the request holds.
   std::deque<Record> made_records;
   std::deque<Dependency> made_dependencies;
 };
 
+/// A package's dependency as the goal's overrides have it; nothing if they leave it alone.
+std::optional<Dependency> overridden(const Dependency& dependency, const Goal& goal, const Version& python);
+
 /// The result points into both arguments.
-Problem make_problem(const Manifest& manifest, const Request& request);
+Problem make_problem(const Manifest& manifest, const Goal& goal);
 
 }  // namespace envctl::solve

@@ -98,7 +98,12 @@ std::vector<bool> reachable(const Problem& problem, std::span<const Edge* const>
 
 std::optional<std::vector<bool>> satisfy(const Problem& problem,
                                          std::span<const Edge* const> edges) {
-  const auto present = reachable(problem, edges, std::vector(problem.nodes.size(), true));
+  return satisfy(problem, edges, std::vector(problem.nodes.size(), true));
+}
+
+std::optional<std::vector<bool>> satisfy(const Problem& problem, std::span<const Edge* const> edges,
+                                         const std::vector<bool>& allowed) {
+  const auto present = reachable(problem, edges, allowed);
   SolvPool pool(problem, present);
   for (const auto& [name, rivals] : problem.rivals) {
     if (std::ranges::count_if(rivals, [&](NodeId node) { return present[node]; }) < 2) continue;

@@ -18,4 +18,8 @@ std::optional<std::vector<bool>> satisfy(const Problem& problem,
 std::vector<bool> reachable(const Problem& problem, std::span<const Edge* const> edges,
                             const std::vector<bool>& allowed);
 
+/// The same among the `allowed` nodes.
+std::optional<std::vector<bool>> satisfy(const Problem& problem, std::span<const Edge* const> edges,
+                                         const std::vector<bool>& allowed);
+
 }  // namespace envctl::solve

@@ -88,7 +88,7 @@ class Acquisition {
         .claim = [&](const Record& record) { return claim(record, step, reporter); },
         .receive = [&](const fetch::Delivery& delivery) { receive(delivery); },
         .scratch = scratch.path(),
-        .index_cache = store_.cache_folder("conda-index")};
+        .client_cache = store_.cache_folder("conda-index")};
     while (true) {
       fetch::deliver(std::move(wanted), options, receiver, step);
       wanted = std::exchange(busy_, {});

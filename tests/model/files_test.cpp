@@ -41,7 +41,7 @@ TEST(Target, JoinedFilesMergeToTheWeakestNode) {
 TEST(Project, ForgivesSpellingButNotMeaning) {
   const Project project = parse_project(
       "Profile = 'MSAMP_sm89'\npackages = 'Wandb'\n[target]\nglibc = 2.30\ngpus = [8.9]", "p");
-  EXPECT_THAT(project.request(),
+  EXPECT_THAT(project.request().lines(),
               ElementsAre("glibc 2.30", "gpu sm_89", "package wandb", "profile msamp-sm89"));
   EXPECT_THAT(error_of([] { parse_project("\npakages = []", "envctl.toml"); }),
               AllOf(HasSubstr("envctl.toml:2"), HasSubstr("did you mean `packages`")));

@@ -11,7 +11,7 @@ namespace {
 class Catalogue {
  public:
   Catalogue() {
-    manifest_.stack = {"python", "torch", "cuda", "nccl-api"};
+    manifest_.names.stack = {"python", "torch", "cuda", "nccl-api"};
     add("python 3.11");
     add("python 3.12");
   }
@@ -47,7 +47,7 @@ class Catalogue {
     return error_of([&] { solve(specs, target); });
   }
 
-  solve::Request request{.portable = false};
+  solve::Goal request{.portable = false};
 
  private:
   Manifest manifest_;
@@ -132,7 +132,7 @@ TEST(Solve, MarkersAndExtrasFollowTheChosenPython) {
   EXPECT_THAT(catalogue.choose({"a", "python<3.12"}), ElementsAre("a 1", "old 1", "python 3.11"));
 }
 
-TEST(Solve, UnknownPackagesAreLeftToPip) {
+TEST(Solve, UnknownPackagesAreLeftOpen) {
   Catalogue catalogue;
   catalogue.add("a 1", "depends=['six']");
   EXPECT_THAT(to_strings(catalogue.solve({"wandb", "a"}).unresolved), ElementsAre("wandb", "six"));
@@ -155,7 +155,7 @@ TEST(Solve, ABasesTorchIsNeverReplaced) {
   EXPECT_THAT(catalogue.refusal({"torch>=2.2"}, "gpus='89'"), HasSubstr("never replaced"));
 }
 
-TEST(Solve, AWishIsDroppedWithItsReason) {
+TEST(Solve, AnOptionalPackageIsDroppedWithItsReason) {
   Catalogue catalogue = torches();
   catalogue.add("engine 2", "depends=['cuda>=13']")
       .add_toml(

@@ -1,3 +1,4 @@
+#include "cli/help.hpp"
 #include "cli/options.hpp"
 #include "cli/syncing.hpp"
 
@@ -5,8 +6,8 @@ namespace envctl::cli {
 namespace {
 
 int add_packages(const Arguments& arguments, Console& console) {
-  if (arguments.operands.empty() && !arguments.has("--requirements") &&
-      !arguments.has("--editable")) {
+  const auto is_given = [&](const Option& option) { return arguments.has(long_name(option)); };
+  if (arguments.operands.empty() && std::ranges::none_of(package_options(), is_given)) {
     throw Error("`envctl add` needs a SPEC, `-r FILE` or `-e DIR`")
         .hint("see `envctl add --help`")
         .usage();
@@ -21,7 +22,7 @@ CommandSpec add_command() {
           .summary = "Add packages, changing as little else as possible",
           .operands = {"SPEC", "Packages as for pip, wheels, source folders or git URLs", 0,
                        Operands::kAny},
-          .options = wish_options() + sync_options(),
+          .options = package_options() + sync_options(),
           .examples = {"envctl add transformers 'datasets[audio]>=3' wandb",
                        "envctl add -r requirements.txt -e .",
                        "envctl add git+https://example.org/lab/tools.git@v1.2",

@@ -16,8 +16,8 @@ Path project_folder(const Arguments& arguments, Console& console) {
   }
   const auto has = [&](const char* option) { return arguments.has(option); };
   if (arguments.operands.empty() &&
-      std::ranges::none_of(std::array{"--profile", "--base", "--requirements", "--editable"},
-                           has)) {
+      std::ranges::none_of(
+          std::array{"--profile", "--base", "--requirements", "--editable", "--python"}, has)) {
     throw Error("there is no envctl.toml here or above, and nothing is asked for")
         .hint("name a profile or packages, as in `envctl create --profile cpu`")
         .usage();
@@ -112,7 +112,7 @@ CommandSpec create_command() {
   return {.name = "create",
           .summary = "Write envctl.toml and envctl.lock, and make the environment",
           .operands = {"SPEC", "Packages, written as for pip", 0, Operands::kAny},
-          .options = own + wish_options() + target_options() + sync_options(),
+          .options = own + package_options() + target_options() + sync_options(),
           .examples = {"envctl create --profile cpu",
                        "envctl create --profile megatron --gpu A100 --driver 535.104.05",
                        "envctl create --gpu sm_89 'torch==2.2.*' 'python==3.11.*' wandb",

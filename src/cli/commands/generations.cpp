@@ -18,7 +18,8 @@ std::string format_time(std::time_t time, const char* format) {
 }
 
 Strings request_of(const env::Generation& generation) {
-  return is_file(generation.lock_file()) ? read_lock(generation.lock_file()).request : Strings();
+  return is_file(generation.lock_file()) ? read_lock(generation.lock_file()).request.lines()
+                                         : Strings();
 }
 
 // How its request differs from its parent's, as in "+wandb -timm".

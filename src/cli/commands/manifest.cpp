@@ -1,7 +1,7 @@
 #include "base/json.hpp"
+#include "catalog/curate.hpp"
+#include "catalog/proofs.hpp"
 #include "cli/options.hpp"
-#include "ops/curate.hpp"
-#include "ops/prove.hpp"
 
 namespace envctl::cli {
 namespace {
@@ -13,21 +13,21 @@ int manifest_add(const Arguments& arguments, Console& console) {
         .hint("name one with `--manifest DIR`, and give `envctl create` the same")
         .usage();
   }
-  ops::Curation curation{*folder, arguments.operands, {}, !arguments.has("--no-deps")};
+  catalog::Curation curation{*folder, arguments.operands, {}, !arguments.has("--no-deps")};
   const std::string pythons = arguments.value("--python").value_or("3.11,3.12");
   for (const std::string_view each : split(pythons, ','))
     curation.pythons.push_back(Version::parse(each));
-  const auto written = ops::curate(curation, console);
+  const auto written = catalog::curate(curation, console);
   console.note(fmt::format("Wrote {} into {}", counted(written.size(), "record"), *folder));
   return kDone;
 }
 
 int manifest_check(const Arguments& arguments, Console& console) {
-  const auto proofs = ops::prove(stated_manifest(arguments));
-  const auto failed = [](const ops::Proof& proof) { return !proof.failure.empty(); };
+  const auto proofs = catalog::prove(stated_manifest(arguments));
+  const auto failed = [](const catalog::Proof& proof) { return !proof.failure.empty(); };
   Json list = Json::array();
   std::vector<Strings> rows;
-  for (const ops::Proof& proof : proofs) {
+  for (const catalog::Proof& proof : proofs) {
     const std::string target = describe(proof.target);
     list.push_back({{"subject", proof.subject},
                     {"target", target},
@@ -40,7 +40,7 @@ int manifest_check(const Arguments& arguments, Console& console) {
   } else {
     console.print_table(rows);
   }
-  for (const ops::Proof& proof : proofs) {
+  for (const catalog::Proof& proof : proofs) {
     if (!failed(proof)) continue;
     console.print_error(Error("{} ({}): {}", proof.subject, describe(proof.target), proof.failure));
   }

@@ -16,7 +16,8 @@ int list_profiles(const Arguments& arguments, Console& console) {
     report["profiles"].push_back(
         {{"name", profile.name}, {"evidence", evidence}, {"summary", profile.summary}});
   }
-  for (const Record& record : manifest.records) {
+  for (const Record* each : manifest.records_but_conda()) {
+    const Record& record = *each;
     if (!record.recipe) continue;
     const std::string evidence(evidence_name(record.evidence.value_or(Evidence::solved)));
     recipes.push_back({record.name, record.version.str(), evidence});

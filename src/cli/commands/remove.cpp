@@ -1,7 +1,7 @@
 #include <set>
 
 #include "cli/syncing.hpp"
-#include "ops/wishes.hpp"
+#include "ops/add_request.hpp"
 
 namespace envctl::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include "cli/reading.hpp"
 #include "cli/syncing.hpp"
 #include "cluster/slurm.hpp"
-#include "ops/resolve.hpp"
+#include "ops/locking.hpp"
 
 namespace envctl::cli {
 namespace {

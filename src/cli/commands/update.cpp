@@ -1,15 +1,15 @@
 #include "cli/options.hpp"
 #include "cli/syncing.hpp"
-#include "ops/anchors.hpp"
 #include "ops/why.hpp"
+#include "resolve/resolve.hpp"
 
 namespace envctl::cli {
 namespace {
 
 int update_packages(const Arguments& arguments, Console& console) {
   const ops::Workspace workspace = project_workspace(arguments, console);
-  ops::Refresh refresh{.everything = arguments.operands.empty()};
-  if (arguments.has("--stack")) refresh.names = ops::anchor_names();
+  resolve::Refresh refresh{.everything = arguments.operands.empty()};
+  if (arguments.has("--stack")) refresh.names = StackNames::builtin().held;
   if (!arguments.operands.empty() && is_file(workspace.lock_file())) {
     const Lock lock = read_lock(workspace.lock_file());
     for (const std::string& typed : arguments.operands) {

@@ -9,11 +9,7 @@ namespace {
 
 // A lock names its profile, and the manifests say what that asks for.
 std::optional<Profile> profile_of(const Lock& lock, const ops::Workspace& workspace) {
-  std::string name;
-  for (const std::string& line : lock.request) {
-    const auto [kind, value] = split_once(line, " ");
-    if (kind == "profile") name = value;
-  }
+  const std::string name = lock.request.profile();
   if (name.empty()) return std::nullopt;
   const Manifest manifest = ops::manifest_of(workspace, lock);
   const auto found = std::ranges::find(manifest.profiles, name, &Profile::name);

@@ -1,0 +1,1 @@
+envctl_layer(catalog USES envctl::elf envctl::solve envctl::store)

@@ -1,0 +1,49 @@
+// A manifest's records by the names that they answer to. A built-in file is parsed only when one of
+// its names is first asked for, so a command pays for the packages that it reaches and no others.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/embedded.hpp"
+#include "model/rule.hpp"
+
+namespace envctl {
+
+/// For one thread. Records keep their addresses, and have `rules` applied when they are handed out.
+class RecordTable {
+ public:
+  RecordTable() = default;
+  RecordTable(RecordTable&&) = default;
+  RecordTable& operator=(RecordTable&&) = default;
+
+  /// It replaces an earlier record of the same identity.
+  void add(Record record) { added_.push_back(std::move(record)); }
+  /// A file `packages/SOURCE/NAME.toml`, as `envctl manifest add` writes it.
+  void add_unread(const EmbeddedFile& file) { unread_.push_back({&file}); }
+
+  std::span<const Record* const> offering(std::string_view name, std::span<const Rule> rules);
+  std::vector<const Record*> all(bool with_conda, std::span<const Rule> rules);
+
+ private:
+  struct UnreadFile {
+    const EmbeddedFile* file;
+    bool is_read = false;
+  };
+
+  void take_added(std::span<const Rule> rules);
+  void index_unread(std::span<const Rule> rules);
+  void read(UnreadFile& unread, std::span<const Rule> rules);
+  void insert(Record record);
+
+  std::vector<Record> added_;
+  std::vector<UnreadFile> unread_;
+  std::multimap<std::string, size_t, std::less<>> unread_by_name_;
+  std::deque<Record> records_;
+  std::map<std::string, std::vector<const Record*>, std::less<>> by_name_;
+};
+
+}  // namespace envctl

@@ -1,0 +1,28 @@
+// From a project file to a lock.
+#pragma once
+
+#include <optional>
+
+#include "model/lock.hpp"
+#include "model/manifest.hpp"
+#include "model/project.hpp"
+#include "ops/workspace.hpp"
+#include "resolve/resolve.hpp"
+
+namespace envctl::ops {
+
+/// The built-in manifest and the project's own.
+Manifest project_manifest(const Workspace& workspace, const Project& project);
+
+/// The same for the project that a lock was made for, as far as its folders are still there.
+Manifest manifest_of(const Workspace& workspace, const Lock& lock);
+
+/// Why a lock does not serve the project as things stand now; empty if it does.
+std::string staleness(const Workspace& workspace, const Project& project, const Lock& lock);
+
+/// Solves the project, changing as little of `old` as it can. Only packages outside the manifest
+/// need the network or the store.
+Lock make_lock(const Workspace& workspace, const Project& project, const std::optional<Lock>& old,
+               const resolve::Refresh& refresh, const Repairs& repairs);
+
+}  // namespace envctl::ops

@@ -1,0 +1,1 @@
+envctl_layer(providers USES envctl::build envctl::catalog envctl::host envctl::resolve)

@@ -1,0 +1,112 @@
+#include "providers/live.hpp"
+
+#include "base/hash.hpp"
+#include "catalog/conda_solve.hpp"
+#include "catalog/measure.hpp"
+#include "model/record_file.hpp"
+#include "providers/direct_references.hpp"
+#include "providers/python_indexes.hpp"
+#include "providers/recipe_inference.hpp"
+#include "store/acquire.hpp"
+
+namespace envctl::providers {
+namespace {
+
+std::optional<Record> read_measured(const Path& file) {
+  try {
+    if (is_file(file)) return read_record(Toml::read(file).at("package").items().front());
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is measured again
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+resolve::IndexAnswer LiveProviders::resolve_on_indexes(const resolve::IndexQuery& query) {
+  try {
+    return ask_indexes(query, context_());
+  } catch (Error& error) {
+    if (error.kind() != Error::Kind::not_found) throw;
+    Strings known;
+    for (const Record* record : manifest_.records_but_conda()) known.push_back(record->name);
+    const auto near =
+        contains(known, error.subject()) ? std::nullopt : closest(error.subject(), known);
+    if (!near) throw;
+    throw std::move(error).hint("did you mean `{}`?", *near);
+  }
+}
+
+std::map<std::string, std::set<std::string>> LiveProviders::pythons_with_wheels(
+    const std::vector<Capability>& releases, const resolve::IndexQuery& query) {
+  return wheels_by_python(releases, query, manifest_.names.pythons, context_());
+}
+
+std::vector<Record> LiveProviders::resolve_on_conda(const resolve::CondaQuery& query) {
+  const build::Context context = context_();
+  const Step step(
+      context.reporter,
+      "Asking conda-forge for " + query.requirements.front().name.substr(kCondaPrefix.size()), 0);
+  const catalog::CondaPlatform platform{query.cuda ? query.cuda->str() : "",
+                                        query.glibc.leading(2)};
+  // The client has no ranges that hold only if a package is there, so a broken one is asked for.
+  for (std::vector<Requirement> wanted = query.requirements;;) {
+    std::vector<Record> records =
+        catalog::solve_on_conda(wanted, platform, context.store.scratch().path());
+    const auto is_broken = [&](const Requirement& limit) {
+      const auto found = std::ranges::find(records, limit.name, &Record::key);
+      return found != records.end() && !found->satisfies(limit) &&
+             !contains(wanted, limit.str(), &Requirement::str);
+    };
+    const auto broken = std::ranges::find_if(query.constraints, is_broken);
+    if (broken == query.constraints.end()) return records;
+    wanted.push_back(*broken);
+  }
+}
+
+void LiveProviders::measure(std::vector<Record>& records) {
+  const build::Context context = context_();
+  // What is measured adds to what the index said, so that is part of the key.
+  const auto file_of = [&](const Record& record) {
+    return context.store.cache_folder("measured") /
+           (sha256(format_record_file({record})) + ".toml");
+  };
+  std::vector<Record> unknown;
+  std::vector<Record*> places;
+  for (Record& record : records) {
+    if (auto measured = read_measured(file_of(record))) {
+      measured->extras = std::move(record.extras);
+      record = *std::move(measured);
+    } else {
+      unknown.push_back(record);
+      places.push_back(&record);
+    }
+  }
+  const auto entries = store::acquire(context.store, unknown, context.fetch, context.reporter);
+  for (size_t i = 0; i < unknown.size(); ++i) {
+    Record& record = *places[i];
+    catalog::measure_entry(record, manifest_, entries[i]);
+    // conda-forge's own metadata keeps its libraries apart, and says which glibc they need.
+    if (record.source == Source::conda_forge && !manifest_.guards(record)) {
+      record.sonames.clear();
+      record.gpu_code.clear();
+      std::erase_if(record.depends, [](const Dependency& each) { return !each.reason.empty(); });
+    }
+    replace_file(file_of(unknown[i]), format_record_file({record}));
+  }
+}
+
+Record LiveProviders::direct_reference(const Requirement& wanted, bool editable) {
+  const auto known = references_.find(wanted.str());
+  if (known != references_.end()) return known->second;
+  return references_[wanted.str()] = record_of_reference(wanted, editable, manifest_, context_());
+}
+
+bool LiveProviders::is_unchanged(const Record& locked) {
+  return source_drift(locked, options_).empty();
+}
+
+bool LiveProviders::infer_recipe(Record& source, resolve::Inference& state, const Lock& lock) {
+  return RecipeInferrer(manifest_, use_conda_, context_()).advance(source, state, lock);
+}
+
+}  // namespace envctl::providers

@@ -1,0 +1,137 @@
+#include "providers/python_indexes.hpp"
+
+#include "base/hash.hpp"
+#include "catalog/measure.hpp"
+#include "fetch/fetch.hpp"
+#include "fetch/uv.hpp"
+#include "store/acquire.hpp"
+
+namespace envctl::providers {
+namespace {
+
+fetch::UvJob job_for(const resolve::IndexQuery& query, const build::Context& context) {
+  fetch::UvJob job{.python = query.python,
+                   .glibc = query.glibc,
+                   .requirements = query.requirements,
+                   .constraints = query.constraints,
+                   .overrides = query.overrides,
+                   .excluded = query.excluded,
+                   .wheels_only = query.wheels_only,
+                   .preferred = query.preferred,
+                   .indexes = fetch::usable_indexes(context.fetch.indexes, context.fetch.project),
+                   .exclude_newer = query.exclude_newer};
+  for (const auto& [name, version, requirements, is_from_pypi] : query.known) {
+    job.given.push_back({name, version, requirements, !is_from_pypi});
+  }
+  return job;
+}
+
+Record record_of(const fetch::IndexRelease& release) {
+  const fetch::IndexFile& file = release.files.front();
+  Record record{.name = release.name,
+                .version = release.version,
+                .file = file.name,
+                .sha256 = file.sha256,
+                .size = file.size,
+                .outside = true};
+  if (!file.path.empty()) {
+    record.sha256 = sha256_file(file.path);
+    record.size = fs::file_size(file.path);
+  }
+  if (!is_sha256(record.sha256) || contains(record.file, "/")) {
+    throw Error("the index gives no SHA-256 for `{}`", record.file)
+        .hint("download the file, and name it by its path");
+  }
+  if (record.is_wheel()) {
+    record.glibc = WheelName::parse(record.file).glibc();
+  } else {
+    record.recipe.emplace();
+  }
+  return record;
+}
+
+void describe(Record& record, const WheelMetadata& metadata) {
+  record.depends = catalog::wheel_dependencies(record.file, metadata);
+  record.extras = metadata.extras;
+}
+
+// uv keeps no metadata for a wheel that it had whole: one in a directory, or on a plain web server.
+void describe_from_files(std::vector<Record> wheels, const build::Context& context,
+                         std::vector<Record>& found) {
+  const auto entries = store::acquire(context.store, wheels, context.fetch, context.reporter);
+  for (size_t i = 0; i < wheels.size(); ++i) {
+    describe(wheels[i], catalog::metadata_of_wheel(entries[i]));
+    found.push_back(std::move(wheels[i]));
+  }
+}
+
+}  // namespace
+
+resolve::IndexAnswer ask_indexes(const resolve::IndexQuery& query, const build::Context& context) {
+  const TempFolder scratch = context.store.scratch();
+  fetch::Uv uv(context.store.cache_folder("uv"), scratch.path());
+  const std::vector<fetch::IndexRelease> releases = [&] {
+    const Step step(context.reporter, "Resolving for Python " + query.python.leading(2), 0);
+    return uv.resolve(job_for(query, context));
+  }();
+
+  resolve::IndexAnswer answer;
+  std::vector<Record> undescribed;
+  for (const fetch::IndexRelease& release : releases) {
+    const auto is_it = [&](const resolve::KnownRelease& each) {
+      return each.name == release.name && each.version == release.version;
+    };
+    if (std::ranges::any_of(query.known, is_it)) {
+      answer.known.push_back({release.name, release.version});
+      continue;
+    }
+    Record record = record_of(release);
+    const Path& path = release.files.front().path;
+    if (record.is_wheel() && !path.empty()) {
+      describe(record, with_context(path.native(), [&] {
+                 return catalog::metadata_of_wheel(context.store.add_archive(record.sha256, path));
+               }));
+    } else if (const auto metadata = uv.metadata_of(release)) {
+      describe(record, *metadata);
+    } else if (record.is_wheel()) {
+      undescribed.push_back(std::move(record));
+      continue;
+    } else {
+      throw Error("uv left no metadata for `{}`", record.file)
+          .hint("download the file, and name it by its path");
+    }
+    answer.found.push_back(std::move(record));
+  }
+  describe_from_files(std::move(undescribed), context, answer.found);
+  return answer;
+}
+
+std::map<std::string, std::set<std::string>> wheels_by_python(
+    const std::vector<Capability>& releases, const resolve::IndexQuery& query,
+    const Strings& pythons, const build::Context& context) {
+  fetch::UvJob job{.python = query.python,
+                   .glibc = query.glibc,
+                   .indexes = fetch::usable_indexes(context.fetch.indexes, context.fetch.project),
+                   .with_dependencies = false,
+                   .lists_all_files = true};
+  for (const auto& [name, version] : releases) {
+    job.requirements.push_back(Requirement::parse(fmt::format(
+        "{}=={}; python_full_version == '{}'", name, version.str(), query.python.leading(3))));
+  }
+  const TempFolder scratch = context.store.scratch();
+  std::map<std::string, std::set<std::string>> found;
+  for (const fetch::IndexRelease& release :
+       fetch::Uv(context.store.cache_folder("uv"), scratch.path()).resolve(job)) {
+    for (const fetch::IndexFile& file : release.files) {
+      if (!glob_match("*manylinux*x86_64.whl", file.name)) continue;
+      const Specifier range = Specifier::parse(WheelName::parse(file.name).python_range());
+      for (const std::string& series : pythons) {
+        if (contains(file.name, "-cp3") && range.contains(Version::parse(series)))
+          found[release.name].insert(series);
+      }
+    }
+  }
+  return found;
+}
+
+}  // namespace envctl::providers

@@ -1,0 +1,1 @@
+envctl_layer(resolve USES envctl::solve)

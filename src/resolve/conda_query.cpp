@@ -1,0 +1,98 @@
+#include "resolve/conda_query.hpp"
+
+#include "resolve/index_query.hpp"
+#include "solve/platform.hpp"
+
+namespace envctl::resolve {
+namespace {
+
+// conda-forge's packages compile kernels as they run, so the driver must read that CUDA's PTX.
+std::optional<Version> newest_cuda(const solve::Goal& goal) {
+  if (goal.target.gpus.empty() || goal.is_cpu_only()) return std::nullopt;
+  std::optional<Version> newest;
+  for (const CudaRelease& release : cuda_releases()) {
+    const auto runs_on = [&](Gpu gpu) { return release.supports(gpu); };
+    if (goal.target.driver && *goal.target.driver < release.driver) continue;
+    if (std::ranges::all_of(goal.target.gpus, runs_on)) newest = release.version;
+  }
+  return newest;
+}
+
+Requirement exactly(const Record& record) {
+  return {.name = record.key(),
+          .versions = Specifier::parse("==" + record.version.str()),
+          .build = record.build};
+}
+
+}  // namespace
+
+Requirement as_conda(const Requirement& wanted, const StackNames& names) {
+  if (wanted.is_conda()) return wanted;
+  const auto renamed = names.conda_names.find(wanted.name);
+  return {.name = std::string(kCondaPrefix) +
+                  (renamed != names.conda_names.end() ? renamed->second : wanted.name),
+          .versions = wanted.versions};
+}
+
+std::vector<Requirement> conda_needs_of(const solve::Solution& solution, const solve::Goal& goal,
+                                        const Manifest& manifest, const Indexes& indexes) {
+  std::vector<Requirement> needs;
+  if (!goal.use_conda) return needs;
+  for (const Requirement& wanted : solution.unresolved) {
+    const auto found_as = manifest.names.found_as.find(wanted.name);
+    const bool is_cpu_build = goal.is_cpu_only() && contains(manifest.names.held, wanted.name) &&
+                              solution.lock.provider_of(wanted.name) == nullptr &&
+                              wanted.url.empty() && index_of(indexes, wanted.name) == nullptr;
+    if (found_as != manifest.names.found_as.end() && found_as->second.starts_with(kCondaPrefix)) {
+      needs.push_back({.name = found_as->second, .versions = wanted.versions});
+    } else if (wanted.is_conda() || is_cpu_build) {
+      needs.push_back(as_conda(wanted, manifest.names));
+    }
+  }
+  // All else is chosen for one Python, so that comes first.
+  if (contains(needs, solve::kCondaPython, &Requirement::name)) {
+    std::erase_if(needs, [](const Requirement& each) { return each.name != solve::kCondaPython; });
+  }
+  return needs;
+}
+
+CondaQuery make_conda_query(std::vector<Requirement> wanted, const Lock& lock,
+                            const solve::Goal& goal, const Manifest& manifest) {
+  CondaQuery query{.requirements = std::move(wanted),
+                   .cuda = newest_cuda(goal),
+                   .glibc = usable_glibc(goal, manifest)};
+  const auto is_python = [](const Requirement& each) { return each.name == solve::kCondaPython; };
+  if (std::ranges::all_of(query.requirements, is_python)) return query;
+  std::ranges::copy_if(goal.packages, std::back_inserter(query.requirements),
+                       &Requirement::is_conda);
+  for (const Record& record : lock.packages) {
+    if (record.source == Source::conda_forge && manifest.guards(record))
+      query.requirements.push_back(exactly(record));
+  }
+  const auto locked = lock.version_of(solve::kCuda);
+  if (locked) query.cuda = locked;
+  if (query.cuda) {
+    const Specifier range =
+        Specifier::parse(locked ? fmt::format("=={}.*", locked->str()) : "<=" + query.cuda->str());
+    query.constraints.push_back(
+        as_conda({.name = std::string(solve::kCuda), .versions = range}, manifest.names));
+  }
+  return query;
+}
+
+const Record* conda_host_of(const Record& release, const std::vector<Record>& chosen,
+                            const StackNames& names) {
+  const bool is_pure = release.file.ends_with("-any.whl") && !contains(names.family, release.name);
+  if (!release.outside || release.source != Source::pypi || is_pure) return nullptr;
+  for (const Record& other : chosen) {
+    const auto is_its_host = [&](const Capability& each) {
+      return contains(names.held, each.name) && release.needs(each.name);
+    };
+    if (other.source == Source::conda_forge &&
+        std::ranges::any_of(other.distributions(), is_its_host))
+      return &other;
+  }
+  return nullptr;
+}
+
+}  // namespace envctl::resolve

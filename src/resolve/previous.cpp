@@ -1,0 +1,135 @@
+#include "resolve/previous.hpp"
+
+#include "solve/platform.hpp"
+
+namespace envctl::resolve {
+namespace {
+
+using Kind = Request::Kind;
+
+// The manifest's record, which is whole, and is as it was before a local source took its place.
+const Record* as_in_manifest(const Record& locked, const Manifest& manifest) {
+  if (!locked.recipe) return manifest.find(locked);
+  for (const Record* each : manifest.offering(locked.key())) {
+    if (each->recipe && each->label() == locked.label()) return each;
+  }
+  return nullptr;
+}
+
+bool is_named_as_before(const Record& locked, const Project& project) {
+  const auto names_place = [&](const Requirement& wanted) {
+    return wanted.name == locked.name && !wanted.url.empty();
+  };
+  return std::ranges::any_of(project.packages, names_place) &&
+         locked.editable == contains(project.editable, locked.name);
+}
+
+class Keeper {
+ public:
+  Keeper(const Input& input, Providers& providers)
+      : input_(input),
+        providers_(providers),
+        change_(RequestChange::between(input.previous->request, input.project.request())),
+        respelled_(change_.added.requirements()),
+        // Under another profile the old choices mean little, and would hold torch back.
+        keeps_stack_(!change_.added.has(Kind::profile)) {}
+
+  Kept keep() && {
+    kept_.python = input_.previous->version_of(solve::kPython);
+    for (Record locked : input_.previous->packages) {
+      locked.build_only = false;
+      locked.prebuilt.reset();
+      if (input_.refresh.covers(locked)) {
+        note_stale(locked);
+      } else if (locked.outside) {
+        keep_found(std::move(locked));
+      } else if (keeps_stack_) {
+        keep_curated(std::move(locked));
+      }
+    }
+    return std::move(kept_);
+  }
+
+ private:
+  void note_stale(const Record& locked) {
+    const auto names_it = [&](const std::string& name) { return locked.version_as(name) != nullptr; };
+    const bool is_named = std::ranges::any_of(input_.refresh.names, names_it);
+    if (locked.source == Source::pypi && (locked.outside || (is_named && !input_.manifest.guards(locked)))) {
+      kept_.stale.push_back(locked.name);
+    }
+  }
+
+  void prefer(const Record& record) {
+    kept_.identities.insert(solve::identity_of(record));
+    for (Capability& each : record.distributions()) kept_.versions.push_back(std::move(each));
+  }
+
+  bool is_cut_for_this_request() const {
+    return !change_.touches(Kind::override) && !change_.touches(Kind::index) && !change_.touches(Kind::exclude_newer);
+  }
+
+  void keep_found(Record locked) {
+    if (!keeps_stack_ && (input_.manifest.guards(locked) || locked.source == Source::conda_forge)) return;
+    prefer(locked);
+    const auto has_new_extras = [&](const Requirement& wanted) {
+      return locked.version_as(wanted.name) != nullptr && (!wanted.extras.empty() || !wanted.url.empty());
+    };
+    if (std::ranges::any_of(respelled_, has_new_extras) || !is_cut_for_this_request()) return;
+    if (is_direct_reference(locked) &&
+        (!is_named_as_before(locked, input_.project) || !providers_.is_unchanged(locked))) {
+      return;
+    }
+    (locked.source == Source::conda_forge ? kept_.records : kept_.for_python).push_back(std::move(locked));
+  }
+
+  void keep_curated(Record locked) {
+    const Record* whole = as_in_manifest(locked, input_.manifest);
+    prefer(whole != nullptr ? *whole : locked);
+    if (whole != nullptr) {
+      // It stood in for another package, which the manifest does not say.
+      if (locked.provides.size() > whole->provides.size() || locked.replaces != whole->replaces) {
+        Record& again = kept_.for_python.emplace_back(*whole);
+        again.provides = locked.provides;
+        again.replaces = locked.replaces;
+      }
+      return;
+    }
+    // A later manifest may drop a record. A project that has it locked keeps it until `update`,
+    // unless it has itself let go of a manifest.
+    const bool was_offered = locked.source != Source::base && locked.source != Source::group &&
+                             (locked.source != Source::path || !locked.recipe);
+    if (was_offered && !change_.removed.has(Kind::manifest)) kept_.records.push_back(std::move(locked));
+  }
+
+  const Input& input_;
+  Providers& providers_;
+  RequestChange change_;
+  std::vector<Requirement> respelled_;
+  bool keeps_stack_;
+  Kept kept_;
+};
+
+}  // namespace
+
+bool Refresh::covers(const Record& locked) const {
+  return everything || std::ranges::any_of(names, [&](const std::string& name) {
+           return locked.version_as(name) != nullptr;
+         });
+}
+
+Kept keep_from_previous(const Input& input, Providers& providers) {
+  return input.previous != nullptr ? Keeper(input, providers).keep() : Kept();
+}
+
+bool wants_index(const Input& input, const Kept& kept, const Lock& lock) {
+  if (!kept.stale.empty()) return true;
+  // Where a range leaves out a recipe's newest release, its older one may be years behind.
+  return std::ranges::any_of(input.project.packages, [&](const Requirement& wanted) {
+    const Record* chosen = lock.provider_of(wanted.name);
+    if (chosen == nullptr || !chosen->covers || chosen->outside || wanted.versions.str().starts_with("==")) return false;
+    const auto is_left_out = [&](const Record* each) { return each->version > chosen->version && !each->satisfies(wanted); };
+    return !kept.identities.contains(solve::identity_of(*chosen)) && std::ranges::any_of(input.manifest.offering(wanted.name), is_left_out);
+  });
+}
+
+}  // namespace envctl::resolve

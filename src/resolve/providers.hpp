@@ -1,0 +1,86 @@
+// All that the resolver learns from outside. It does no I/O of its own, so tests give it fakes.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "model/lock.hpp"
+
+namespace envctl::resolve {
+
+/// A release whose requirements envctl knows, so that no file is fetched to learn them.
+struct KnownRelease {
+  std::string name;
+  Version version;
+  std::vector<Requirement> requirements;
+  /// It is PyPI's own release. Any other is taken before what an index has.
+  bool is_from_pypi = false;
+};
+
+struct IndexQuery {
+  Version python;
+  /// The newest that a wheel may need.
+  Version glibc;
+  /// Earlier ones get their best release first.
+  std::vector<Requirement> requirements;
+  std::vector<Requirement> constraints;
+  std::vector<Requirement> overrides;
+  /// Names that something else supplies. Needs of them are left out, and no index is asked.
+  Strings excluded;
+  Strings wheels_only;
+  std::vector<Capability> preferred;
+  std::vector<KnownRelease> known;
+  Indexes indexes;
+  /// A day, as YYYY-MM-DD; empty for no limit.
+  std::string exclude_newer;
+};
+
+struct IndexAnswer {
+  /// The chosen ones among the query's `known`.
+  std::vector<Capability> known;
+  /// The others, as their metadata has them. An sdist has an empty recipe.
+  std::vector<Record> found;
+};
+
+struct CondaQuery {
+  std::vector<Requirement> requirements;
+  /// Ranges that hold if a package is in the answer.
+  std::vector<Requirement> constraints;
+  /// The newest CUDA that builds may use; none for CPU builds.
+  std::optional<Version> cuda;
+  Version glibc;
+};
+
+/// How much is known of how to build a source that no recipe covers.
+enum class Inference { unread, lacks_metadata, read };
+
+/// Errors have the kinds `conflict`, `not_found` and `unreachable`.
+class Providers {
+ public:
+  virtual ~Providers() = default;
+
+  virtual IndexAnswer resolve_on_indexes(const IndexQuery& query) = 0;
+  /// By name, the Pythons, such as "3.11", for which these sdists' releases have wheels.
+  virtual std::map<std::string, std::set<std::string>> pythons_with_wheels(
+      const std::vector<Capability>& releases, const IndexQuery& query) = 0;
+  virtual std::vector<Record> resolve_on_conda(const CondaQuery& query) = 0;
+  /// Fetches the files, and adds to the records what only those show.
+  virtual void measure(std::vector<Record>& records) = 0;
+
+  /// The record of a requirement with a `url`. A source's has an empty recipe.
+  virtual Record direct_reference(const Requirement& wanted, bool editable) = 0;
+  /// Whether a locked direct reference is still as it was.
+  virtual bool is_unchanged(const Record& locked) = 0;
+  /// Adds what can be learned of a source with this lock, which holds it. Returns whether the
+  /// record changed, and so must be solved again.
+  virtual bool infer_recipe(Record& source, Inference& state, const Lock& lock) = 0;
+};
+
+/// Whether a record was named by its path or URL.
+inline bool is_direct_reference(const Record& record) {
+  return record.outside && (record.source == Source::path || record.source == Source::git);
+}
+
+}  // namespace envctl::resolve

@@ -1,0 +1,173 @@
+#include "resolve/resolve.hpp"
+
+#include "resolve/build_only.hpp"
+#include "resolve/held_packages.hpp"
+#include "resolve/python_choice.hpp"
+#include "solve/attempt.hpp"
+#include "solve/platform.hpp"
+#include "solve/remedy.hpp"
+
+namespace envctl::resolve {
+namespace {
+
+// Left to an index, `cpu` would install a stranger's package of that name.
+void refuse_profiles_as_packages(const Project& project, const Manifest& manifest) {
+  for (const Requirement& wanted : project.packages) {
+    if (wanted.str() != wanted.name || !contains(manifest.profiles, wanted.name, &Profile::name))
+      continue;
+    if (manifest.guards(wanted.name) || !manifest.offering(wanted.name).empty()) continue;
+    throw Error("`{}` is a profile", wanted.name)
+        .hint("write `--profile {0}`; for PyPI's package of that name, write `{0}>0`", wanted.name)
+        .about(wanted.name);
+  }
+}
+
+void require_folders_for_editable(const Project& project) {
+  for (const std::string& name : project.editable) {
+    const auto wanted = std::ranges::find(project.packages, name, &Requirement::name);
+    if (wanted != project.packages.end() && !wanted->url.empty()) continue;
+    throw Error("`{}` is listed as editable, and no directory is named for it", name)
+        .hint("put `{} @ ./DIRECTORY` among the packages in envctl.toml", name)
+        .about(name);
+  }
+}
+
+solve::Goal goal_of(const Input& input, const Kept& kept, std::vector<Dependency> pins) {
+  const Project& project = input.project;
+  solve::Goal goal{
+      .profile = project.profile.empty() ? nullptr : &input.manifest.profile(project.profile),
+      .packages = project.packages,
+      .needs = input.repairs.added,
+      .constraints = std::move(pins),
+      .overrides = project.overrides,
+      .target = input.target,
+      .extra = input.host_records,
+      .preferred = kept.identities,
+      .builds = project.builds,
+      .portable = project.portable,
+      .use_conda = input.use_conda};
+  for (const Requirement& each : project.constraints)
+    goal.constraints.push_back({each, "it is a constraint in envctl.toml"});
+  std::ranges::copy(input.repairs.held_back, std::back_inserter(goal.constraints));
+  // A toolkit that the project names is the only one, and is taken whether or not a recipe needs
+  // it.
+  const bool has_toolkit = !project.cuda_home.empty();
+  if (has_toolkit) goal.packages.push_back(Requirement::parse(solve::kNvcc));
+  goal.is_hidden = [has_toolkit, indexes = with_family(project.indexes, input.manifest.names)](
+                       const Record& record) {
+    const auto is_tied = [&](const Capability& each) {
+      return index_of(indexes, each.name) != nullptr;
+    };
+    return (has_toolkit && record.version_as(solve::kNvcc) != nullptr) ||
+           (!indexes.empty() && std::ranges::any_of(record.distributions(), is_tied));
+  };
+  return goal;
+}
+
+// The built-in profiles, and most small changes, need no provider at all.
+std::optional<solve::Solution> solve_with_what_is_known(const Input& input, const Kept& kept,
+                                                        solve::Goal goal) {
+  const auto is_unknown = [&](const Requirement& wanted) {
+    const auto has_it = [&](const Record& each) { return each.version_as(wanted.name) != nullptr; };
+    return !wanted.url.empty() || (wanted.marker.empty() && !input.manifest.guards(wanted.name) &&
+                                   std::ranges::none_of(goal.extra, has_it) &&
+                                   input.manifest.offering(wanted.name).empty());
+  };
+  const bool has_found_any = std::ranges::any_of(kept.for_python, &Record::outside);
+  if (has_found_any || !input.project.exclude_newer.empty() ||
+      std::ranges::any_of(goal.packages, is_unknown))
+    return std::nullopt;
+  goal.extra.insert(goal.extra.end(), kept.records.begin(), kept.records.end());
+  // Where the first Python will not do, the newest stack decides among the others.
+  for (const std::string& series :
+       {python_candidates(goal, kept, input.manifest).front(), std::string()}) {
+    const solve::Goal narrowed = for_python(goal, series);
+    auto solution = solve::attempt(input.manifest, narrowed);
+    if (!solution) continue;
+    if (!solution->unresolved.empty() ||
+        (!input.offline && wants_index(input, kept, solution->lock)))
+      break;
+    return solve::with_optional_packages(input.manifest, narrowed, *std::move(solution));
+  }
+  return std::nullopt;
+}
+
+// The profile with those of its optional packages that the manifest has for this target.
+std::optional<Profile> widened_profile(const solve::Goal& goal, const Manifest& manifest) {
+  if (goal.profile == nullptr || goal.profile->optional.empty()) return std::nullopt;
+  const auto plain = solve::attempt(manifest, goal);
+  if (!plain) return std::nullopt;
+  const Lock lock = solve::with_optional_packages(manifest, goal, *plain).lock;
+  Profile profile = *goal.profile;
+  for (const auto& [wanted, otherwise] : goal.profile->optional) {
+    const auto version = lock.version_of(wanted.name);
+    if (version)
+      profile.depends.push_back(
+          {Requirement::parse(fmt::format("{}=={}", wanted.name, version->str()))});
+  }
+  return profile.depends.size() > goal.profile->depends.size() ? std::optional(profile)
+                                                               : std::nullopt;
+}
+
+solve::Solution search(const Input& input, const Kept& kept, const solve::Goal& goal,
+                       Providers& providers) {
+  if (const auto profile = widened_profile(goal, input.manifest)) {
+    solve::Goal wider = goal;
+    wider.profile = &*profile;
+    try {
+      return search_pythons(input, kept, wider, providers);
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::conflict) throw;
+    }
+  }
+  return search_pythons(input, kept, goal, providers);
+}
+
+solve::Solution resolve_within(const Input& input, const Kept& kept, std::vector<Dependency> pins,
+                               Providers& providers) {
+  const solve::Goal goal = goal_of(input, kept, std::move(pins));
+  auto known = solve_with_what_is_known(input, kept, goal);
+  solve::Solution solution = known ? *std::move(known) : search(input, kept, goal, providers);
+  mark_build_only(solution.lock, goal);
+  solution.lock.request = input.project.request();
+  solution.lock.base = input.base;
+  solution.lock.repairs = input.repairs;
+  return solution;
+}
+
+}  // namespace
+
+solve::Solution resolve(const Input& input, Providers& providers) {
+  require_folders_for_editable(input.project);
+  refuse_profiles_as_packages(input.project, input.manifest);
+  const Kept kept = keep_from_previous(input, providers);
+  const std::vector<Dependency> pins = held_pins(input);
+  try {
+    return resolve_within(input, kept, pins, providers);
+  } catch (Error& error) {
+    if (pins.empty() || error.kind() != Error::Kind::conflict) throw;
+    if (input.refresh.everything) {
+      error.add_context("with the stack kept as it is (`envctl update --stack` lets it move)");
+      throw;
+    }
+    // A request that cannot be met at all throws here, and so is explained without our pins.
+    solve::Solution free = resolve_within(input, kept, {}, providers);
+    if (auto refusal = refusal_to_move(input, pins, free.lock, error)) throw *std::move(refusal);
+    return free;
+  }
+}
+
+Indexes with_family(Indexes indexes, const StackNames& names) {
+  for (Index& index : indexes) {
+    const auto leads_family = [&](const std::string& name) {
+      return contains(names.held, name) && contains(names.family, name);
+    };
+    if (std::ranges::none_of(index.packages, leads_family)) continue;
+    for (const std::string& name : names.family) {
+      if (index_of(indexes, name) == nullptr) index.packages.push_back(name);
+    }
+  }
+  return indexes;
+}
+
+}  // namespace envctl::resolve

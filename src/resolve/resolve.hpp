@@ -1,0 +1,48 @@
+// From a project to a lock. libsolv chooses the stack from facts about binaries; providers bring
+// whatever the manifest lacks; and libsolv then checks the whole. docs/resolution.md has the steps.
+#pragma once
+
+#include <optional>
+
+#include "model/project.hpp"
+#include "resolve/providers.hpp"
+#include "solve/solve.hpp"
+
+namespace envctl::resolve {
+
+/// Which locked choices may be given up for newer ones even though they would still do.
+struct Refresh {
+  /// Every package, and the probed target too.
+  bool everything = false;
+  Strings names;
+
+  bool any() const { return everything || !names.empty(); }
+  bool covers(const Record& locked) const;
+};
+
+struct Input {
+  const Manifest& manifest;
+  const Project& project;
+  Target target;
+  /// The interpreter of the installation to build on, or empty.
+  Path base;
+  /// A base's Python and packages, and the host's compilers.
+  std::vector<Record> host_records;
+  bool use_conda = true;
+  /// No index may be asked.
+  bool offline = false;
+  /// The lock to change as little as possible, or null.
+  const Lock* previous = nullptr;
+  Refresh refresh;
+  Repairs repairs;
+};
+
+/// Throws rather than move a held package (see
+/// manifests/stack.toml) that was not asked to move: by a new requirement that gives it a version,
+/// by `refresh.names`, or by a new profile, target or base.
+solve::Solution resolve(const Input& input, Providers& providers);
+
+/// The indexes with every member of torch's family tied to the index that torch is tied to.
+Indexes with_family(Indexes indexes, const StackNames& names);
+
+}  // namespace envctl::resolve
