@@ -13,8 +13,10 @@
 #include <cerrno>
 
 #include "enter.hpp"
+#include "launch/binary.hpp"
 #include "launch/node.hpp"
 #include "launch/plan.hpp"
+#include "launch/relocations.hpp"
 #include "launch/system.hpp"
 #include "process.hpp"
 
@@ -71,6 +73,28 @@ std::string library_path_argument(const Plan& plan, const std::string& root) {
   return join(entries, ":");
 }
 
+// Empty if there is no such program.
+std::string find_on_path(const std::string& name, const Environment& variables) {
+  if (has(name, "/")) return name;
+  for (const std::string& folder : fields(variables.get("PATH"), ":")) {
+    std::string path = concat({folder, "/", name});
+    const auto facts = sys::status(path);
+    if (facts && S_ISREG(facts->st_mode) && (facts->st_mode & 0111) != 0) return path;
+  }
+  return "";
+}
+
+// A plain script has no launcher to give it the generation's variables.
+[[noreturn]] void start_live(const std::string& generation, std::string_view name, Words arguments,
+                             const Environment& variables) {
+  const std::string path = concat({generation, "/bin/", name});
+  if (const Binary program(path); program || !program.file()) hand_over(path, arguments, variables);
+  const std::string run = concat({generation, "/", kRunLauncher});
+  arguments[0] = path;
+  arguments.insert(arguments.begin(), run);
+  hand_over(run, arguments, variables);
+}
+
 class Generation {
  public:
   Generation(const Process& process, const std::string& root)
@@ -91,18 +115,20 @@ class Generation {
       arguments[0] = concat({folder_of(target), "/", name_of(name)});
       hand_over(target, arguments, process_.variables);
     }
-    if (program->kind == Program::Kind::script) {
-      arguments[0] = path_of(program->target);
-      if (!program->option.empty()) arguments.insert(arguments.begin(), program->option);
-      arguments.insert(arguments.begin(), path_of(program->interpreter));
-      if (program->interpreter.starts_with('/')) {
-        hand_over(program->interpreter, arguments, make_plan(start_, config_, nullptr).variables);
+    if (program->kind == Program::Kind::script || program->kind == Program::Kind::served) {
+      const std::string& interpreter = program->interpreter;
+      if (interpreter.starts_with('/') || !has(interpreter, "/")) start_on_host(*program);
+      arguments = script_line(*program, path_of(interpreter),
+                              !relocator_in(plain_alias(start_.root, start_.scratch)).empty());
+      program = &find(interpreter);
+      if (program->kind == Program::Kind::link) {
+        hand_over(arguments[0], arguments, process_.variables);
       }
-      program = &find(program->interpreter);
     } else if (program->kind == Program::Kind::python) {
       arguments[0] = python_identity(process_, path_of(name));
-    } else {
-      arguments[0] = path_of(name);  // Compilers find their parts from it.
+    } else if (folder_of(arguments[0]) != folder_of(path_of(name))) {
+      // Compilers find their parts from it. A link's own name stays, since git acts by it.
+      arguments[0] = path_of(name);
     }
     // PYTHONNOUSERSITE would also hide ~/.local from the host's Python programs.
     if (program->kind == Program::Kind::python) arguments.insert(arguments.begin() + 1, "-s");
@@ -150,13 +176,48 @@ class Generation {
     return *program;
   }
 
+  // Empty if there is none, or if the loader would split its path.
+  static std::string relocator_in(const std::string& alias) {
+    const std::string path = resolve(alias, kRelocatorFile);
+    return alias.find_first_of(" :$") == std::string::npos && sys::exists(path) ? path : "";
+  }
+
+  Words script_line(const Program& script, const std::string& interpreter, bool relocated) const {
+    Words line = fields(script.option, " \t");
+    line.insert(line.begin(), interpreter);
+    const bool is_served = relocated && script.kind == Program::Kind::served;
+    line.push_back(path_of(is_served ? script.name : script.target));
+    line.insert(line.end(), process_.arguments.begin() + 1, process_.arguments.end());
+    return line;
+  }
+
+  // The host's interpreter keeps the host's loader and libraries, so the relocator has to come by
+  // LD_PRELOAD. It takes itself out of that again before the interpreter starts.
+  [[noreturn]] void start_on_host(const Program& script) const {
+    Plan plan = make_plan(start_, config_, nullptr);
+    const std::string interpreter = find_on_path(script.interpreter, plan.variables);
+    if (!sys::exists(interpreter)) {
+      fail({"`", path_of(script.name), "` needs `", script.interpreter, "`, which is missing"},
+           "add the package that has it with `envctl add`", kNotFound);
+    }
+    const std::string relocator = relocator_in(plan.alias);
+    const bool relocated = !relocator.empty() && has(Binary(interpreter).interpreter(), "ld-linux");
+    if (relocated) {
+      const std::string given = plan.variables.get("LD_PRELOAD");
+      plan.variables.set("LD_PRELOAD", concat({given, given.empty() ? "" : ":", relocator}));
+    }
+    hand_over(interpreter, script_line(script, interpreter, relocated), plan.variables);
+  }
+
   [[noreturn]] void load(const Program& program, const Words& arguments) const {
     const Plan plan = make_plan(start_, config_, &program);
     if (!plan.refusal.empty()) fail({plan.refusal}, plan.hint);
     if (plan.loader.empty()) hand_over(plan.program, arguments, plan.variables);
     Words line{plan.loader, "--argv0", arguments[0], "--library-path",
                library_path_argument(plan, start_.root)};
-    if (!plan.preload.empty()) line.insert(line.end(), {"--preload", join(plan.preload, ":")});
+    Words preload = plan.preload;
+    if (std::string path = relocator_in(plan.alias); !path.empty()) preload.push_back(path);
+    if (!preload.empty()) line.insert(line.end(), {"--preload", join(preload, ":")});
     // Spares a failed open in three sub-folders of every folder that is searched.
     if (plan.mask_hwcaps) line.insert(line.end(), {"--glibc-hwcaps-mask", ""});
     // Spares several for each library that these need.
@@ -200,7 +261,7 @@ void start(const Process& process) {
     }
     if (root == above && name_of(folder_of(self)) == "bin") {
       if (const std::string live = current_generation(root); !live.empty()) {
-        hand_over(concat({root, "/", live, "/bin/", name_of(self)}), arguments, process.variables);
+        start_live(concat({root, "/", live}), name_of(self), arguments, process.variables);
       }
       if (const std::string home = venv_home(self); !home.empty() && home != folder_of(self)) {
         hand_over(home + "/python", arguments, process.variables);

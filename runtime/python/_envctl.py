@@ -18,6 +18,8 @@ PLACEHOLDER = "/nonexistent/envctl"
 ROOT = __file__.rpartition("/lib/python")[0]
 # The names of the packages whose __init__ is an extension module; envctl fills this in.
 COMPILED_PACKAGES = b""
+# Likewise the sources that hold conda's build prefix, one a line.
+RELOCATED_SOURCES = b""
 
 
 def _relocate_build_variables(module: Any) -> None:
@@ -237,7 +239,24 @@ def _spare_probing_for_extensions() -> None:
     machinery._path_isfile = is_file
 
 
+def _never_cache_relocated_sources() -> None:
+    """These are read with the environment's present path in them, which bytecode would keep."""
+    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
+    original = loader.path_stats
+    sources = tuple(os.fsdecode(RELOCATED_SOURCES).splitlines())
+
+    # Python neither reads nor writes the bytecode of a source that it cannot date.
+    def path_stats(self: Any, path: str) -> Any:
+        if path.endswith(sources):
+            raise OSError(f"{path} has no bytecode")
+        return original(self, path)
+
+    loader.path_stats = path_stats
+
+
 _spare_probing_for_extensions()
+if RELOCATED_SOURCES:
+    _never_cache_relocated_sources()
 try:  # noqa: SIM105, since contextlib is not loaded yet
     _trust_untouched_sources()
 except OSError:

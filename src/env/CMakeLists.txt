@@ -2,6 +2,8 @@ envctl_layer(env USES envctl::elf envctl::host envctl::launch envctl::model envc
 
 envctl_embed(envctl-env launcher_files BASE ${PROJECT_BINARY_DIR}/runtime/embedded
   FILES ${PROJECT_BINARY_DIR}/runtime/embedded/launcher DEPENDS envctl-launcher)
+envctl_embed(envctl-env relocator_files BASE ${PROJECT_BINARY_DIR}/runtime/embedded
+  FILES ${PROJECT_BINARY_DIR}/runtime/embedded/relocator.so DEPENDS envctl-relocator)
 file(GLOB python_support CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/python/*.py)
 envctl_embed(envctl-env python_support_files BASE ${PROJECT_SOURCE_DIR}/runtime/python
   FILES ${python_support})

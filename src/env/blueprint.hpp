@@ -4,12 +4,14 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "env/materialize.hpp"
 #include "env/tree.hpp"
 #include "host/python.hpp"
 #include "launch/config.hpp"
+#include "store/placeholder.hpp"
 
 namespace envctl::env {
 
@@ -30,6 +32,13 @@ struct Blueprint {
 
   Tree tree;
   launch::Config config;
+  /// The members of conda packages that hold the placeholder prefix.
+  std::unordered_map<const store::Member*, store::PrefixedFile> prefixed;
+
+  /// Whether it is a text that holds the placeholder prefix.
+  bool is_prefixed_text(const Node& node) const;
+  /// Whether it is Python source that reads differently in each place, and so can have no bytecode.
+  bool is_relocated_source(std::string_view path, const Node& node) const;
 
   std::string standard_library() const { return "lib/python" + python; }
   std::string site() const { return standard_library() + "/site-packages"; }
@@ -59,6 +68,17 @@ void add_launchers(Blueprint& blueprint, std::vector<Alias>& aliases);
 
 /// Puts the folders that layouts name on the search path, and assembles `{toolkit}`.
 void add_library_folders(Blueprint& blueprint);
+
+/// Adds the relocator and its table, if any file holds the placeholder prefix.
+void add_relocator(Blueprint& blueprint);
+/// The table for the tree as it is now; see launch/relocations.hpp.
+std::string format_relocations(const Blueprint& blueprint);
+
+/// The paths of conda's post-link scripts, each after those of the packages that it depends on.
+Strings post_link_scripts(const Blueprint& blueprint);
+/// Runs them in `folder`, where programs must work by now, and adds the files
+/// that they made to the tree. Returns whether there were any.
+bool run_post_link_scripts(Blueprint& blueprint, const Path& folder, Reporter& reporter);
 
 /// Adds the variables of layouts and activation scripts; the files must be in `folder` by now.
 void add_settings(Blueprint& blueprint, const Path& folder, Reporter& reporter);

@@ -9,6 +9,7 @@
 #include "env/seal.hpp"
 #include "env/writer.hpp"
 #include "launch/names.hpp"
+#include "launch/relocations.hpp"
 #include "launch/words.hpp"
 
 namespace envctl::env {
@@ -108,6 +109,10 @@ void write_late_files(Blueprint& blueprint, const Path& folder, Strings& folders
   };
   add_settings(blueprint, folder, reporter);
   write(std::string(launch::kConfigFile), launch::format_config(blueprint.config));
+  if (run_post_link_scripts(blueprint, folder, reporter)) {
+    write(std::string(launch::kRelocationsFile), format_relocations(blueprint));
+    folders = folders_of(blueprint.tree);
+  }
   for (const auto& [path, bytes] : compile_python_support(blueprint, folder)) write(path, bytes);
 }
 
@@ -141,6 +146,7 @@ Totals materialize(const Lock& lock, std::span<const Package> packages, const Pa
   flatten(blueprint);
   add_library_folders(blueprint);
   add_own_files(blueprint, lock);
+  add_relocator(blueprint);
 
   const Path root = absolute_path(folder);
   const auto live = Prefix(root.parent_path()).current();

@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "env/blueprint.hpp"
+#include "env/clashes.hpp"
 #include "env/entry_points.hpp"
 #include "launch/words.hpp"
 #include "model/wheel.hpp"
@@ -45,10 +46,22 @@ std::string moved(std::string_view path, const Moves& moves) {
   return std::string(path);
 }
 
+// pkg-config must send the linker to where each `libNAME.so` is.
+void add_link_folder(Node& description) {
+  constexpr std::string_view kFlag = " -L${libdir}";
+  const std::string flags =
+      fmt::format(" -L{}/{}{}", store::kPlaceholderPrefix, kLinkNamesFolder, kFlag);
+  description.rewrite(replace_all(description.read(), kFlag, flags));
+}
+
 class Placer {
  public:
   Placer(Blueprint& blueprint, const Package& package)
-      : blueprint_(blueprint), package_(package), record_(*package.record), files_(*package.files) {
+      : blueprint_(blueprint),
+        package_(package),
+        record_(*package.record),
+        files_(*package.files),
+        clashes_(blueprint) {
     const Layout& layout = record_.layout;
     for (const std::string& glob : layout.only) only_.push_back(blueprint.expand(glob));
     for (const std::string& glob : layout.exclude) exclude_.push_back(blueprint.expand(glob));
@@ -64,6 +77,9 @@ class Placer {
 
   void place_conda_package() {
     metadata_folder_ = "info";
+    if (!record_.layout.verbatim) {
+      for (const auto& file : store::prefixed_files(files_)) blueprint_.prefixed[file.member] = file;
+    }
     const Json link = parse_json(text_of("info/link.json").value_or("{}"), "info/link.json");
     const Json noarch = link.is_object() ? link.value("noarch", Json()) : Json();
     const bool is_python = noarch.is_object() && noarch.value("type", "") == "python";
@@ -110,6 +126,8 @@ class Placer {
     }
     write_record(info, added, has_folder(data) || !layout_moves_.empty() || filters());
   }
+
+  const Clashes& clashes() const { return clashes_; }
 
  private:
   std::string site() const {
@@ -170,9 +188,9 @@ class Placer {
     return files_.find(source_of_bytecode(bytecode)) != nullptr;
   }
 
-  // Whether this is the bytecode of a source that has been edited since.
+  // Whether this is the bytecode of a source that is not installed as it was compiled.
   bool is_stale(std::string_view bytecode) const {
-    return !edited_.empty() && contains(edited_, source_of_bytecode(bytecode));
+    return !uncompiled_.empty() && contains(uncompiled_, source_of_bytecode(bytecode));
   }
 
   void place_member(std::string path, const Member& member) {
@@ -180,18 +198,20 @@ class Placer {
       blueprint_.tree.add_if_free(std::move(path), {.kind = Node::Kind::folder, .owner = &record_});
     } else if (member.type == Member::Type::symlink) {
       if (const auto target = symlink_target(moved(member.path, format_moves_), member.detail)) {
-        blueprint_.tree.add(std::move(path),
-                            Node::symlink(&record_, moved(*target, layout_moves_)));
+        clashes_.add(path, Node::symlink(&record_, moved(*target, layout_moves_)));
       }
     } else {
       Node node = Node::stored(&record_, files_, member);
       apply_edits(path, node);
+      if (path.ends_with(".pc") && blueprint_.is_prefixed_text(node)) add_link_folder(node);
       // A wheel's scripts need not be marked executable, and the store's mode must not change.
       if (metadata_folder_.empty() && !node.executable && folder_of(path) == "bin") {
         node.rewrite(node.read());
         node.executable = true;
       }
-      blueprint_.tree.add(std::move(path), std::move(node));
+      if (!clashes_.add(path, node) || blueprint_.is_relocated_source(path, node)) {
+        uncompiled_.push_back(std::move(path));
+      }
     }
   }
 
@@ -199,7 +219,7 @@ class Placer {
     for (const Layout::Edit& edit : edits_) {
       if (!glob_match(edit.files, path)) continue;
       node.rewrite(replace_all(node.read(), edit.from, edit.to));
-      edited_.push_back(path);
+      uncompiled_.push_back(path);
     }
   }
 
@@ -207,7 +227,7 @@ class Placer {
   void add_entry_point(const EntryPoint& entry) {
     const Node* present = blueprint_.tree.find(entry.path());
     if (present != nullptr && present->owner == &record_) blueprint_.tree.take(entry.path());
-    blueprint_.tree.add(entry.path(), entry.script(&record_));
+    clashes_.add(entry.path(), entry.script(&record_));
   }
 
   void write_record(const std::string& info, const Strings& added, bool paths_changed) {
@@ -235,8 +255,9 @@ class Placer {
   const store::Entry& files_;
   std::string metadata_folder_;  // A conda package's.
   Moves format_moves_, layout_moves_;
-  Strings only_, exclude_, edited_;
+  Strings only_, exclude_, uncompiled_;
   std::vector<Layout::Edit> edits_;
+  Clashes clashes_;
 };
 
 }  // namespace
@@ -251,6 +272,7 @@ void place_package(Blueprint& blueprint, const Package& package, Reporter& repor
       } else {
         placer.place_wheel(reporter);
       }
+      placer.clashes().report(reporter);
     });
   }
 }

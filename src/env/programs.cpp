@@ -1,6 +1,7 @@
 // Puts a launcher in the place of each program, so that whoever starts it gets the same set-up.
 
 #include <map>
+#include <set>
 
 #include "env/blueprint.hpp"
 #include "launch/names.hpp"
@@ -13,89 +14,174 @@ using launch::folder_of;
 using launch::name_of;
 using launch::Program;
 
-// The interpreter that a script asks for and its option, if it is one of the generation's.
-std::optional<std::pair<std::string, std::string>> interpreter_of(const Node& script) {
-  std::string line = script.member != nullptr ? script.member->detail : script.bytes;
-  const std::string placeholder = fmt::format("{}/bin/", store::kPlaceholderPrefix);
+// What a script's `#!` line asks for.
+struct Shebang {
+  // An absolute path, or a name to look up.
+  std::string program;
+  std::string options;
+  // Whether the kernel could not start it: it names the placeholder prefix, or is a wheel's.
+  bool is_dead = false;
+
+  bool is_python() const { return program.starts_with("python"); }
+};
+
+Shebang shebang_of(const Node& script) {
+  const std::string line = script.member != nullptr ? script.member->detail : script.bytes;
+  const std::string placeholder = fmt::format("{}/", store::kPlaceholderPrefix);
   // pip writes a long `#!` as a second line that both sh and Python can read.
   if (trim(line) == "#!/bin/sh") {
     const std::string text = script.read();
     const std::string_view second = split_once(split_once(text, "\n").second, "\n").first;
-    if (second.starts_with("'''exec'") && contains(second, placeholder + "python"))
-      line = "#!python";
+    if (second.starts_with("'''exec'") && contains(second, placeholder + "bin/python")) {
+      return {.program = "python", .is_dead = true};
+    }
   }
   std::string_view rest = split_once(line, "\n").first;
   if (rest.starts_with("#!")) rest.remove_prefix(2);
-  rest = trim(rest);
-  if (rest.starts_with("/usr/bin/env python")) rest = split_once(rest, " ").second;
-  const auto [program, option] = split_once(rest, " ");
-  const bool is_ours = program.starts_with(placeholder);
-  if (name_of(program).starts_with("python") && (is_ours || !contains(program, "/"))) {
-    return {{std::string(launch::kPythonLauncher), std::string(trim(option))}};
-  }
-  // The generation's bin is first on PATH, and the host's stands in if it has none.
-  if (is_ours) return {{"/usr/bin/env", std::string(name_of(program))}};
-  return std::nullopt;
-}
-
-// How to start a file, if it gets a launcher.
-std::optional<Program> program_for(const Blueprint& blueprint, const std::string& path,
-                                   const Node& node) {
-  if (node.content == Node::Content::data || node.content == Node::Content::library ||
-      node.is_verbatim()) {
-    return std::nullopt;
-  }
-  const std::string_view folder = folder_of(path);
-  Program program{.name = path,
-                  .target = folder == "bin"
-                                ? joined(kProgramsFolder, name_of(path))
-                                : joined(folder, fmt::format(".{}.real", name_of(path)))};
-  if (node.content == Node::Content::script) {
-    const auto interpreter = folder == "bin" ? interpreter_of(node) : std::nullopt;
-    if (!interpreter) return std::nullopt;
-    program.kind = Program::Kind::script;
-    std::tie(program.interpreter, program.option) = *interpreter;
-    return program;
-  }
-  // A wheel's other programs are often data, to be copied or sent elsewhere.
-  const bool from_conda = node.owner != nullptr && node.owner->source == Source::conda_forge;
-  if (!node.executable || (!from_conda && name_of(folder) != "bin")) return std::nullopt;
-  if (path == "bin/python" + blueprint.python) program.kind = Program::Kind::python;
-  if (node.owner != nullptr) {
-    for (const auto& [name, value] : node.owner->layout.program_defaults) {
-      program.settings.push_back({name, value});
+  const std::vector<std::string_view> all = split_words(rest);
+  std::span<const std::string_view> words(all);
+  if (words.empty()) return {.program = "/bin/sh"};
+  const bool is_dead = contains(rest, placeholder) || !words[0].starts_with('/');
+  if (name_of(words[0]) == "env") {
+    const auto command = words.subspan(words.size() > 1 && words[1] == "-S" ? 2 : 1);
+    if (!command.empty() && !command[0].starts_with('-') && !contains(command[0], "=")) {
+      words = command;
     }
   }
-  return program;
+  const std::string_view program = words[0].starts_with(placeholder) ? name_of(words[0]) : words[0];
+  return {std::string(program), fmt::format("{}", fmt::join(words.subspan(1), " ")), is_dead};
 }
+
+bool is_among_programs(std::string_view path) {
+  const auto folders = split(folder_of(path), '/');
+  return contains(folders, "bin") || contains(folders, "sbin") || contains(folders, "libexec");
+}
+
+bool is_from_conda(const Node& node) {
+  return node.owner != nullptr && node.owner->source == Source::conda_forge;
+}
+
+// Where the real file goes, to make way for its launcher.
+std::string hidden_path(std::string_view path) {
+  if (folder_of(path) == "bin") return joined(kProgramsFolder, name_of(path));
+  return joined(folder_of(path), fmt::format(".{}.real", name_of(path)));
+}
+
+class Launchers {
+ public:
+  Launchers(Blueprint& blueprint, const std::vector<Alias>& aliases)
+      : blueprint_(blueprint), tree_(blueprint.tree) {
+    for (const auto& [path, node] : tree_.nodes()) {
+      if (auto program = native_program(path, node)) programs_.emplace(path, *program);
+    }
+    for (const auto& [path, program] : programs_) natives_.insert(path);
+    for (const Alias& alias : aliases) {
+      if (programs_.contains(alias.target)) natives_.insert(alias.path);
+    }
+    for (const auto& [path, node] : tree_.nodes()) {
+      if (auto program = script_program(path, node)) programs_.emplace(path, *program);
+    }
+  }
+
+  void replace_programs() {
+    for (const auto& [path, program] : programs_) {
+      const Node real = tree_.take(path);
+      tree_.add(program.target, real);
+      add(program, real.owner);
+    }
+  }
+
+  // False if the alias needs no launcher.
+  bool add_alias(const Alias& alias) {
+    const bool is_beside = folder_of(alias.path) == folder_of(alias.target);
+    Program program{.kind = Program::Kind::link, .target = alias.target};
+    if (const auto found = programs_.find(alias.target); found != programs_.end()) {
+      if (is_beside) program = found->second;
+    } else {
+      // A script finds its files from its real path, which a hard link would lose.
+      const Node& script = *tree_.find(alias.target);
+      if (is_beside || !is_script(script) || !script.executable || !is_among_programs(alias.path)) {
+        return false;
+      }
+      program = start_by(shebang_of(script), alias.target);
+    }
+    program.name = alias.path;
+    add(program, alias.owner);
+    return true;
+  }
+
+ private:
+  static bool is_script(const Node& node) {
+    return node.content == Node::Content::script && !node.is_verbatim();
+  }
+
+  void add(const Program& program, const Record* owner) {
+    tree_.add(program.name, Node::launcher(owner));
+    blueprint_.config.programs.push_back(program);
+  }
+
+  std::optional<Program> native_program(const std::string& path, const Node& node) const {
+    if (node.content != Node::Content::program || !node.executable || node.is_verbatim()) {
+      return std::nullopt;
+    }
+    // A wheel's other programs are often data, to be copied or sent elsewhere.
+    if (!is_from_conda(node) && name_of(folder_of(path)) != "bin") return std::nullopt;
+    Program program{.name = path, .target = hidden_path(path)};
+    if (path == "bin/python" + blueprint_.python) program.kind = Program::Kind::python;
+    if (node.owner != nullptr) {
+      for (const auto& [name, value] : node.owner->layout.program_defaults) {
+        program.settings.push_back({name, value});
+      }
+    }
+    return program;
+  }
+
+  // Only a script that cannot run as it is gets a launcher, which no host program can read as one.
+  std::optional<Program> script_program(const std::string& path, const Node& node) const {
+    if (!is_script(node)) return std::nullopt;
+    const bool in_bin = folder_of(path) == "bin";
+    if (!in_bin && (!node.executable || !blueprint_.is_prefixed_text(node) ||
+                    launch::is_under(path, blueprint_.standard_library()))) {
+      return std::nullopt;
+    }
+    const Shebang shebang = shebang_of(node);
+    Program program = start_by(shebang, hidden_path(path));
+    program.name = path;
+    if (in_bin && shebang.is_python()) return program;
+    static const Strings kSourced{"*.sh", "*.bash", "*.csh", "*.zsh", "*.fish", "activate*"};
+    const bool is_command = node.executable && is_among_programs(path) &&
+                            !glob_match_any(kSourced, name_of(path));
+    if (!shebang.is_dead && !(is_command && blueprint_.is_prefixed_text(node))) return std::nullopt;
+    program.kind = Program::Kind::served;
+    return program;
+  }
+
+  Program start_by(const Shebang& shebang, const std::string& script) const {
+    std::string interpreter = shebang.program;
+    if (shebang.is_python() && !blueprint_.python.empty()) {
+      interpreter = launch::kPythonLauncher;
+    } else if (natives_.contains("bin/" + interpreter)) {
+      interpreter = "bin/" + interpreter;
+    }
+    return {.kind = Program::Kind::script,
+            .target = script,
+            .interpreter = interpreter,
+            .option = shebang.options};
+  }
+
+  Blueprint& blueprint_;
+  Tree& tree_;
+  std::map<std::string, Program> programs_;
+  std::set<std::string> natives_;
+};
 
 }  // namespace
 
 void add_launchers(Blueprint& blueprint, std::vector<Alias>& aliases) {
-  Tree& tree = blueprint.tree;
-  std::map<std::string, Program> programs;
-  for (const auto& [path, node] : tree.nodes()) {
-    if (auto program = program_for(blueprint, path, node)) programs.emplace(path, *program);
-  }
-  for (const auto& [path, program] : programs) {
-    const Node real = tree.take(path);
-    tree.add(path, Node::launcher(real.owner));
-    tree.add(program.target, real);
-    blueprint.config.programs.push_back(program);
-  }
-  std::erase_if(aliases, [&](const Alias& alias) {
-    const auto found = programs.find(alias.target);
-    if (found == programs.end()) return false;
-    Program program = found->second;
-    if (folder_of(alias.path) != folder_of(alias.target)) {
-      program = {.kind = Program::Kind::link, .target = alias.target};
-    }
-    program.name = alias.path;
-    tree.add(alias.path, Node::launcher(alias.owner));
-    blueprint.config.programs.push_back(std::move(program));
-    return true;
-  });
-  tree.add(std::string(launch::kRunLauncher), Node::launcher(nullptr));
+  Launchers launchers(blueprint, aliases);
+  launchers.replace_programs();
+  std::erase_if(aliases, [&](const Alias& alias) { return launchers.add_alias(alias); });
+  blueprint.tree.add(std::string(launch::kRunLauncher), Node::launcher(nullptr));
 }
 
 }  // namespace envctl::env

@@ -45,6 +45,15 @@ std::string compiled_packages(const Tree& tree) {
   return names;
 }
 
+std::string relocated_sources(const Blueprint& blueprint) {
+  std::string paths;
+  if (blueprint.prefixed.empty()) return paths;
+  for (const auto& [path, node] : blueprint.tree.nodes()) {
+    if (blueprint.is_relocated_source(path, node)) paths += fmt::format("/{}\n", path);
+  }
+  return paths;
+}
+
 // In the standard library, the support also serves venvs made from the generation.
 StringMap support_sources(const Blueprint& blueprint) {
   StringMap sources;
@@ -111,9 +120,13 @@ std::string build_on_base(Blueprint& blueprint) {
 void add_python_support(Blueprint& blueprint) {
   if (blueprint.python.empty()) return;
   Tree& tree = blueprint.tree;
-  const std::string listed = "COMPILED_PACKAGES = " + python_bytes_literal(compiled_packages(tree));
-  for (const auto& [path, text] : support_sources(blueprint)) {
-    tree.add(path, Node::written(nullptr, replace_all(text, "COMPILED_PACKAGES = b\"\"", listed)));
+  const StringMap facts{{"COMPILED_PACKAGES = ", compiled_packages(tree)},
+                        {"RELOCATED_SOURCES = ", relocated_sources(blueprint)}};
+  for (auto [path, text] : support_sources(blueprint)) {
+    for (const auto& [name, value] : facts) {
+      text = replace_all(text, name + "b\"\"", name + python_bytes_literal(value));
+    }
+    tree.add(path, Node::written(nullptr, text));
   }
   const std::string base_lines = blueprint.base ? build_on_base(blueprint) : "";
   tree.add(joined(blueprint.site(), "_envctl.pth"),

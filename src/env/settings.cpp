@@ -19,11 +19,20 @@ using Settings = std::map<std::string, launch::Setting>;
 constexpr std::string_view kScriptPrefix = "/proc/self/cwd";
 constexpr std::string_view kScriptPath = "/usr/bin:/bin";
 
-// Prints the variables before and after, each list ending in an empty entry.
+// Prints the variables before and after, each list ending in an empty entry. The first argument is
+// the placeholder prefix, under which a script could find none of its files.
 constexpr std::string_view kSourceScripts = R"(
 show() { for _name in $(compgen -e); do printf '%s=%s\0' "$_name" "${!_name}"; done; printf '\0'; }
 show
-for _script in "$@"; do . "./$_script" >&2; done
+_placeholder=$1
+shift
+for _script in "$@"; do
+  _text=$(<"./$_script")
+  case $_text in
+    *"$_placeholder"*) . /proc/self/fd/9 9<<<"${_text//"$_placeholder"/$CONDA_PREFIX}" ;;
+    *) . "./$_script" ;;
+  esac >&2
+done
 show
 )";
 
@@ -48,6 +57,7 @@ std::optional<Variables> run_activation_scripts(const Strings& scripts, const Pa
                   .variables = Variables{{"CONDA_PREFIX", std::string(kScriptPrefix)},
                                          {"PATH", std::string(kScriptPath)}},
                   .folder = folder};
+  command.argv.emplace_back(store::kPlaceholderPrefix);
   command.argv.insert(command.argv.end(), scripts.begin(), scripts.end());
   const std::string output = run(command).out;
   constexpr std::string_view kListEnd("\0\0", 2);

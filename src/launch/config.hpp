@@ -31,13 +31,14 @@ struct Program {
     python,  ///< `target` is the Python interpreter.
     script,  ///< `target` is a script for `interpreter`.
     link,    ///< `target` is a launcher in another folder, whose home the program needs.
+    served,  ///< A script that the relocator serves to `interpreter` under the launcher's path.
   };
 
   std::string name;  ///< The launcher's own path.
   Kind kind = Kind::native;
   std::string target;
-  std::string interpreter;  ///< A launcher, or a program of the host.
-  std::string option;       ///< For the interpreter, as on a `#!` line.
+  std::string interpreter;  ///< A launcher, a program of the host, or a name to find on PATH.
+  std::string option;       ///< Words for the interpreter, as on a `#!` line.
   std::vector<Setting> settings;
 
   bool operator==(const Program&) const = default;

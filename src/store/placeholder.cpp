@@ -115,18 +115,18 @@ class PatchedFile final : public Stream {
   bool ended_ = false;
 };
 
-std::vector<Patch> patches_of(Tree& tree) {
-  if (tree.file("info/paths.json"))
-    return patches_in_paths_json(read_file(tree.root() / "info/paths.json"));
-  if (tree.file("info/has_prefix"))
-    return patches_in_has_prefix(read_file(tree.root() / "info/has_prefix"));
+std::vector<Patch> patches_of(const Path& root) {
+  if (is_file(root / "info/paths.json"))
+    return patches_in_paths_json(read_file(root / "info/paths.json"));
+  if (is_file(root / "info/has_prefix"))
+    return patches_in_has_prefix(read_file(root / "info/has_prefix"));
   return {};
 }
 
 }  // namespace
 
 void replace_placeholders(Tree& tree) {
-  for (const Patch& patch : patches_of(tree)) {
+  for (const Patch& patch : patches_of(tree.root())) {
     const std::optional<Member> member = tree.file(patch.path);
     if (!member || patch.placeholder.empty()) continue;
     if (patch.binary && patch.placeholder.size() < kPlaceholderPrefix.size()) {
@@ -136,6 +136,20 @@ void replace_placeholders(Tree& tree) {
     PatchedFile patched(tree.root() / member->path, patch);
     tree.add_file(member->path, member->executable, patched);
   }
+}
+
+std::vector<PrefixedFile> prefixed_files(const Entry& package) {
+  // conda-build writes both lists, and the older has no row for a file without the prefix.
+  const auto short_list = read_file_if_exists(package.root / "info/has_prefix");
+  std::vector<PrefixedFile> files;
+  for (const Patch& patch :
+       short_list ? patches_in_has_prefix(*short_list) : patches_of(package.root)) {
+    const Member* member = package.find(patch.path);
+    if (member == nullptr || member->type != Member::Type::file) continue;
+    const size_t length = std::max(patch.placeholder.size(), kPlaceholderPrefix.size());
+    files.push_back({member, patch.binary, length - kPlaceholderPrefix.size()});
+  }
+  return files;
 }
 
 }  // namespace envctl::store

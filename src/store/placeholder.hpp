@@ -7,4 +7,14 @@ namespace envctl::store {
 /// Puts `kPlaceholderPrefix` where an unpacked conda package says that it has its build prefix.
 void replace_placeholders(Tree& tree);
 
+/// A file of a conda package that had the build prefix.
+struct PrefixedFile {
+  const Member* member;
+  bool binary;
+  /// In a binary, how much longer than `kPlaceholderPrefix` a prefix may be.
+  size_t room;
+};
+
+std::vector<PrefixedFile> prefixed_files(const Entry& package);
+
 }  // namespace envctl::store

@@ -28,6 +28,11 @@ Item program(std::string path, std::string bytes) {
   return {std::move(path), std::move(bytes), Item::Type::file, true};
 }
 
+struct Warnings : Reporter {
+  void warn(std::string_view message) override { lines.emplace_back(message); }
+  Strings lines;
+};
+
 class Materialize : public ::testing::Test {
  protected:
   Materialize() { lock.packages = {{.name = "python", .version = Version::parse("3.11.9")}}; }
@@ -50,7 +55,7 @@ class Materialize : public ::testing::Test {
 
   void make() {
     TempFolder draft = prefix.draft();
-    totals = materialize(lock, packages, draft.path(), quiet);
+    totals = materialize(lock, packages, draft.path(), warnings);
     const Generation made = prefix.publish(std::move(draft));
     prefix.switch_to(made);
     root = made.root;
@@ -70,6 +75,7 @@ class Materialize : public ::testing::Test {
   std::deque<Record> records;
   std::vector<Package> packages;
   Reporter quiet;
+  Warnings warnings;
   Totals totals;
   Path root, site;
 };
@@ -179,6 +185,53 @@ TEST_F(Materialize, DifferingFilesAtOnePathAreRefusedNamingBoth) {
   add_wheel("fourth", {{"ns/x.py/y", ""}});
   EXPECT_THAT(error_of([&] { make(); }), AllOf(HasSubstr("first 1"), HasSubstr("fourth 1")));
   EXPECT_THAT(list_folder(prefix.root()), ElementsAre("bin", "current", "format", "g1"));
+}
+
+TEST_F(Materialize, StrayFilesHaveOneWinnerInAnyOrderWithItsOwnBytecode) {
+  std::deque<store::Entry> bytecode;
+  for (const std::string name : {"alpha", "beta"}) {
+    add_wheel(name, {{"README.md", name}, {"tests/__init__.py", name}, {"examples/a/b.py", name}});
+    bytecode.push_back(store.produce(name + "-bytecode", [&](const Path& folder) {
+      write_file(folder / "tests/__pycache__/__init__.cpython-311.pyc", name);
+    }));
+    packages.back().bytecode = &bytecode.back();
+  }
+  for (int order = 0; order < 2; ++order, std::ranges::reverse(packages)) {
+    make();
+    for (const char* path :
+         {"README.md", "examples/a/b.py", "tests/__pycache__/__init__.cpython-311.pyc"}) {
+      EXPECT_EQ(read_file(site / path), "alpha") << path;
+    }
+  }
+  EXPECT_THAT(warnings.lines, IsEmpty());
+}
+
+TEST_F(Materialize, ANamespacesInitGivesWayToOneThatDoesMore) {
+  const std::string declares = "import pkgutil\n__path__ = pkgutil.extend_path(__path__, __name__)\n";
+  add_wheel("alpha", {{"a/__init__.py", "# 2024\n"},
+                      {"b/__init__.py", declares},
+                      {"c/__init__.py", "# one\nx = 1\n"}});
+  add_wheel("beta", {{"a/__init__.py", declares},
+                     {"b/__init__.py", "x = 1\n"},
+                     {"c/__init__.py", "'''Two\nlines.'''\n\nx = 1\n"}});
+  make();
+  EXPECT_EQ(read_file(site / "a/__init__.py"), declares);
+  EXPECT_EQ(read_file(site / "b/__init__.py"), "x = 1\n");
+  EXPECT_EQ(read_file(site / "c/__init__.py"), "# one\nx = 1\n");
+  add_wheel("gamma", {{"c/__init__.py", "x = 2\n"}});
+  EXPECT_THAT(error_of([&] { make(); }), AllOf(HasSubstr("alpha 1"), HasSubstr("gamma 1")));
+}
+
+TEST_F(Materialize, OtherClashesAreWarnedOfAndACondaPackageReplacesWhatItNeeds) {
+  add_conda("base", {{"etc/a", "base"}, {"lib/x.py", "base"}});
+  add_conda("patch", {{"lib/x.py", "patch"}}).depends = {{Requirement::parse("conda::base")}};
+  add_conda("rival", {{"etc/a", "rival"}});
+  make();
+  EXPECT_EQ(read_file(root / "lib/x.py"), "patch");
+  EXPECT_EQ(read_file(root / "etc/a"), "base");
+  EXPECT_THAT(warnings.lines,
+              ElementsAre(AllOf(HasSubstr("patch 1"), HasSubstr("base 1"), HasSubstr("lib/x.py")),
+                          AllOf(HasSubstr("base 1"), HasSubstr("rival 1"), HasSubstr("etc/a"))));
 }
 
 TEST_F(Materialize, AnEntryPointCannotEscapeOrInjectCode) {

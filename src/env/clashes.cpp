@@ -1,0 +1,127 @@
+#include "env/clashes.hpp"
+
+#include "launch/words.hpp"
+
+namespace envctl::env {
+namespace {
+
+bool is_code(std::string_view path, const Node& node) {
+  return path.ends_with(".py") || node.content == Node::Content::library;
+}
+
+// What lies beside a package in its repository, and gets into an archive by mistake; and manuals.
+bool is_stray(std::string_view path, const Node& node, const std::string& site) {
+  static const Strings kBesidePython{
+      "__init__.py", "conftest.py", "noxfile.py", "setup.py",   "test.py",      "tests.py",
+      "benchmark/**", "benchmarks/**", "build/**", "demo/**",   "demos/**",     "doc/**",
+      "docs/**",     "example/**",  "examples/**", "licenses/**", "notebooks/**", "samples/**",
+      "test/**",     "tests/**",    "tutorials/**"};
+  static const Strings kElsewhere{"*",           "doc/**",        "docs/**",      "man/**",
+                                  "share/doc/**", "share/info/**", "share/licenses/**", "share/man/**"};
+  if (!launch::is_under(path, site)) return glob_match_any(kElsewhere, path);
+  path.remove_prefix(std::min(path.size(), site.size() + 1));
+  if (glob_match_any(kBesidePython, lower(path))) return true;
+  return !contains(path, "/") && !is_code(path, node) && !path.ends_with(".pth");
+}
+
+// The lines of a module, less its docstring, blank lines and whole-line comments.
+Strings statements_of(const Node& module) {
+  Strings lines;
+  std::string_view open_quote;
+  const std::string text = module.read();
+  for (const std::string_view whole : split_lines(text)) {
+    std::string_view line = trim(whole);
+    if (open_quote.empty() && lines.empty()) {
+      for (const std::string_view quote : {R"(""")", "'''"}) {
+        if (line.starts_with(quote)) open_quote = quote;
+      }
+      line.remove_prefix(open_quote.size());
+    }
+    if (!open_quote.empty()) {
+      if (contains(line, open_quote)) open_quote = {};
+    } else if (!line.empty() && !line.starts_with('#')) {
+      lines.emplace_back(whole.substr(0, whole.find_last_not_of(" \t") + 1));
+    }
+  }
+  return lines;
+}
+
+enum class Substance { nothing, namespace_only, code };
+
+Substance substance_of(const Strings& statements) {
+  static const Strings kDeclaring{"**extend_path**", "**declare_namespace**", "import pkgutil",
+                                  "import pkg_resources", "try:", "except**:", "pass"};
+  if (statements.empty()) return Substance::nothing;
+  const bool only_declares = std::ranges::all_of(statements, [](const std::string& line) {
+    return glob_match_any(kDeclaring, trim(split_once(line, "#").first));
+  });
+  return only_declares ? Substance::namespace_only : Substance::code;
+}
+
+// Conda installs a package after those that it needs, and some count on replacing their files.
+bool may_replace(const Record& record, const Record& other) {
+  const auto needs = [](const Record& first, const Record& second) {
+    return contains(first.depends, second.key(),
+                    [](const Dependency& each) { return each.requirement.name; });
+  };
+  return record.source == Source::conda_forge && needs(record, other) && !needs(other, record);
+}
+
+void remove_bytecode_of(Tree& tree, const std::string& source) {
+  for (const auto& [path, node] : tree.copy_below(joined(launch::folder_of(source), "__pycache__"))) {
+    if (is_cached_bytecode(path) && source_of_bytecode(path) == source) tree.take(path);
+  }
+}
+
+}  // namespace
+
+bool Clashes::add(const std::string& path, const Node& node) {
+  Tree& tree = blueprint_.tree;
+  // Looking first would cost every file a search, and a clash is rare.
+  try {
+    tree.add(path, node);
+    return true;
+  } catch (const Error&) {
+    const Node& theirs = *tree.find(path);
+    if (theirs.owner == nullptr || theirs.kind == Node::Kind::folder) throw;
+    if (!wins(path, node, theirs)) return false;
+  }
+  tree.replace(path, node);
+  remove_bytecode_of(tree, path);
+  return true;
+}
+
+bool Clashes::wins(const std::string& path, const Node& ours, const Node& theirs) {
+  const bool is_first = ours.owner->key() < theirs.owner->key();
+  if (is_stray(path, ours, blueprint_.site())) return is_first;
+  const bool are_files = ours.kind != Node::Kind::symlink && theirs.kind != Node::Kind::symlink;
+  if (are_files && path.ends_with(".py")) {
+    const Strings our_code = statements_of(ours);
+    const Strings their_code = statements_of(theirs);
+    if (our_code == their_code) return is_first;
+    const Substance our = substance_of(our_code);
+    const Substance their = substance_of(their_code);
+    if (launch::name_of(path) == "__init__.py" && std::min(our, their) != Substance::code) {
+      return our == their ? is_first : our > their;
+    }
+  }
+  bool won = may_replace(*ours.owner, *theirs.owner);
+  if (!won && !may_replace(*theirs.owner, *ours.owner)) {
+    if (is_code(path, ours) || is_code(path, theirs)) throw clash(path, theirs, ours);
+    won = is_first;
+  }
+  lost_[{(won ? ours : theirs).owner->label(), (won ? theirs : ours).owner->label()}].push_back(path);
+  return won;
+}
+
+void Clashes::report(Reporter& reporter) const {
+  for (const auto& [labels, paths] : lost_) {
+    const std::string more =
+        paths.size() > 1 ? fmt::format(" and {}", counted(paths.size() - 1, "other file")) : "";
+    reporter.warn(fmt::format("{0} and {1} both install `{2}`{3}, with different contents; "
+                              "the copy from {0} is used",
+                              labels.first, labels.second, paths.front(), more));
+  }
+}
+
+}  // namespace envctl::env

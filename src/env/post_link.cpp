@@ -1,0 +1,168 @@
+// Conda's post-link scripts make what depends on the set of packages, such as lists of plugins.
+// They run with no network, and may write only the generation. What they leave becomes files of
+// their package, with the placeholder prefix in the place of the generation's path.
+
+#include <unistd.h>
+
+#include <functional>
+#include <map>
+#include <set>
+
+#include "base/files.hpp"
+#include "env/blueprint.hpp"
+#include "host/sandbox.hpp"
+#include "launch/names.hpp"
+#include "launch/node.hpp"
+#include "launch/system.hpp"
+#include "launch/words.hpp"
+
+namespace envctl::env {
+namespace {
+
+// Where scripts leave notes for the user.
+constexpr const char* kMessagesFile = ".messages.txt";
+
+class PostLink {
+ public:
+  PostLink(Blueprint& blueprint, Path folder, Reporter& reporter)
+      : tree_(blueprint.tree), folder_(fs::canonical(std::move(folder))), reporter_(reporter) {
+    launch::Environment variables;
+    variables.set("TMPDIR", temporary_.path().native());
+    alias_ = launch::plain_alias(folder_.native(), launch::scratch_folder(variables));
+  }
+
+  void run(const std::string& path) {
+    const Node& script = *tree_.find(path);
+    const Record& record = *script.owner;
+    const std::string text = replace_all(script.read(), store::kPlaceholderPrefix, alias_);
+    unshare_files_named_in(text, record);
+    const Command command{
+        .argv = {(folder_ / std::string(launch::kRunLauncher)).native(), "bash", "-c", text,
+                 joined(alias_, path)},
+        .variables = Variables{{"CONDA_PREFIX", alias_},
+                               {"HOME", temporary_.path().native()},
+                               {"PKG_BUILDNUM", "0"},
+                               {"PKG_NAME", record.name},
+                               {"PKG_VERSION", record.version.str()},
+                               {"PREFIX", alias_},
+                               {"PYTHONDONTWRITEBYTECODE", "1"},
+                               {"TMPDIR", temporary_.path().native()},
+                               {std::string(launch::kIgnoreDriverVariable), "1"}},
+        .folder = folder_};
+    const Outcome outcome = host::run_confined({.writable = {folder_, temporary_.path()}}, command);
+    if (!outcome.ok()) {
+      reporter_.warn(fmt::format("the post-link script of {} failed, so parts of it may not work{}",
+                                 record.label(), quote_tail(outcome.out + outcome.err)));
+    }
+    remove_tree(folder_ / kMessagesFile);
+    adopt_changes(record);
+  }
+
+ private:
+  // A hard link would carry a change into the store, so the script gets copies that it may write.
+  void unshare_files_named_in(const std::string& script, const Record& record) {
+    constexpr uint64_t kLargestCopy = 4 << 20;
+    const launch::Words words = launch::fields(script, " \t\n/\"'`;()<>|&={}");
+    const std::set<std::string_view> names(words.begin(), words.end());
+    for (const auto& [path, node] : tree_.nodes()) {
+      if (node.kind != Node::Kind::stored || node.size() > kLargestCopy) continue;
+      const bool is_text = node.content == Node::Content::data || node.owner == &record;
+      if (is_text && names.contains(launch::name_of(path))) {
+        write_file(folder_ / path, node.read(), node.executable ? 0755 : 0644);
+      }
+    }
+  }
+
+  void adopt_changes(const Record& record) {
+    Strings changed;
+    std::set<std::string> present;
+    for (const auto& entry : fs::recursive_directory_iterator(folder_)) {
+      std::string path = entry.path().native().substr(folder_.size() + 1);
+      const auto facts = launch::sys::status(entry.path().native(), false);
+      if (!facts) continue;
+      const Node* node = tree_.find(path);
+      if (S_ISDIR(facts->st_mode)) {
+        if (node == nullptr && fs::is_empty(entry.path())) {
+          tree_.add(path, {.kind = Node::Kind::folder, .owner = &record});
+        }
+      } else if (node == nullptr || (facts->st_mode & S_IWUSR) != 0 ||
+                 static_cast<uint64_t>(facts->st_size) != node->size()) {
+        changed.push_back(path);
+      }
+      present.insert(std::move(path));
+    }
+    Strings removed;
+    for (const auto& [path, node] : tree_.nodes()) {
+      if (!present.contains(path)) removed.push_back(path);
+    }
+    for (const std::string& path : removed) tree_.take(path);
+    for (const std::string& path : changed) adopt(path, record);
+  }
+
+  // A link to a file becomes a copy. Other links go, as does a binary that holds the path.
+  void adopt(const std::string& path, const Record& record) {
+    const Path file = folder_ / path;
+    const Node* old = tree_.find(path);
+    const Record* owner = old != nullptr ? old->owner : &record;
+    std::optional<std::string> bytes;
+    if (is_file(file) && is_within(fs::canonical(file), folder_)) {
+      bytes = without_own_path(read_file(file, UINT32_MAX));
+    }
+    if (!bytes) {
+      remove_tree(file);
+      if (old != nullptr) tree_.take(path);
+      return;
+    }
+    Node node = old != nullptr && old->hash() == store::hash_content(*bytes)
+                    ? *old
+                    : Node::written(owner, *bytes);
+    node.executable = ::access(file.c_str(), X_OK) == 0;
+    write_file(file, *bytes, node.executable ? 0555 : 0444);
+    tree_.replace(path, std::move(node));
+  }
+
+  std::optional<std::string> without_own_path(const std::string& bytes) const {
+    std::string neutral = replace_all(replace_all(bytes, alias_, store::kPlaceholderPrefix),
+                                      folder_.native(), store::kPlaceholderPrefix);
+    if (neutral != bytes && bytes.find('\0') != std::string::npos) return std::nullopt;
+    return neutral;
+  }
+
+  Tree& tree_;
+  Path folder_;
+  Reporter& reporter_;
+  TempFolder temporary_;
+  std::string alias_;
+};
+
+}  // namespace
+
+Strings post_link_scripts(const Blueprint& blueprint) {
+  std::map<std::string, const Record*> waiting;
+  for (const Package& each : blueprint.packages) waiting[each.record->key()] = each.record;
+  Strings paths;
+  const std::function<void(const std::string&)> visit = [&](const std::string& key) {
+    const auto taken = waiting.extract(key);
+    if (!taken) return;
+    const Record& record = *taken.mapped();
+    for (const Dependency& each : record.depends) visit(each.requirement.name);
+    std::string path = fmt::format("bin/.{}-post-link.sh", record.name);
+    const Node* script = blueprint.tree.find(path);
+    const bool is_wanted = record.source == Source::conda_forge && !record.layout.skip_activation;
+    if (is_wanted && script != nullptr && script->owner == &record) paths.push_back(std::move(path));
+  };
+  while (!waiting.empty()) visit(std::string(waiting.begin()->first));
+  return paths;
+}
+
+bool run_post_link_scripts(Blueprint& blueprint, const Path& folder, Reporter& reporter) {
+  const Strings scripts = post_link_scripts(blueprint);
+  if (scripts.empty()) return false;
+  PostLink runner(blueprint, folder, reporter);
+  for (const std::string& path : scripts) {
+    if (blueprint.tree.find(path) != nullptr) runner.run(path);
+  }
+  return true;
+}
+
+}  // namespace envctl::env
