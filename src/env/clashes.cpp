@@ -12,12 +12,18 @@ bool is_code(std::string_view path, const Node& node) {
 // What lies beside a package in its repository, and gets into an archive by mistake; and manuals.
 bool is_stray(std::string_view path, const Node& node, const std::string& site) {
   static const Strings kBesidePython{
-      "__init__.py", "conftest.py", "noxfile.py", "setup.py",   "test.py",      "tests.py",
-      "benchmark/**", "benchmarks/**", "build/**", "demo/**",   "demos/**",     "doc/**",
-      "docs/**",     "example/**",  "examples/**", "licenses/**", "notebooks/**", "samples/**",
-      "test/**",     "tests/**",    "tutorials/**"};
-  static const Strings kElsewhere{"*",           "doc/**",        "docs/**",      "man/**",
-                                  "share/doc/**", "share/info/**", "share/licenses/**", "share/man/**"};
+      "__init__.py",  "conftest.py",   "noxfile.py",  "setup.py",    "test.py",      "tests.py",
+      "benchmark/**", "benchmarks/**", "build/**",    "demo/**",     "demos/**",     "doc/**",
+      "docs/**",      "example/**",    "examples/**", "licenses/**", "notebooks/**", "samples/**",
+      "test/**",      "tests/**",      "tutorials/**"};
+  static const Strings kElsewhere{"*",
+                                  "doc/**",
+                                  "docs/**",
+                                  "man/**",
+                                  "share/doc/**",
+                                  "share/info/**",
+                                  "share/licenses/**",
+                                  "share/man/**"};
   if (!launch::is_under(path, site)) return glob_match_any(kElsewhere, path);
   path.remove_prefix(std::min(path.size(), site.size() + 1));
   if (glob_match_any(kBesidePython, lower(path))) return true;
@@ -49,8 +55,13 @@ Strings statements_of(const Node& module) {
 enum class Substance { nothing, namespace_only, code };
 
 Substance substance_of(const Strings& statements) {
-  static const Strings kDeclaring{"**extend_path**", "**declare_namespace**", "import pkgutil",
-                                  "import pkg_resources", "try:", "except**:", "pass"};
+  static const Strings kDeclaring{"**extend_path**",
+                                  "**declare_namespace**",
+                                  "import pkgutil",
+                                  "import pkg_resources",
+                                  "try:",
+                                  "except**:",
+                                  "pass"};
   if (statements.empty()) return Substance::nothing;
   const bool only_declares = std::ranges::all_of(statements, [](const std::string& line) {
     return glob_match_any(kDeclaring, trim(split_once(line, "#").first));
@@ -68,7 +79,8 @@ bool may_replace(const Record& record, const Record& other) {
 }
 
 void remove_bytecode_of(Tree& tree, const std::string& source) {
-  for (const auto& [path, node] : tree.copy_below(joined(launch::folder_of(source), "__pycache__"))) {
+  for (const auto& [path, node] :
+       tree.copy_below(joined(launch::folder_of(source), "__pycache__"))) {
     if (is_cached_bytecode(path) && source_of_bytecode(path) == source) tree.take(path);
   }
 }
@@ -110,7 +122,8 @@ bool Clashes::wins(const std::string& path, const Node& ours, const Node& theirs
     if (is_code(path, ours) || is_code(path, theirs)) throw clash(path, theirs, ours);
     won = is_first;
   }
-  lost_[{(won ? ours : theirs).owner->label(), (won ? theirs : ours).owner->label()}].push_back(path);
+  lost_[{(won ? ours : theirs).owner->label(), (won ? theirs : ours).owner->label()}].push_back(
+      path);
   return won;
 }
 
@@ -118,9 +131,10 @@ void Clashes::report(Reporter& reporter) const {
   for (const auto& [labels, paths] : lost_) {
     const std::string more =
         paths.size() > 1 ? fmt::format(" and {}", counted(paths.size() - 1, "other file")) : "";
-    reporter.warn(fmt::format("{0} and {1} both install `{2}`{3}, with different contents; "
-                              "the copy from {0} is used",
-                              labels.first, labels.second, paths.front(), more));
+    reporter.warn(
+        fmt::format("{0} and {1} both install `{2}`{3}, with different contents; "
+                    "the copy from {0} is used",
+                    labels.first, labels.second, paths.front(), more));
   }
 }
 

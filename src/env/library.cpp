@@ -68,7 +68,17 @@ std::string home_of(const Family& family, const std::string& site) {
   return home;
 }
 
-void add_name(Blueprint& blueprint, const Family& family, const std::string& place) {
+// `-L PREFIX/lib -lNAME`, as pkg-config and mpicc give it, finds no `libNAME.so` there. The linker
+// tries `libNAME.a` next, which may be a script, and which no loader looks for.
+void add_archive_name(Tree& tree, const Library& library, std::string_view place,
+                      const std::vector<Alias>& others) {
+  std::string archive = fmt::format("{}.a", place.substr(0, place.rfind('.')));
+  if (contains(others, archive, &Alias::path)) return;
+  tree.add_if_free(std::move(archive), library.link_script(place));
+}
+
+void add_name(Blueprint& blueprint, const Family& family, const std::string& place,
+              const std::vector<Alias>& others) {
   Tree& tree = blueprint.tree;
   const Library& library = *family.library;
   const std::string_view name = name_of(place);
@@ -79,6 +89,7 @@ void add_name(Blueprint& blueprint, const Family& family, const std::string& pla
     const std::string link = joined(kLinkNamesFolder, name);
     const std::string load = joined(kLoadNamesFolder, name);
     tree.add_if_free(link, library.link_script(link));
+    add_archive_name(tree, library, place, others);
     const bool is_found = contains(blueprint.config.library_folders, folder_of(library.path()));
     if (name != library.name() || !is_found) tree.add_if_free(load, library.forwarder(load));
   } else if (!in_lib && name == library.name()) {
@@ -121,7 +132,7 @@ void name_libraries(Blueprint& blueprint, std::vector<Alias>& aliases) {
       if (!contains(folders, folder)) folders.push_back(folder);
     }
     for (const std::string& name : family.names) {
-      if (name != home) add_name(blueprint, family, name);
+      if (name != home) add_name(blueprint, family, name, aliases);
     }
   }
 }

@@ -46,14 +46,6 @@ std::string moved(std::string_view path, const Moves& moves) {
   return std::string(path);
 }
 
-// pkg-config must send the linker to where each `libNAME.so` is.
-void add_link_folder(Node& description) {
-  constexpr std::string_view kFlag = " -L${libdir}";
-  const std::string flags =
-      fmt::format(" -L{}/{}{}", store::kPlaceholderPrefix, kLinkNamesFolder, kFlag);
-  description.rewrite(replace_all(description.read(), kFlag, flags));
-}
-
 class Placer {
  public:
   Placer(Blueprint& blueprint, const Package& package)
@@ -78,7 +70,8 @@ class Placer {
   void place_conda_package() {
     metadata_folder_ = "info";
     if (!record_.layout.verbatim) {
-      for (const auto& file : store::prefixed_files(files_)) blueprint_.prefixed[file.member] = file;
+      for (const auto& file : store::prefixed_files(files_))
+        blueprint_.prefixed[file.member] = file;
     }
     const Json link = parse_json(text_of("info/link.json").value_or("{}"), "info/link.json");
     const Json noarch = link.is_object() ? link.value("noarch", Json()) : Json();
@@ -203,7 +196,6 @@ class Placer {
     } else {
       Node node = Node::stored(&record_, files_, member);
       apply_edits(path, node);
-      if (path.ends_with(".pc") && blueprint_.is_prefixed_text(node)) add_link_folder(node);
       // A wheel's scripts need not be marked executable, and the store's mode must not change.
       if (metadata_folder_.empty() && !node.executable && folder_of(path) == "bin") {
         node.rewrite(node.read());

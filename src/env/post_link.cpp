@@ -36,19 +36,18 @@ class PostLink {
     const Record& record = *script.owner;
     const std::string text = replace_all(script.read(), store::kPlaceholderPrefix, alias_);
     unshare_files_named_in(text, record);
-    const Command command{
-        .argv = {(folder_ / std::string(launch::kRunLauncher)).native(), "bash", "-c", text,
-                 joined(alias_, path)},
-        .variables = Variables{{"CONDA_PREFIX", alias_},
-                               {"HOME", temporary_.path().native()},
-                               {"PKG_BUILDNUM", "0"},
-                               {"PKG_NAME", record.name},
-                               {"PKG_VERSION", record.version.str()},
-                               {"PREFIX", alias_},
-                               {"PYTHONDONTWRITEBYTECODE", "1"},
-                               {"TMPDIR", temporary_.path().native()},
-                               {std::string(launch::kIgnoreDriverVariable), "1"}},
-        .folder = folder_};
+    const Command command{.argv = {(folder_ / std::string(launch::kRunLauncher)).native(), "bash",
+                                   "-c", text, joined(alias_, path)},
+                          .variables = Variables{{"CONDA_PREFIX", alias_},
+                                                 {"HOME", temporary_.path().native()},
+                                                 {"PKG_BUILDNUM", "0"},
+                                                 {"PKG_NAME", record.name},
+                                                 {"PKG_VERSION", record.version.str()},
+                                                 {"PREFIX", alias_},
+                                                 {"PYTHONDONTWRITEBYTECODE", "1"},
+                                                 {"TMPDIR", temporary_.path().native()},
+                                                 {std::string(launch::kIgnoreDriverVariable), "1"}},
+                          .folder = folder_};
     const Outcome outcome = host::run_confined({.writable = {folder_, temporary_.path()}}, command);
     if (!outcome.ok()) {
       reporter_.warn(fmt::format("the post-link script of {} failed, so parts of it may not work{}",
@@ -149,7 +148,8 @@ Strings post_link_scripts(const Blueprint& blueprint) {
     std::string path = fmt::format("bin/.{}-post-link.sh", record.name);
     const Node* script = blueprint.tree.find(path);
     const bool is_wanted = record.source == Source::conda_forge && !record.layout.skip_activation;
-    if (is_wanted && script != nullptr && script->owner == &record) paths.push_back(std::move(path));
+    if (is_wanted && script != nullptr && script->owner == &record)
+      paths.push_back(std::move(path));
   };
   while (!waiting.empty()) visit(std::string(waiting.begin()->first));
   return paths;

@@ -149,8 +149,8 @@ class Launchers {
     program.name = path;
     if (in_bin && shebang.is_python()) return program;
     static const Strings kSourced{"*.sh", "*.bash", "*.csh", "*.zsh", "*.fish", "activate*"};
-    const bool is_command = node.executable && is_among_programs(path) &&
-                            !glob_match_any(kSourced, name_of(path));
+    const bool is_command =
+        node.executable && is_among_programs(path) && !glob_match_any(kSourced, name_of(path));
     if (!shebang.is_dead && !(is_command && blueprint_.is_prefixed_text(node))) return std::nullopt;
     program.kind = Program::Kind::served;
     return program;

@@ -78,7 +78,8 @@ bool is_standard_module(const Blueprint& blueprint, std::string_view path) {
 StringMap texts_of(const Blueprint& blueprint) {
   StringMap texts;
   for (const auto& [path, node] : blueprint.tree.nodes()) {
-    if (blueprint.is_prefixed_text(node) && !is_standard_module(blueprint, path)) texts[path] = path;
+    if (blueprint.is_prefixed_text(node) && !is_standard_module(blueprint, path))
+      texts[path] = path;
   }
   for (const launch::Program& program : blueprint.config.programs) {
     if (!program.interpreter.empty()) texts[program.name] = program.target;
@@ -91,7 +92,8 @@ StringMap texts_of(const Blueprint& blueprint) {
 bool Blueprint::is_prefixed_text(const Node& node) const {
   if (node.owner == nullptr || node.owner->source != Source::conda_forge) return false;
   if (node.kind == Node::Kind::written) {
-    return contains(node.bytes, store::kPlaceholderPrefix) && node.bytes.find('\0') == std::string::npos;
+    return contains(node.bytes, store::kPlaceholderPrefix) &&
+           node.bytes.find('\0') == std::string::npos;
   }
   const auto found = prefixed.find(node.member);
   return found != prefixed.end() && !found->second.binary;

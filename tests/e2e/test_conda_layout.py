@@ -158,6 +158,14 @@ def test_a_link_in_another_folder_keeps_its_name(install):
     assert name.endswith("/show-more")
 
 
+def test_the_hosts_linker_finds_a_library_in_lib(install):
+    project = install(links={"lib/libplugin.so": "libplugin.so.1"})
+    lib = project.generation() / "lib"
+    source = "extern char seen[]; int main() { return *seen != '/'; }"
+    compile_c(project.folder, source, f"-L{lib}", "-lplugin", f"-Wl,-rpath,{lib}")
+    project.execute("./out")
+
+
 def test_python_sources_follow_each_move(install):
     project = install({"site-packages/where.py": f"HOME = '{BUILD_PREFIX}'\n"})
     for name in ("second", "third"):

@@ -123,7 +123,7 @@ def test_openmpi_runs_python_and_what_mpicc_built(moved):
     code = "from mpi4py import MPI; print(MPI.COMM_WORLD.allreduce(1))"
     assert "".join(shell(project, f"{mpirun} python -c '{code}'")) == "22"
     (project.folder / "size.c").write_text(MPI_PROGRAM)
-    assert shell(project, f"OMPI_CC=cc mpicc size.c -o size; {mpirun} ./size") == ["2", "2"]
+    assert shell(project, f"mpicc size.c -o size; {mpirun} ./size") == ["2", "2"]
 
 
 def test_openmm_finds_its_plugins(moved):

@@ -207,7 +207,8 @@ TEST_F(Materialize, StrayFilesHaveOneWinnerInAnyOrderWithItsOwnBytecode) {
 }
 
 TEST_F(Materialize, ANamespacesInitGivesWayToOneThatDoesMore) {
-  const std::string declares = "import pkgutil\n__path__ = pkgutil.extend_path(__path__, __name__)\n";
+  const std::string declares =
+      "import pkgutil\n__path__ = pkgutil.extend_path(__path__, __name__)\n";
   add_wheel("alpha", {{"a/__init__.py", "# 2024\n"},
                       {"b/__init__.py", declares},
                       {"c/__init__.py", "# one\nx = 1\n"}});
