@@ -84,6 +84,13 @@ std::string find_on_path(const std::string& name, const Environment& variables) 
   return "";
 }
 
+// The relocator serves a script under its launcher's path, so one that made way for the launcher
+// can still have that as `$0`. Python would put bin/ on its module path.
+bool keeps_its_name(const Program& script) {
+  if (folder_of(script.target) == kProgramsFolder) return script.interpreter != kPythonLauncher;
+  return script.target.ends_with(kHiddenEnding);
+}
+
 // A plain script has no launcher to give it the generation's variables.
 [[noreturn]] void start_live(const std::string& generation, std::string_view name, Words arguments,
                              const Environment& variables) {
@@ -115,7 +122,7 @@ class Generation {
       arguments[0] = concat({folder_of(target), "/", name_of(name)});
       hand_over(target, arguments, process_.variables);
     }
-    if (program->kind == Program::Kind::script || program->kind == Program::Kind::served) {
+    if (program->kind == Program::Kind::script) {
       const std::string& interpreter = program->interpreter;
       if (interpreter.starts_with('/') || !has(interpreter, "/")) start_on_host(*program);
       arguments = script_line(*program, path_of(interpreter),
@@ -185,8 +192,7 @@ class Generation {
   Words script_line(const Program& script, const std::string& interpreter, bool relocated) const {
     Words line = fields(script.option, " \t");
     line.insert(line.begin(), interpreter);
-    const bool is_served = relocated && script.kind == Program::Kind::served;
-    line.push_back(path_of(is_served ? script.name : script.target));
+    line.push_back(path_of(relocated && keeps_its_name(script) ? script.name : script.target));
     line.insert(line.end(), process_.arguments.begin() + 1, process_.arguments.end());
     return line;
   }

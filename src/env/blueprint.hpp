@@ -11,14 +11,14 @@
 #include "env/tree.hpp"
 #include "host/python.hpp"
 #include "launch/config.hpp"
+#include "launch/names.hpp"
 #include "store/placeholder.hpp"
 
 namespace envctl::env {
 
 /// `{toolkit}`. conda-forge's nvcc looks here for its headers and libraries.
 inline constexpr std::string_view kToolkitFolder = "targets/x86_64-linux";
-/// The real programs and scripts of bin/. As its sibling, it keeps `$ORIGIN/../lib` true.
-inline constexpr std::string_view kProgramsFolder = "programs";
+using launch::kProgramsFolder;
 /// The `libNAME.so` of each library: for the linker, and for `dlopen`.
 inline constexpr std::string_view kLinkNamesFolder = "envctl/link";
 inline constexpr std::string_view kLoadNamesFolder = "envctl/load";

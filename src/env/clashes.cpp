@@ -1,12 +1,14 @@
 #include "env/clashes.hpp"
 
+#include "launch/names.hpp"
 #include "launch/words.hpp"
 
 namespace envctl::env {
 namespace {
 
 bool is_code(std::string_view path, const Node& node) {
-  return path.ends_with(".py") || node.content == Node::Content::library;
+  return path.ends_with(".py") || node.content == Node::Content::library ||
+         path.starts_with(launch::kPythonLauncher);
 }
 
 // What lies beside a package in its repository, and gets into an archive by mistake; and manuals.

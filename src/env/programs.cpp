@@ -64,7 +64,7 @@ bool is_from_conda(const Node& node) {
 // Where the real file goes, to make way for its launcher.
 std::string hidden_path(std::string_view path) {
   if (folder_of(path) == "bin") return joined(kProgramsFolder, name_of(path));
-  return joined(folder_of(path), fmt::format(".{}.real", name_of(path)));
+  return joined(folder_of(path), fmt::format(".{}{}", name_of(path), launch::kHiddenEnding));
 }
 
 class Launchers {
@@ -138,7 +138,7 @@ class Launchers {
 
   // Only a script that cannot run as it is gets a launcher, which no host program can read as one.
   std::optional<Program> script_program(const std::string& path, const Node& node) const {
-    if (!is_script(node)) return std::nullopt;
+    if (!is_script(node) || name_of(path).starts_with('.')) return std::nullopt;
     const bool in_bin = folder_of(path) == "bin";
     if (!in_bin && (!node.executable || !blueprint_.is_prefixed_text(node) ||
                     launch::is_under(path, blueprint_.standard_library()))) {
@@ -152,7 +152,6 @@ class Launchers {
     const bool is_command =
         node.executable && is_among_programs(path) && !glob_match_any(kSourced, name_of(path));
     if (!shebang.is_dead && !(is_command && blueprint_.is_prefixed_text(node))) return std::nullopt;
-    program.kind = Program::Kind::served;
     return program;
   }
 

@@ -124,10 +124,7 @@ std::string format_relocations(const Blueprint& blueprint) {
 }
 
 void add_relocator(Blueprint& blueprint) {
-  const bool is_needed =
-      !blueprint.prefixed.empty() || !post_link_scripts(blueprint).empty() ||
-      contains(blueprint.config.programs, launch::Program::Kind::served, &launch::Program::kind);
-  if (!is_needed) return;
+  if (blueprint.prefixed.empty() && post_link_scripts(blueprint).empty()) return;
   blueprint.tree.add(std::string(launch::kRelocatorFile),
                      Node::written(nullptr, std::string(relocator_files().front().bytes())));
   blueprint.tree.add(std::string(launch::kRelocationsFile),

@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view kConfigHeader = "envctl-loader\t";
 constexpr std::string_view kConfigFormat = "1";
 
-constexpr std::array<std::string_view, 5> kKindKeys{"native", "python", "script", "link", "served"};
+constexpr std::array<std::string_view, 4> kKindKeys{"native", "python", "script", "link"};
 constexpr std::array<std::pair<std::string_view, std::string Config::*>, 6> kTextKeys{{
     {"lock", &Config::lock_digest},
     {"least-driver", &Config::least_driver},

@@ -31,7 +31,6 @@ struct Program {
     python,  ///< `target` is the Python interpreter.
     script,  ///< `target` is a script for `interpreter`.
     link,    ///< `target` is a launcher in another folder, whose home the program needs.
-    served,  ///< A script that the relocator serves to `interpreter` under the launcher's path.
   };
 
   std::string name;  ///< The launcher's own path.

@@ -33,6 +33,10 @@ inline constexpr std::string_view kSonamesFile = "envctl/sonames";
 /// Holds an empty libcuda.so.1, which stops the loader's search before it reaches a stub.
 inline constexpr std::string_view kNoDriverFolder = "envctl/no-driver-on-this-node";
 inline constexpr std::string_view kPythonLauncher = "bin/python";
+/// The real programs and scripts of bin/. As its sibling, it keeps `$ORIGIN/../lib` true.
+inline constexpr std::string_view kProgramsFolder = "programs";
+/// Those of other folders stay there, as `.NAME.real`.
+inline constexpr std::string_view kHiddenEnding = ".real";
 
 // Variables.
 inline constexpr std::string_view kGenerationVariable = "ENVCTL_GENERATION";

@@ -235,6 +235,12 @@ TEST_F(Materialize, OtherClashesAreWarnedOfAndACondaPackageReplacesWhatItNeeds) 
                           AllOf(HasSubstr("base 1"), HasSubstr("rival 1"), HasSubstr("etc/a"))));
 }
 
+TEST_F(Materialize, AnEntryPointCannotReplacePython) {
+  add_conda("python", {link_to("bin/python", "python3.11")});
+  add_wheel("a", {{"a-1.dist-info/entry_points.txt", "[console_scripts]\npython = a:main"}});
+  EXPECT_THAT(error_of([&] { make(); }), HasSubstr("both install `bin/python`"));
+}
+
 TEST_F(Materialize, AnEntryPointCannotEscapeOrInjectCode) {
   int number = 0;
   for (const std::string line : {"../evil = a:b", "x = a:b;import os", "x = a"}) {
