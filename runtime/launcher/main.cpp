@@ -85,8 +85,10 @@ std::string find_on_path(const std::string& name, const Environment& variables) 
 }
 
 // The relocator serves a script under its launcher's path, so one that made way for the launcher
-// can still have that as `$0`. Python would put bin/ on its module path.
+// can still have that as `$0`. Python would put bin/ on its module path, and `env` would pass the
+// path to a program that has no relocator.
 bool keeps_its_name(const Program& script) {
+  if (name_of(script.interpreter) == "env") return false;
   if (folder_of(script.target) == kProgramsFolder) return script.interpreter != kPythonLauncher;
   return script.target.ends_with(kHiddenEnding);
 }

@@ -47,9 +47,11 @@ def _relocate_time_zones(module: Any) -> None:
 def _relocate_certificates(ssl: Any) -> None:
     # SSL_CERT_FILE would do, but the host's git and curl would inherit it.
     file_variable, file, folder_variable, folder = ssl._ssl.get_default_verify_paths()
-    if not file.startswith(PLACEHOLDER):
+    # The relocator may have put the launcher's link to the generation there.
+    prefix = os.path.dirname(os.path.dirname(file))
+    if prefix == ROOT or prefix not in (PLACEHOLDER, os.environ.get("ENVCTL_GENERATION")):
         return
-    file, folder = (path.replace(PLACEHOLDER, ROOT) for path in (file, folder))
+    file, folder = (path.replace(prefix, ROOT) for path in (file, folder))
     ssl._ssl.get_default_verify_paths = lambda: (file_variable, file, folder_variable, folder)
     original = ssl.SSLContext.set_default_verify_paths
 

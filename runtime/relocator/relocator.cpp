@@ -72,7 +72,7 @@ std::span<const Relocation> rows_for(uint64_t key) {
 // Gives `text` in pieces, with the generation's path for each placeholder.
 void fill_in(Text text, auto&& emit) {
   for (size_t at = 0; (at = text.find(kRelocatedPrefix)) != Text::npos;) {
-    emit(Text(text.data(), at));
+    emit(Text(text.begin(), text.begin() + at));
     emit(prefix);
     text.remove_prefix(at + kRelocatedPrefix.size());
   }
@@ -184,7 +184,7 @@ void replace_with_copy(int file, Text source) {
 }
 
 void serve(int file, int base, Text path) {
-  const Text folder(path.data(), path.rfind('/') + 1);
+  const Text folder(path.begin(), path.begin() + (path.rfind('/') + 1));
   path.remove_prefix(folder.size());
   for (const Relocation& row : rows_for(envctl::launch::text_key(path))) {
     if (!is_in_folder(base, folder, paths + row.place)) continue;

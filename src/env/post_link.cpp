@@ -24,8 +24,8 @@ constexpr const char* kMessagesFile = ".messages.txt";
 
 class PostLink {
  public:
-  PostLink(Blueprint& blueprint, Path folder, Reporter& reporter)
-      : tree_(blueprint.tree), folder_(fs::canonical(std::move(folder))), reporter_(reporter) {
+  PostLink(Blueprint& blueprint, const Path& folder, Reporter& reporter)
+      : tree_(blueprint.tree), folder_(fs::canonical(folder)), reporter_(reporter) {
     launch::Environment variables;
     variables.set("TMPDIR", temporary_.path().native());
     alias_ = launch::plain_alias(folder_.native(), launch::scratch_folder(variables));

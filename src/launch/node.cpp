@@ -109,7 +109,8 @@ std::string scratch_folder(const Environment& variables) {
 }
 
 std::string plain_alias(const std::string& root, const std::string& scratch) {
-  if (is_plain(root) || scratch.empty()) return root;
+  constexpr size_t kLongestPrefix = 255;  // What conda's binaries have room for.
+  if ((is_plain(root) && root.size() <= kLongestPrefix) || scratch.empty()) return root;
   const std::string alias = concat({scratch, "/generation-", digest(root)});
   return sys::make_link(root, alias) ? alias : root;
 }

@@ -27,7 +27,7 @@ bool cpu_has_avx2();
 /// none. It holds the JIT caches, and the links that a generation itself must not have.
 std::string scratch_folder(const Environment& variables);
 
-/// A link to `root` with nothing in its path that PATH or a shell would split; else `root`.
+/// A short link to `root` with nothing in its path that PATH or a shell would split; else `root`.
 std::string plain_alias(const std::string& root, const std::string& scratch);
 
 /// A folder of links to the driver's libraries alone; empty if it cannot be made. The driver's own

@@ -106,8 +106,9 @@ def test_binaries_have_the_present_prefix_before_their_constructors_run(install)
     assert bytes(project.folder.parent) not in (root / "programs/show").read_bytes()
 
 
-def test_a_path_with_a_space_is_given_through_a_link(install):
-    project = move(install({"plugins/list": "found"}), "a b:c")
+@pytest.mark.parametrize("name", ["a b:c", "x" * 250], ids=["split", "long"])
+def test_an_awkward_path_is_given_through_a_link(install, name):
+    project = move(install({"plugins/list": "found"}), name)
     assert output(project, "show", output(project, "show")[-1] + "/list") == ["found"]
 
 
@@ -139,10 +140,12 @@ def test_scripts_find_their_interpreter_and_their_real_folder(install):
         "lib/tool/cli.sh": '#!/usr/bin/env sh\ncat "$(dirname "$0")/data"\n',
         "lib/tool/data": "beside",
         "libexec/helper": f"#!{BUILD_PREFIX}/bin/show\nhelped\n",
+        "bin/set": f"#!/usr/bin/env -S MODE=on sh\necho $MODE # {BUILD_PREFIX}\n",
         "bin/plain": "#!/usr/bin/env show\nplain\n",
     }
     project = install(files, {"bin/tool": "../lib/tool/cli.sh"})
     assert output(project, "tool") == ["beside"]
+    assert output(project, "set") == ["on"]
     assert output(project, "plain")[-1] == "plain"
     assert project.execute(project.generation() / "libexec/helper").stdout.endswith("helped\n")
 

@@ -1,4 +1,4 @@
-"""Real conda-forge programs do real work, in an environment that has been moved since it was made."""
+"""Real conda-forge programs do real work, in an environment that has been moved."""
 
 import functools
 import http.server
