@@ -18,6 +18,8 @@ PLACEHOLDER = "/nonexistent/envctl"
 ROOT = __file__.rpartition("/lib/python")[0]
 # The names of the packages whose __init__ is an extension module; envctl fills this in.
 COMPILED_PACKAGES = b""
+# Likewise the sources that hold conda's build prefix, one a line.
+RELOCATED_SOURCES = b""
 
 
 def _relocate_build_variables(module: Any) -> None:
@@ -45,9 +47,11 @@ def _relocate_time_zones(module: Any) -> None:
 def _relocate_certificates(ssl: Any) -> None:
     # SSL_CERT_FILE would do, but the host's git and curl would inherit it.
     file_variable, file, folder_variable, folder = ssl._ssl.get_default_verify_paths()
-    if not file.startswith(PLACEHOLDER):
+    # The relocator may have put the launcher's link to the generation there.
+    prefix = os.path.dirname(os.path.dirname(file))
+    if prefix == ROOT or prefix not in (PLACEHOLDER, os.environ.get("ENVCTL_GENERATION")):
         return
-    file, folder = (path.replace(PLACEHOLDER, ROOT) for path in (file, folder))
+    file, folder = (path.replace(prefix, ROOT) for path in (file, folder))
     ssl._ssl.get_default_verify_paths = lambda: (file_variable, file, folder_variable, folder)
     original = ssl.SSLContext.set_default_verify_paths
 
@@ -237,7 +241,24 @@ def _spare_probing_for_extensions() -> None:
     machinery._path_isfile = is_file
 
 
+def _never_cache_relocated_sources() -> None:
+    """These are read with the environment's present path in them, which bytecode would keep."""
+    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
+    original = loader.path_stats
+    sources = tuple(os.fsdecode(RELOCATED_SOURCES).splitlines())
+
+    # Python neither reads nor writes the bytecode of a source that it cannot date.
+    def path_stats(self: Any, path: str) -> Any:
+        if path.endswith(sources):
+            raise OSError(f"{path} has no bytecode")
+        return original(self, path)
+
+    loader.path_stats = path_stats
+
+
 _spare_probing_for_extensions()
+if RELOCATED_SOURCES:
+    _never_cache_relocated_sources()
 try:  # noqa: SIM105, since contextlib is not loaded yet
     _trust_untouched_sources()
 except OSError:

@@ -4,19 +4,21 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "env/materialize.hpp"
 #include "env/tree.hpp"
 #include "host/python.hpp"
 #include "launch/config.hpp"
+#include "launch/names.hpp"
+#include "store/placeholder.hpp"
 
 namespace envctl::env {
 
 /// `{toolkit}`. conda-forge's nvcc looks here for its headers and libraries.
 inline constexpr std::string_view kToolkitFolder = "targets/x86_64-linux";
-/// The real programs and scripts of bin/. As its sibling, it keeps `$ORIGIN/../lib` true.
-inline constexpr std::string_view kProgramsFolder = "programs";
+using launch::kProgramsFolder;
 /// The `libNAME.so` of each library: for the linker, and for `dlopen`.
 inline constexpr std::string_view kLinkNamesFolder = "envctl/link";
 inline constexpr std::string_view kLoadNamesFolder = "envctl/load";
@@ -30,6 +32,13 @@ struct InstallPlan {
 
   Tree tree;
   launch::Config config;
+  /// The members of conda packages that hold the placeholder prefix.
+  std::unordered_map<const store::Member*, store::PrefixedFile> prefixed;
+
+  /// Whether it is a text that holds the placeholder prefix.
+  bool is_prefixed_text(const Node& node) const;
+  /// Whether it is Python source that reads differently in each place, and so can have no bytecode.
+  bool is_relocated_source(std::string_view path, const Node& node) const;
 
   std::string standard_library() const { return "lib/python" + python; }
   std::string site() const { return standard_library() + "/site-packages"; }
@@ -38,10 +47,10 @@ struct InstallPlan {
 };
 
 /// Adds a package's files, bytecode and entry points, as its format and layout say.
-void place_package(InstallPlan& blueprint, const Package& package, Reporter& reporter);
+void place_package(InstallPlan& plan, const Package& package, Reporter& reporter);
 
 /// Adds start-up support, and makes the generation a venv over the base if there is one.
-void add_python_support(InstallPlan& blueprint);
+void add_python_support(InstallPlan& plan);
 
 /// Another name for a file: what remains of a symlink.
 struct Alias {
@@ -54,16 +63,27 @@ struct Alias {
 std::vector<Alias> take_symlinks(Tree& tree);
 
 /// Each of these two makes files for the aliases that are its kind, and removes them from the list.
-void name_libraries(InstallPlan& blueprint, std::vector<Alias>& aliases);
-void add_launchers(InstallPlan& blueprint, std::vector<Alias>& aliases);
+void name_libraries(InstallPlan& plan, std::vector<Alias>& aliases);
+void add_launchers(InstallPlan& plan, std::vector<Alias>& aliases);
 
 /// Puts the folders that layouts name on the search path, and assembles `{toolkit}`.
-void add_library_folders(InstallPlan& blueprint);
+void add_library_folders(InstallPlan& plan);
+
+/// Adds the relocator and its table, if any file holds the placeholder prefix.
+void add_relocator(InstallPlan& plan);
+/// The table for the tree as it is now; see launch/relocations.hpp.
+std::string format_relocations(const InstallPlan& plan);
+
+/// The paths of conda's post-link scripts, each after those of the packages that it depends on.
+Strings post_link_scripts(const InstallPlan& plan);
+/// Runs them in `folder`, where programs must work by now, and adds the files
+/// that they made to the tree. Returns whether there were any.
+bool run_post_link_scripts(InstallPlan& plan, const Path& folder, Reporter& reporter);
 
 /// Adds the variables of layouts and activation scripts; the files must be in `folder` by now.
-void add_settings(InstallPlan& blueprint, const Path& folder, Reporter& reporter);
+void add_settings(InstallPlan& plan, const Path& folder, Reporter& reporter);
 
 /// The bytecode of the start-up support, by path, as the Python in `folder` compiles it.
-StringMap compile_python_support(const InstallPlan& blueprint, const Path& folder);
+StringMap compile_python_support(const InstallPlan& plan, const Path& folder);
 
 }  // namespace envctl::env

@@ -5,8 +5,8 @@
 #include "base/fd.hpp"
 #include "base/parallel.hpp"
 #include "elf/object.hpp"
-#include "env/forwarder.hpp"
 #include "env/install_plan.hpp"
+#include "env/forwarder.hpp"
 #include "launch/words.hpp"
 
 namespace envctl::env {
@@ -68,8 +68,18 @@ std::string home_of(const Family& family, const std::string& site) {
   return home;
 }
 
-void add_name(InstallPlan& blueprint, const Family& family, const std::string& place) {
-  Tree& tree = blueprint.tree;
+// `-L PREFIX/lib -lNAME`, as pkg-config and mpicc give it, finds no `libNAME.so` there. The linker
+// tries `libNAME.a` next, which may be a script, and which no loader looks for.
+void add_archive_name(Tree& tree, const Library& library, std::string_view place,
+                      const std::vector<Alias>& others) {
+  std::string archive = fmt::format("{}.a", place.substr(0, place.rfind('.')));
+  if (contains(others, archive, &Alias::path)) return;
+  tree.add_if_free(std::move(archive), library.link_script(place));
+}
+
+void add_name(InstallPlan& plan, const Family& family, const std::string& place,
+              const std::vector<Alias>& others) {
+  Tree& tree = plan.tree;
   const Library& library = *family.library;
   const std::string_view name = name_of(place);
   const bool in_lib = folder_of(place) == "lib";
@@ -79,11 +89,12 @@ void add_name(InstallPlan& blueprint, const Family& family, const std::string& p
     const std::string link = joined(kLinkNamesFolder, name);
     const std::string load = joined(kLoadNamesFolder, name);
     tree.add_if_free(link, library.link_script(link));
-    const bool is_found = contains(blueprint.config.library_folders, folder_of(library.path()));
+    add_archive_name(tree, library, place, others);
+    const bool is_found = contains(plan.config.library_folders, folder_of(library.path()));
     if (name != library.name() || !is_found) tree.add_if_free(load, library.forwarder(load));
   } else if (!in_lib && name == library.name()) {
     tree.add(place, family.file);
-  } else if (for_linker && !launch::is_under(place, blueprint.site())) {
+  } else if (for_linker && !launch::is_under(place, plan.site())) {
     tree.add(place, library.link_script(place));
   } else {
     tree.add(place, library.forwarder(place));
@@ -92,10 +103,10 @@ void add_name(InstallPlan& blueprint, const Family& family, const std::string& p
 
 }  // namespace
 
-void name_libraries(InstallPlan& blueprint, std::vector<Alias>& aliases) {
+void name_libraries(InstallPlan& plan, std::vector<Alias>& aliases) {
   std::map<std::string, Strings> names;
   std::erase_if(aliases, [&](const Alias& alias) {
-    const Node& target = *blueprint.tree.find(alias.target);
+    const Node& target = *plan.tree.find(alias.target);
     if (target.content != Node::Content::library || target.is_verbatim()) return false;
     names[alias.target].push_back(alias.path);
     return true;
@@ -103,25 +114,25 @@ void name_libraries(InstallPlan& blueprint, std::vector<Alias>& aliases) {
   std::vector<Family> families;
   for (auto& [path, others] : names) {
     others.push_back(path);
-    families.push_back({path, std::move(others), blueprint.tree.take(path)});
+    families.push_back({path, std::move(others), plan.tree.take(path)});
   }
-  const std::string site = blueprint.site();
+  const std::string site = plan.site();
   parallel_for(families.size(), [&](size_t index) {
     Family& family = families[index];
     family.library.emplace(home_of(family, site), family.file.source(), family.file.owner);
   });
 
-  Strings& folders = blueprint.config.library_folders;
+  Strings& folders = plan.config.library_folders;
   for (const Family& family : families) {
     const std::string& home = family.library->path();
-    blueprint.tree.add(home, family.file);
+    plan.tree.add(home, family.file);
     const std::string folder(folder_of(home));
     if (folder != folder_of(family.original)) {
-      blueprint.config.moved_libraries.push_back(home);
+      plan.config.moved_libraries.push_back(home);
       if (!contains(folders, folder)) folders.push_back(folder);
     }
     for (const std::string& name : family.names) {
-      if (name != home) add_name(blueprint, family, name);
+      if (name != home) add_name(plan, family, name, aliases);
     }
   }
 }

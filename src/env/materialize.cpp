@@ -9,28 +9,29 @@
 #include "env/write_receipt.hpp"
 #include "env/writer.hpp"
 #include "launch/names.hpp"
+#include "launch/relocations.hpp"
 #include "launch/words.hpp"
 
 namespace envctl::env {
 namespace {
 
-void choose_python(InstallPlan& blueprint, const Lock& lock) {
+void choose_python(InstallPlan& plan, const Lock& lock) {
   if (!lock.base.empty()) {
-    blueprint.base = host::probe_base(lock.base);
-    blueprint.python = blueprint.base->version.leading(2);
+    plan.base = host::probe_base(lock.base);
+    plan.python = plan.base->version.leading(2);
   } else if (const auto version = lock.version_of("python")) {
-    blueprint.python = version->leading(2);
+    plan.python = version->leading(2);
   }
 }
 
-void describe_needs(InstallPlan& blueprint, const Lock& lock) {
-  launch::Config& config = blueprint.config;
+void describe_needs(InstallPlan& plan, const Lock& lock) {
+  launch::Config& config = plan.config;
   config.program_folders = {"bin"};
   config.library_folders = {"lib"};
   config.uses_gpu = lock.least_driver || !lock.target.gpus.empty();
   if (lock.least_driver) config.least_driver = lock.least_driver->str();
   if (lock.least_glibc) config.least_glibc = lock.least_glibc->str();
-  for (const Package& package : blueprint.packages) {
+  for (const Package& package : plan.packages) {
     const Layout& layout = package.record->layout;
     for (const std::string& name : layout.preload) {
       if (!contains(config.preload, name)) config.preload.push_back(name);
@@ -47,68 +48,72 @@ void describe_needs(InstallPlan& blueprint, const Lock& lock) {
 }
 
 // A package's own file at the same path wins.
-void add_layout_links(InstallPlan& blueprint) {
-  for (const Package& package : blueprint.packages) {
+void add_layout_links(InstallPlan& plan) {
+  for (const Package& package : plan.packages) {
     for (const auto& [path, target] : package.record->layout.links) {
-      blueprint.tree.add_if_free(blueprint.expand(path),
-                                 Node::symlink(package.record, blueprint.expand(target)));
+      plan.tree.add_if_free(plan.expand(path),
+                                 Node::symlink(package.record, plan.expand(target)));
     }
   }
 }
 
-void flatten(InstallPlan& blueprint) {
-  std::vector<Alias> aliases = take_symlinks(blueprint.tree);
-  name_libraries(blueprint, aliases);
-  add_launchers(blueprint, aliases);
+void flatten(InstallPlan& plan) {
+  std::vector<Alias> aliases = take_symlinks(plan.tree);
+  name_libraries(plan, aliases);
+  add_launchers(plan, aliases);
   for (Alias& alias : aliases) {
-    blueprint.tree.add(std::move(alias.path), *blueprint.tree.find(alias.target));
+    plan.tree.add(std::move(alias.path), *plan.tree.find(alias.target));
   }
 }
 
 // The names that a foreign LD_PRELOAD entry must not take.
-std::string list_sonames(const InstallPlan& blueprint) {
+std::string list_sonames(const InstallPlan& plan) {
   std::set<std::string_view> sonames;
-  for (const auto& [path, node] : blueprint.tree.nodes()) {
+  for (const auto& [path, node] : plan.tree.nodes()) {
     if (node.is_verbatim() || contains(path, "/stubs/")) continue;
     const bool is_forwarder = node.kind == Node::Kind::written && node.bytes.starts_with("\177ELF");
     if (is_forwarder) sonames.insert(launch::name_of(path));
     if (!node.soname().empty()) sonames.insert(node.soname());
   }
-  for (const Package& package : blueprint.packages) {
+  for (const Package& package : plan.packages) {
     if (package.record->source != Source::base) continue;
     sonames.insert(package.record->sonames.begin(), package.record->sonames.end());
   }
   return fmt::format("{}\n", fmt::join(sonames, "\n"));
 }
 
-void add_own_files(InstallPlan& blueprint, const Lock& lock) {
+void add_own_files(InstallPlan& plan, const Lock& lock) {
   const auto add = [&](std::string path, std::string text) {
-    blueprint.tree.add(std::move(path), Node::written(nullptr, std::move(text)));
+    plan.tree.add(std::move(path), Node::written(nullptr, std::move(text)));
   };
   const std::string lock_text = format_lock(lock);
-  blueprint.config.lock_digest = sha256(lock_text).substr(0, 16);
+  plan.config.lock_digest = sha256(lock_text).substr(0, 16);
   add(joined(launch::kOwnFolder, launch::kLockFile), lock_text);
-  add(std::string(launch::kSonamesFile), list_sonames(blueprint));
+  add(std::string(launch::kSonamesFile), list_sonames(plan));
   const auto can_change = [](const Record& record) {
     return record.source == Source::base || record.source == Source::path;
   };
   if (lock.base.empty() && std::ranges::none_of(lock.packages, can_change)) {
     add(std::string(launch::kSelfContainedFile), "");
   }
-  if (blueprint.config.uses_gpu) add(joined(launch::kNoDriverFolder, "libcuda.so.1"), "");
+  if (plan.config.uses_gpu) add(joined(launch::kNoDriverFolder, "libcuda.so.1"), "");
 }
 
 // These need the rest of the generation on disk.
-void write_late_files(InstallPlan& blueprint, const Path& folder, Strings& folders,
+void write_late_files(InstallPlan& plan, const Path& folder, Strings& folders,
                       Reporter& reporter) {
   const auto write = [&](const std::string& path, const std::string& bytes) {
     write_file(folder / path, bytes, 0444);
-    blueprint.tree.replace(path, Node::written(nullptr, bytes));
+    plan.tree.replace(path, Node::written(nullptr, bytes));
     if (!contains(folders, launch::folder_of(path))) folders.emplace_back(launch::folder_of(path));
   };
-  add_settings(blueprint, folder, reporter);
-  write(std::string(launch::kConfigFile), launch::format_config(blueprint.config));
-  for (const auto& [path, bytes] : compile_python_support(blueprint, folder)) write(path, bytes);
+  add_settings(plan, folder, reporter);
+  write(std::string(launch::kConfigFile), launch::format_config(plan.config));
+  if (run_post_link_scripts(plan, folder, reporter)) {
+    write(std::string(launch::kRelocationsFile), format_relocations(plan));
+    folders = folders_of(plan.tree);
+  }
+  for (const auto& [path, bytes] : compile_python_support(plan, folder)) write(path, bytes);
 }
 
 }  // namespace
@@ -132,23 +137,24 @@ Totals materialize(const Lock& lock, std::span<const Package> packages, const Pa
   // Drafts are in a prefix, which has been checked; builds and pip get their generations in the
   // store.
   require_programs_allowed(folder, "set ENVCTL_CACHE to a directory on another one");
-  InstallPlan blueprint{.packages = packages};
-  choose_python(blueprint, lock);
-  describe_needs(blueprint, lock);
-  for (const Package& package : packages) place_package(blueprint, package, reporter);
-  add_layout_links(blueprint);
-  add_python_support(blueprint);
-  flatten(blueprint);
-  add_library_folders(blueprint);
-  add_own_files(blueprint, lock);
+  InstallPlan plan{.packages = packages};
+  choose_python(plan, lock);
+  describe_needs(plan, lock);
+  for (const Package& package : packages) place_package(plan, package, reporter);
+  add_layout_links(plan);
+  add_python_support(plan);
+  flatten(plan);
+  add_library_folders(plan);
+  add_own_files(plan, lock);
+  add_relocator(plan);
 
   const Path root = absolute_path(folder);
   const auto live = Prefix(root.parent_path()).current();
-  Strings folders = folders_of(blueprint.tree);
+  Strings folders = folders_of(plan.tree);
   const Totals totals =
-      write_tree(blueprint.tree, folders, root, live ? live->root : Path(), reporter);
-  write_late_files(blueprint, root, folders, reporter);
-  write_receipt(blueprint.tree, folders, root);
+      write_tree(plan.tree, folders, root, live ? live->root : Path(), reporter);
+  write_late_files(plan, root, folders, reporter);
+  write_receipt(plan.tree, folders, root);
   return totals;
 }
 

@@ -2,8 +2,9 @@
 
 #include "base/files.hpp"
 #include "base/json.hpp"
-#include "env/entry_points.hpp"
 #include "env/install_plan.hpp"
+#include "env/clashes.hpp"
+#include "env/entry_points.hpp"
 #include "launch/words.hpp"
 #include "model/wheel.hpp"
 
@@ -47,23 +48,31 @@ std::string moved(std::string_view path, const Moves& moves) {
 
 class Placer {
  public:
-  Placer(InstallPlan& blueprint, const Package& package)
-      : blueprint_(blueprint), package_(package), record_(*package.record), files_(*package.files) {
+  Placer(InstallPlan& plan, const Package& package)
+      : plan_(plan),
+        package_(package),
+        record_(*package.record),
+        files_(*package.files),
+        clashes_(plan) {
     const Layout& layout = record_.layout;
-    for (const std::string& glob : layout.only) only_.push_back(blueprint.expand(glob));
-    for (const std::string& glob : layout.exclude) exclude_.push_back(blueprint.expand(glob));
+    for (const std::string& glob : layout.only) only_.push_back(plan.expand(glob));
+    for (const std::string& glob : layout.exclude) exclude_.push_back(plan.expand(glob));
     for (const auto& [from, to] : layout.move) {
-      layout_moves_.emplace_back(blueprint.expand(from), blueprint.expand(to));
+      layout_moves_.emplace_back(plan.expand(from), plan.expand(to));
     }
     std::ranges::reverse(layout_moves_);  // A folder's own rule comes before its parent's.
     for (Layout::Edit edit : layout.edits) {
-      edit.files = blueprint.expand(edit.files);
+      edit.files = plan.expand(edit.files);
       edits_.push_back(std::move(edit));
     }
   }
 
   void place_conda_package() {
     metadata_folder_ = "info";
+    if (!record_.layout.verbatim) {
+      for (const auto& file : store::prefixed_files(files_))
+        plan_.prefixed[file.member] = file;
+    }
     const Json link = parse_json(text_of("info/link.json").value_or("{}"), "info/link.json");
     const Json noarch = link.is_object() ? link.value("noarch", Json()) : Json();
     const bool is_python = noarch.is_object() && noarch.value("type", "") == "python";
@@ -89,7 +98,7 @@ class Placer {
         {data + "/purelib", site()},
         {data + "/platlib", site()},
         {data + "/scripts", "bin"},
-        {data + "/headers", fmt::format("include/python{}/{}", blueprint_.python, record_.name)},
+        {data + "/headers", fmt::format("include/python{}/{}", plan_.python, record_.name)},
         {data + "/data", ""},
         {"", site()}};
     place_members();
@@ -101,19 +110,21 @@ class Placer {
       added.push_back(entry.path());
     }
     added.push_back(joined(site(), info + "/INSTALLER"));
-    blueprint_.tree.replace(added.back(), Node::written(&record_, "envctl\n"));
+    plan_.tree.replace(added.back(), Node::written(&record_, "envctl\n"));
     if (record_.source == Source::git) {
       added.push_back(joined(site(), info + "/direct_url.json"));
       const Json origin{{"url", record_.location},
                         {"vcs_info", {{"vcs", "git"}, {"commit_id", record_.commit}}}};
-      blueprint_.tree.replace(added.back(), Node::written(&record_, format_json(origin)));
+      plan_.tree.replace(added.back(), Node::written(&record_, format_json(origin)));
     }
     write_record(info, added, has_folder(data) || !layout_moves_.empty() || filters());
   }
 
+  const Clashes& clashes() const { return clashes_; }
+
  private:
   std::string site() const {
-    if (!blueprint_.python.empty()) return blueprint_.site();
+    if (!plan_.python.empty()) return plan_.site();
     throw Error("it needs Python, and the lock has none").hint("add `python` to the project");
   }
 
@@ -162,7 +173,7 @@ class Placer {
       auto path = destination_of(member.path);
       if (!path || member.type != Member::Type::file || is_under(*path, "bin")) continue;
       if (is_stale(*path)) continue;
-      blueprint_.tree.replace(std::move(*path), Node::stored(&record_, *package_.bytecode, member));
+      plan_.tree.replace(std::move(*path), Node::stored(&record_, *package_.bytecode, member));
     }
   }
 
@@ -170,18 +181,17 @@ class Placer {
     return files_.find(source_of_bytecode(bytecode)) != nullptr;
   }
 
-  // Whether this is the bytecode of a source that has been edited since.
+  // Whether this is the bytecode of a source that is not installed as it was compiled.
   bool is_stale(std::string_view bytecode) const {
-    return !edited_.empty() && contains(edited_, source_of_bytecode(bytecode));
+    return !uncompiled_.empty() && contains(uncompiled_, source_of_bytecode(bytecode));
   }
 
   void place_member(std::string path, const Member& member) {
     if (member.type == Member::Type::folder) {
-      blueprint_.tree.add_if_free(std::move(path), {.kind = Node::Kind::folder, .owner = &record_});
+      plan_.tree.add_if_free(std::move(path), {.kind = Node::Kind::folder, .owner = &record_});
     } else if (member.type == Member::Type::symlink) {
       if (const auto target = symlink_target(moved(member.path, format_moves_), member.detail)) {
-        blueprint_.tree.add(std::move(path),
-                            Node::symlink(&record_, moved(*target, layout_moves_)));
+        clashes_.add(path, Node::symlink(&record_, moved(*target, layout_moves_)));
       }
     } else {
       Node node = Node::stored(&record_, files_, member);
@@ -191,7 +201,9 @@ class Placer {
         node.rewrite(node.read());
         node.executable = true;
       }
-      blueprint_.tree.add(std::move(path), std::move(node));
+      if (!clashes_.add(path, node) || plan_.is_relocated_source(path, node)) {
+        uncompiled_.push_back(std::move(path));
+      }
     }
   }
 
@@ -199,15 +211,15 @@ class Placer {
     for (const Layout::Edit& edit : edits_) {
       if (!glob_match(edit.files, path)) continue;
       node.rewrite(replace_all(node.read(), edit.from, edit.to));
-      edited_.push_back(path);
+      uncompiled_.push_back(path);
     }
   }
 
   // It takes the place of a script that the same package ships under that name.
   void add_entry_point(const EntryPoint& entry) {
-    const Node* present = blueprint_.tree.find(entry.path());
-    if (present != nullptr && present->owner == &record_) blueprint_.tree.take(entry.path());
-    blueprint_.tree.add(entry.path(), entry.script(&record_));
+    const Node* present = plan_.tree.find(entry.path());
+    if (present != nullptr && present->owner == &record_) plan_.tree.take(entry.path());
+    clashes_.add(entry.path(), entry.script(&record_));
   }
 
   void write_record(const std::string& info, const Strings& added, bool paths_changed) {
@@ -217,7 +229,7 @@ class Placer {
     if (paths_changed) {
       for (RecordRow& row : parse_wheel_record(std::exchange(text, ""))) {
         const auto path = is_contained(row.path) ? destination_of(row.path) : std::nullopt;
-        if (!path || blueprint_.tree.find(*path) == nullptr) continue;
+        if (!path || plan_.tree.find(*path) == nullptr) continue;
         if (folder_of(*path) == "bin") row = {};  // It may become a launcher.
         row.path = launch::relative_path(folder, *path);
         rows.push_back(std::move(row));
@@ -225,32 +237,34 @@ class Placer {
     }
     for (const std::string& path : added) rows.push_back({launch::relative_path(folder, path)});
     if (!text.empty() && !text.ends_with('\n')) text += '\n';
-    blueprint_.tree.replace(joined(folder, info + "/RECORD"),
+    plan_.tree.replace(joined(folder, info + "/RECORD"),
                             Node::written(&record_, text + format_wheel_record(rows)));
   }
 
-  InstallPlan& blueprint_;
+  InstallPlan& plan_;
   const Package& package_;
   const Record& record_;
   const store::Entry& files_;
   std::string metadata_folder_;  // A conda package's.
   Moves format_moves_, layout_moves_;
-  Strings only_, exclude_, edited_;
+  Strings only_, exclude_, uncompiled_;
   std::vector<Layout::Edit> edits_;
+  Clashes clashes_;
 };
 
 }  // namespace
 
-void place_package(InstallPlan& blueprint, const Package& package, Reporter& reporter) {
+void place_package(InstallPlan& plan, const Package& package, Reporter& reporter) {
   const Record& record = *package.record;
   if (package.files != nullptr) {
     with_context(fmt::format("cannot install {}", record.label()), [&] {
-      Placer placer(blueprint, package);
+      Placer placer(plan, package);
       if (record.source == Source::conda_forge) {
         placer.place_conda_package();
       } else {
         placer.place_wheel(reporter);
       }
+      placer.clashes().report(reporter);
     });
   }
 }

@@ -45,15 +45,24 @@ std::string compiled_packages(const Tree& tree) {
   return names;
 }
 
+std::string relocated_sources(const InstallPlan& plan) {
+  std::string paths;
+  if (plan.prefixed.empty()) return paths;
+  for (const auto& [path, node] : plan.tree.nodes()) {
+    if (plan.is_relocated_source(path, node)) paths += fmt::format("/{}\n", path);
+  }
+  return paths;
+}
+
 // In the standard library, the support also serves venvs made from the generation.
-StringMap support_sources(const InstallPlan& blueprint) {
+StringMap support_sources(const InstallPlan& plan) {
   StringMap sources;
-  if (blueprint.python.empty()) return sources;
-  const bool has_editable = !list_editable_folders(blueprint.packages).empty();
+  if (plan.python.empty()) return sources;
+  const bool has_editable = !list_editable_folders(plan.packages).empty();
   for (const EmbeddedFile& file : python_support_files()) {
-    if (blueprint.base && file.name == std::string_view("sitecustomize.py")) continue;
+    if (plan.base && file.name == std::string_view("sitecustomize.py")) continue;
     if (!has_editable && file.name == std::string_view("_envctl_editable.py")) continue;
-    const std::string folder = blueprint.base ? blueprint.site() : blueprint.standard_library();
+    const std::string folder = plan.base ? plan.site() : plan.standard_library();
     sources[joined(folder, file.name)] = file.bytes();
   }
   return sources;
@@ -75,15 +84,15 @@ void add_base_entry_points(Tree& tree, const Path& site) {
 }
 
 // Returns the lines of a .pth file that make the base's packages visible.
-std::string build_on_base(InstallPlan& blueprint) {
-  const host::Python& base = *blueprint.base;
+std::string build_on_base(InstallPlan& plan) {
+  const host::Python& base = *plan.base;
   const Path program = fs::canonical(base.base_executable);
-  for (const std::string& version : {std::string(), std::string("3"), blueprint.python}) {
+  for (const std::string& version : {std::string(), std::string("3"), plan.python}) {
     const std::string name = "bin/python" + version;
-    blueprint.tree.add(name, Node::launcher(nullptr));
-    blueprint.config.programs.push_back({name, launch::Program::Kind::python, program.native()});
+    plan.tree.add(name, Node::launcher(nullptr));
+    plan.config.programs.push_back({name, launch::Program::Kind::python, program.native()});
   }
-  blueprint.tree.add(
+  plan.tree.add(
       "pyvenv.cfg", Node::written(nullptr, fmt::format("home = {}\ninclude-system-site-packages = "
                                                        "false\nversion = {}\n",
                                                        program.parent_path(), base.version.str())));
@@ -91,12 +100,12 @@ std::string build_on_base(InstallPlan& blueprint) {
   // away.
   const Path lib = base.base_prefix / "lib";
   if (base.base_prefix != "/usr" &&
-      is_file(lib / fmt::format("libpython{}.so.1.0", blueprint.python))) {
-    blueprint.config.library_folders.push_back(lib.native());
+      is_file(lib / fmt::format("libpython{}.so.1.0", plan.python))) {
+    plan.config.library_folders.push_back(lib.native());
   }
   std::string lines;
   for (const Path& site : base.sites) {
-    add_base_entry_points(blueprint.tree, site);
+    add_base_entry_points(plan.tree, site);
     // The bare path is for tools that read .pth files without running them. Python before 3.13
     // reads these files in the locale's encoding.
     const std::string literal = python_bytes_literal(site.native());
@@ -108,29 +117,33 @@ std::string build_on_base(InstallPlan& blueprint) {
 
 }  // namespace
 
-void add_python_support(InstallPlan& blueprint) {
-  if (blueprint.python.empty()) return;
-  Tree& tree = blueprint.tree;
-  const std::string listed = "COMPILED_PACKAGES = " + python_bytes_literal(compiled_packages(tree));
-  for (const auto& [path, text] : support_sources(blueprint)) {
-    tree.add(path, Node::written(nullptr, replace_all(text, "COMPILED_PACKAGES = b\"\"", listed)));
+void add_python_support(InstallPlan& plan) {
+  if (plan.python.empty()) return;
+  Tree& tree = plan.tree;
+  const StringMap facts{{"COMPILED_PACKAGES = ", compiled_packages(tree)},
+                        {"RELOCATED_SOURCES = ", relocated_sources(plan)}};
+  for (auto [path, text] : support_sources(plan)) {
+    for (const auto& [name, value] : facts) {
+      text = replace_all(text, name + "b\"\"", name + python_bytes_literal(value));
+    }
+    tree.add(path, Node::written(nullptr, text));
   }
-  const std::string base_lines = blueprint.base ? build_on_base(blueprint) : "";
-  tree.add(joined(blueprint.site(), "_envctl.pth"),
+  const std::string base_lines = plan.base ? build_on_base(plan) : "";
+  tree.add(joined(plan.site(), "_envctl.pth"),
            Node::written(nullptr, "import _envctl\n" + base_lines));
-  if (std::string editable = list_editable_folders(blueprint.packages); !editable.empty()) {
+  if (std::string editable = list_editable_folders(plan.packages); !editable.empty()) {
     tree.add(std::string(launch::kEditableFile), Node::written(nullptr, std::move(editable)));
     // Python reads these files in the order of their names.
-    tree.add(joined(blueprint.site(), "0_envctl_editable.pth"),
+    tree.add(joined(plan.site(), "0_envctl_editable.pth"),
              Node::written(nullptr, "import _envctl_editable\n"));
   }
-  tree.add(joined(blueprint.standard_library(), "EXTERNALLY-MANAGED"),
+  tree.add(joined(plan.standard_library(), "EXTERNALLY-MANAGED"),
            Node::written(nullptr, std::string(kExternallyManaged)));
 }
 
-StringMap compile_python_support(const InstallPlan& blueprint, const Path& folder) {
-  const StringMap sources = support_sources(blueprint);
-  if (blueprint.config.find_program(launch::kPythonLauncher) == nullptr) return {};
+StringMap compile_python_support(const InstallPlan& plan, const Path& folder) {
+  const StringMap sources = support_sources(plan);
+  if (plan.config.find_program(launch::kPythonLauncher) == nullptr) return {};
   Command command{.argv = {(folder / std::string(launch::kPythonLauncher)).native(), "-ISBc",
                            std::string(kCompiler)},
                   .variables = current_variables(),
@@ -148,7 +161,7 @@ StringMap compile_python_support(const InstallPlan& blueprint, const Path& folde
     const std::optional<uint64_t> size = parse_number(length);
     if (!size || *size > rest.size()) return {};
     compiled[fmt::format("{}/__pycache__/{}.cpython-{}.pyc", launch::folder_of(path),
-                         Path(path).stem(), replace_all(blueprint.python, ".", ""))] =
+                         Path(path).stem(), replace_all(plan.python, ".", ""))] =
         rest.substr(0, *size);
     output = rest.substr(*size);
   }

@@ -19,11 +19,20 @@ using Settings = std::map<std::string, launch::Setting>;
 constexpr std::string_view kScriptPrefix = "/proc/self/cwd";
 constexpr std::string_view kScriptPath = "/usr/bin:/bin";
 
-// Prints the variables before and after, each list ending in an empty entry.
+// Prints the variables before and after, each list ending in an empty entry. The first argument is
+// the placeholder prefix, under which a script could find none of its files.
 constexpr std::string_view kSourceScripts = R"(
 show() { for _name in $(compgen -e); do printf '%s=%s\0' "$_name" "${!_name}"; done; printf '\0'; }
 show
-for _script in "$@"; do . "./$_script" >&2; done
+_placeholder=$1
+shift
+for _script in "$@"; do
+  _text=$(<"./$_script")
+  case $_text in
+    *"$_placeholder"*) . /proc/self/fd/9 9<<<"${_text//"$_placeholder"/$CONDA_PREFIX}" ;;
+    *) . "./$_script" ;;
+  esac >&2
+done
 show
 )";
 
@@ -48,6 +57,7 @@ std::optional<Variables> run_activation_scripts(const Strings& scripts, const Pa
                   .variables = Variables{{"CONDA_PREFIX", std::string(kScriptPrefix)},
                                          {"PATH", std::string(kScriptPath)}},
                   .folder = folder};
+  command.argv.emplace_back(store::kPlaceholderPrefix);
   command.argv.insert(command.argv.end(), scripts.begin(), scripts.end());
   const std::string output = run(command).out;
   constexpr std::string_view kListEnd("\0\0", 2);
@@ -61,16 +71,16 @@ std::optional<Variables> run_activation_scripts(const Strings& scripts, const Pa
   return changed;
 }
 
-Variables activation_variables(const InstallPlan& blueprint, const Path& folder,
+Variables activation_variables(const InstallPlan& plan, const Path& folder,
                                Reporter& reporter) {
   Variables variables;
-  for (const std::string& path : activation_files(blueprint.tree, "etc/conda/env_vars.d", "")) {
+  for (const std::string& path : activation_files(plan.tree, "etc/conda/env_vars.d", "")) {
     const Json values = parse_json(read_file(folder / path), path);
     for (const auto& [name, value] : values.items()) {
       if (value.is_string()) variables[name] = value.get<std::string>();
     }
   }
-  const Strings scripts = activation_files(blueprint.tree, "etc/conda/activate.d", ".sh");
+  const Strings scripts = activation_files(plan.tree, "etc/conda/activate.d", ".sh");
   if (scripts.empty()) return variables;
   if (const auto changed = run_activation_scripts(scripts, folder)) {
     for (const auto& [name, value] : *changed) variables[name] = value;
@@ -89,16 +99,16 @@ void add_own_folders(Strings& folders, std::string_view list) {
   }
 }
 
-void add_activation(InstallPlan& blueprint, const Variables& variables, Settings& settings) {
+void add_activation(InstallPlan& plan, const Variables& variables, Settings& settings) {
   for (const auto& [name, raw] : variables) {
     const std::string value = with_prefix_marked(raw);
     // Scripts also keep old values for a deactivation that never comes.
     const bool is_bookkeeping = name.starts_with('_') || name.starts_with("CONDA_") ||
                                 name.ends_with("_BACKUP") || name.ends_with("PWD");
     if (name == "PATH") {
-      add_own_folders(blueprint.config.program_folders, value);
+      add_own_folders(plan.config.program_folders, value);
     } else if (name == "LD_LIBRARY_PATH") {
-      add_own_folders(blueprint.config.library_folders, value);
+      add_own_folders(plan.config.library_folders, value);
     } else if (!value.empty() && !is_bookkeeping && !name.starts_with("LD_")) {
       // An inherited path would lead into another installation; anything else is the user's choice.
       settings[name] = {name, value, contains(value, "{prefix}")};
@@ -106,28 +116,28 @@ void add_activation(InstallPlan& blueprint, const Variables& variables, Settings
   }
 }
 
-void add_layout_variables(const InstallPlan& blueprint, bool forced, Settings& settings) {
-  const bool has_toolkit = !blueprint.tree.below(kToolkitFolder).empty();
-  for (const Package& package : blueprint.packages) {
+void add_layout_variables(const InstallPlan& plan, bool forced, Settings& settings) {
+  const bool has_toolkit = !plan.tree.below(kToolkitFolder).empty();
+  for (const Package& package : plan.packages) {
     const Layout& layout = package.record->layout;
     for (const auto& [name, value] : forced ? layout.variables : layout.defaults) {
       if (contains(value, "{toolkit}") && !has_toolkit) continue;
       if (contains(value, "{site}") && package.record->source == Source::base) continue;
       const std::string rooted = replace_all(replace_all(value, "{site}", "{prefix}/{site}"),
                                              "{toolkit}", "{prefix}/{toolkit}");
-      settings[name] = {name, blueprint.expand(rooted), forced};
+      settings[name] = {name, plan.expand(rooted), forced};
     }
   }
 }
 
 }  // namespace
 
-void add_settings(InstallPlan& blueprint, const Path& folder, Reporter& reporter) {
+void add_settings(InstallPlan& plan, const Path& folder, Reporter& reporter) {
   Settings settings;
-  add_activation(blueprint, activation_variables(blueprint, folder, reporter), settings);
-  add_layout_variables(blueprint, false, settings);
-  add_layout_variables(blueprint, true, settings);
-  for (auto& [name, setting] : settings) blueprint.config.settings.push_back(std::move(setting));
+  add_activation(plan, activation_variables(plan, folder, reporter), settings);
+  add_layout_variables(plan, false, settings);
+  add_layout_variables(plan, true, settings);
+  for (auto& [name, setting] : settings) plan.config.settings.push_back(std::move(setting));
 }
 
 }  // namespace envctl::env

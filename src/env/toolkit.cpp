@@ -29,10 +29,10 @@ Strings folders_on_disk(const Path& root, std::string_view glob) {
 
 // The folders that a glob of some layout matches: in the generation, or as absolute paths in the
 // base.
-std::set<std::string> matching_folders(const InstallPlan& blueprint, Strings Layout::* key) {
+std::set<std::string> matching_folders(const InstallPlan& plan, Strings Layout::* key) {
   constexpr std::string_view kSite = "{site}/";
   std::set<std::pair<bool, std::string>> globs;
-  for (const Package& package : blueprint.packages) {
+  for (const Package& package : plan.packages) {
     for (const std::string& glob : package.record->layout.*key) {
       globs.emplace(package.record->source == Source::base, glob);
     }
@@ -41,17 +41,17 @@ std::set<std::string> matching_folders(const InstallPlan& blueprint, Strings Lay
   for (const auto& [in_base, written] : globs) {
     if (written.starts_with('/')) {
       if (in_base) found.insert(written);
-    } else if (in_base && blueprint.base && written.starts_with(kSite)) {
-      for (const Path& site : blueprint.base->sites) {
+    } else if (in_base && plan.base && written.starts_with(kSite)) {
+      for (const Path& site : plan.base->sites) {
         for (std::string& each : folders_on_disk(site, written.substr(kSite.size()))) {
           found.insert(std::move(each));
         }
       }
     } else if (!in_base) {
-      const std::string glob = blueprint.expand(written);
+      const std::string glob = plan.expand(written);
       const std::string fixed = (glob + '/').substr(0, glob.find_first_of("*?"));
       std::string_view previous;
-      for (const auto& [path, node] : blueprint.tree.below(folder_of(fixed))) {
+      for (const auto& [path, node] : plan.tree.below(folder_of(fixed))) {
         if (std::exchange(previous, folder_of(path)) == folder_of(path)) continue;
         for (auto folder = previous; !folder.empty(); folder = folder_of(folder)) {
           if (glob_match(glob, folder)) found.emplace(folder);
@@ -125,15 +125,15 @@ void mirror_lib_as_lib64(Tree& tree) {
 
 }  // namespace
 
-void add_library_folders(InstallPlan& blueprint) {
-  Tree& tree = blueprint.tree;
-  Strings& folders = blueprint.config.library_folders;
-  for (const std::string& folder : matching_folders(blueprint, &Layout::libraries)) {
+void add_library_folders(InstallPlan& plan) {
+  Tree& tree = plan.tree;
+  Strings& folders = plan.config.library_folders;
+  for (const std::string& folder : matching_folders(plan, &Layout::libraries)) {
     if (!contains(folders, folder)) folders.push_back(folder);
   }
   // With no nvcc of ours, a base keeps the CUDA_HOME that it came with.
   const bool has_nvcc = tree.find(joined(kToolkitFolder, "bin/nvcc")) != nullptr;
-  for (const std::string& folder : matching_folders(blueprint, &Layout::toolkit)) {
+  for (const std::string& folder : matching_folders(plan, &Layout::toolkit)) {
     if (!folder.starts_with('/')) {
       add_toolkit_part(tree, folder);
     } else if (has_nvcc) {

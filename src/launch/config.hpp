@@ -36,8 +36,8 @@ struct Program {
   std::string name;  ///< The launcher's own path.
   Kind kind = Kind::native;
   std::string target;
-  std::string interpreter;  ///< A launcher, or a program of the host.
-  std::string option;       ///< For the interpreter, as on a `#!` line.
+  std::string interpreter;  ///< A launcher, a program of the host, or a name to find on PATH.
+  std::string option;       ///< Words for the interpreter, as on a `#!` line.
   std::vector<Setting> settings;
 
   bool operator==(const Program&) const = default;

@@ -23,7 +23,7 @@ std::vector<Patch> patches_in_paths_json(const std::string& text) {
   // Most packages have none. The file can list tens of thousands of paths, so no row is kept.
   if (!contains(text, "prefix_placeholder")) return patches;
   const auto read_row = [&](int depth, Json::parse_event_t event, const Json& row) {
-    if (depth > kMaxJsonDepth) throw malformed("info/paths.json is nested too deeply");
+    if (depth > kMaxJsonDepth) throw malformed("info/paths.json nests too deeply");
     if (depth != 2 || event != Json::parse_event_t::object_end) return true;
     if (row.contains("prefix_placeholder") && !row.at("prefix_placeholder").is_null()) {
       patches.push_back({row.at("_path").get<std::string>(),
@@ -115,27 +115,41 @@ class PatchedFile final : public Stream {
   bool ended_ = false;
 };
 
-std::vector<Patch> patches_of(EntryWriter& writer) {
-  if (writer.file("info/paths.json"))
-    return patches_in_paths_json(read_file(writer.root() / "info/paths.json"));
-  if (writer.file("info/has_prefix"))
-    return patches_in_has_prefix(read_file(writer.root() / "info/has_prefix"));
+std::vector<Patch> patches_of(const Path& root) {
+  if (is_file(root / "info/paths.json"))
+    return patches_in_paths_json(read_file(root / "info/paths.json"));
+  if (is_file(root / "info/has_prefix"))
+    return patches_in_has_prefix(read_file(root / "info/has_prefix"));
   return {};
 }
 
 }  // namespace
 
-void replace_placeholders(EntryWriter& writer) {
-  for (const Patch& patch : patches_of(writer)) {
-    const std::optional<Member> member = writer.file(patch.path);
+void replace_placeholders(EntryWriter& tree) {
+  for (const Patch& patch : patches_of(tree.root())) {
+    const std::optional<Member> member = tree.file(patch.path);
     if (!member || patch.placeholder.empty()) continue;
     if (patch.binary && patch.placeholder.size() < kPlaceholderPrefix.size()) {
       throw malformed(fmt::format("the prefix in `{}` is too short to replace", patch.path));
     }
     // It reads the old file, which stays open, while a new one takes its name.
-    PatchedFile patched(writer.root() / member->path, patch);
-    writer.add_file(member->path, member->executable, patched);
+    PatchedFile patched(tree.root() / member->path, patch);
+    tree.add_file(member->path, member->executable, patched);
   }
+}
+
+std::vector<PrefixedFile> prefixed_files(const Entry& package) {
+  // conda-build writes both lists, and the older has no row for a file without the prefix.
+  const auto short_list = read_file_if_exists(package.root / "info/has_prefix");
+  std::vector<PrefixedFile> files;
+  for (const Patch& patch :
+       short_list ? patches_in_has_prefix(*short_list) : patches_of(package.root)) {
+    const Member* member = package.find(patch.path);
+    if (member == nullptr || member->type != Member::Type::file) continue;
+    const size_t length = std::max(patch.placeholder.size(), kPlaceholderPrefix.size());
+    files.push_back({member, patch.binary, length - kPlaceholderPrefix.size()});
+  }
+  return files;
 }
 
 }  // namespace envctl::store
