@@ -8,7 +8,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   PackageList list;
   try {
     if (contains(bytes, "dependencies")) {
-      read_conda_environment("environment.yml", source, {}, list);
+      read_conda_environment("environment.yml", source, {}, true, list);
     } else {
       read_requirements("requirements.txt", source, list);
     }

@@ -24,3 +24,5 @@ foreach(layer IN LISTS folders)
   add_dependencies(tests test-${layer})
   add_test(NAME ${layer} COMMAND test-${layer} --gtest_brief=1)
 endforeach()
+set_source_files_properties(resolve/world.cpp PROPERTIES
+  COMPILE_DEFINITIONS ENVCTL_TESTS_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}")

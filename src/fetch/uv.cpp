@@ -18,7 +18,8 @@ namespace {
 Path uv_program() {
   const Path program = fs::canonical("/proc/self/exe").parent_path() / "uv";
   if (is_file(program)) return program;
-  throw Error("`{}` is missing", program).hint("install envctl again, with all of `libexec/envctl`");
+  throw Error("`{}` is missing", program)
+      .hint("install envctl again, with all of `libexec/envctl`");
 }
 
 // uv keeps an interpreter's answers for as long as its file is unchanged.
@@ -30,19 +31,28 @@ Path python_for(const UvJob& job, const Path& cache) {
   const Path home = cache / ("python-" + sha256(text + cache.native()).substr(0, 16));
   Path program = home / "python";
   if (is_file(program)) return program;
-  const auto as_json = [](const Path& path) { return fmt::format("\"{}\"", replace_all(replace_all(path.native(), "\\", "\\\\"), "\"", "\\\"")); };
+  const auto as_json = [](const Path& path) {
+    return fmt::format("\"{}\"",
+                       replace_all(replace_all(path.native(), "\\", "\\\\"), "\"", "\\\""));
+  };
   make_folders(home);
   require_programs_allowed(home, "set ENVCTL_CACHE to a directory where they can");
-  replace_file(program, replace_all(replace_all(text, "@SELF@", as_json(program)), "@HOME@", as_json(home)), 0777);
+  replace_file(program,
+               replace_all(replace_all(text, "@SELF@", as_json(program)), "@HOME@", as_json(home)),
+               0777);
   return program;
 }
 
 // uv's lines, without its frame and the name of the project that we made up.
 std::string explanation_of(const Outcome& outcome) {
   std::string text = redact(outcome.err);
-  for (const auto& [from, to] : {std::pair{"error: No solution found when resolving dependencies", ""},
-                                 {"error: ", ""}, {"cause: ", ""}, {"hint: ", "note: "},
-                                 {"envctl-request==0 depends on", "you require"}, {"envctl-request depends on", "you require"}}) {
+  for (const auto& [from, to] :
+       {std::pair{"error: No solution found when resolving dependencies", ""},
+        {"error: ", ""},
+        {"cause: ", ""},
+        {"hint: ", "note: "},
+        {"envctl-request==0 depends on", "you require"},
+        {"envctl-request depends on", "you require"}}) {
     text = replace_all(text, from, to);
   }
   Strings lines;
@@ -65,23 +75,35 @@ Error failure_of(const Outcome& outcome, const UvJob& job) {
     if (!job.exclude_newer.empty() && contains(said, "exclude-newer")) break;
     const Index* index = index_of(job.indexes, wanted.name);
     const bool is_denied = contains(said, "401") || contains(said, "403");
-    return Error("there is no package `{}` {}{}", wanted.name, index != nullptr ? fmt::format("on the index `{}`", index->name) : "in the manifest or on the index",
+    return Error("there is no package `{}` {}{}", wanted.name,
+                 index != nullptr ? fmt::format("on the index `{}`", index->name)
+                                  : "in the manifest or on the index",
                  is_denied ? ", or an index refused access" : "")
-        .hint("{}", is_denied ? "give the credentials in `~/.netrc`, or as `${VARIABLE}` in the index's URL" : "check its spelling")
+        .hint("{}",
+              is_denied
+                  ? "give the credentials in `~/.netrc`, or as `${VARIABLE}` in the index's URL"
+                  : "check its spelling")
         .with_kind(Error::Kind::not_found)
         .about(wanted.name);
   }
-  if (contains(said, "No solution found") || contains(said, "Failed to build") || contains(said, "and build")) {
-    return Error("no set of packages meets the request on Python {}:{}", job.python.leading(2), explanation_of(outcome))
-        .hint("loosen or drop one of those requirements; where a package's own bound is wrong, use `--override SPEC`")
-        .with_kind(Error::Kind::conflict);
+  if (contains(said, "No solution found") || contains(said, "Failed to build") ||
+      contains(said, "and build")) {
+    return Error("no set of packages meets the request on Python {}:{}", job.python.leading(2),
+                 explanation_of(outcome))
+        .hint(
+            "loosen or drop one of those requirements; where a package's own bound is wrong, use "
+            "`--override SPEC`")
+        .with_kind(Error::Kind::conflict)
+        .about(contains(said, "Python") || contains(said, "no usable wheels") ? "python" : "");
   }
   if (contains(said, "No space left") || contains(said, "quota exceeded")) {
     return Error("uv cannot write its cache{}", explanation_of(outcome))
-        .hint("{}", os_error("", "", contains(said, "No space left") ? ENOSPC : EDQUOT).next_step());
+        .hint("{}",
+              os_error("", "", contains(said, "No space left") ? ENOSPC : EDQUOT).next_step());
   }
   const bool is_network = contains(said, "Failed to fetch") || contains(said, "Request failed");
-  return Error("{}{}", is_network ? "an index cannot be reached" : "uv cannot resolve the packages", explanation_of(outcome))
+  return Error("{}{}", is_network ? "an index cannot be reached" : "uv cannot resolve the packages",
+               explanation_of(outcome))
       .hint("check that pip can reach its index from this node; envctl uses pip's settings")
       .with_kind(is_network ? Error::Kind::unreachable : Error::Kind::failed);
 }
@@ -94,30 +116,38 @@ IndexFile read_index_file(const Toml& table, const Path& directory) {
   if (url.empty()) file.path = absolute_path(fs::absolute(table.text("path"), directory));
   if (url.starts_with("file://")) file.path = percent_decode(address.substr(7));
   file.name = table.text("name");
-  if (file.name.empty()) file.name = url.empty() ? file.path.filename().native() : percent_decode(address.substr(address.rfind('/') + 1));
+  if (file.name.empty())
+    file.name = url.empty() ? file.path.filename().native()
+                            : percent_decode(address.substr(address.rfind('/') + 1));
   return file;
 }
 
 // Lower is better: native code over pure Python, a rebuilt wheel, and the oldest glibc.
 auto wheel_rank(const IndexFile& file) {
   const WheelName wheel = WheelName::parse(file.name);
-  const int64_t build = parse_number(wheel.build.substr(0, wheel.build.find_first_not_of("0123456789"))).value_or(0);
-  return std::tuple(contains(wheel.platforms, "any"), !wheel.python_range().starts_with("=="), -build,
-                    contains(wheel.platforms, "linux_x86_64"), wheel.glibc().value_or(Version()), file.name);
+  const int64_t build =
+      parse_number(wheel.build.substr(0, wheel.build.find_first_not_of("0123456789"))).value_or(0);
+  return std::tuple(contains(wheel.platforms, "any"), !wheel.python_range().starts_with("=="),
+                    -build, contains(wheel.platforms, "linux_x86_64"),
+                    wheel.glibc().value_or(Version()), file.name);
 }
 
 std::vector<IndexRelease> read_pylock(const Path& directory) {
   const Toml lock = Toml::parse(read_file(directory / "pylock.toml"), "uv's answer");
   std::vector<IndexRelease> releases;
   for (const Toml& package : lock.items("packages")) {
-    if (package.find("archive") != nullptr || package.find("vcs") != nullptr || package.find("directory") != nullptr) {
+    if (package.find("archive") != nullptr || package.find("vcs") != nullptr ||
+        package.find("directory") != nullptr) {
       throw Error("a package of an index needs `{}` by its URL", package.text("name"))
           .hint("name that one yourself, by its path or its git URL");
     }
-    IndexRelease& release = releases.emplace_back(package.at("name").text(), package.at("version").as<Version>());
-    for (const Toml& wheel : package.items("wheels")) release.files.push_back(read_index_file(wheel, directory));
+    IndexRelease& release =
+        releases.emplace_back(package.at("name").text(), package.at("version").as<Version>());
+    for (const Toml& wheel : package.items("wheels"))
+      release.files.push_back(read_index_file(wheel, directory));
     std::ranges::sort(release.files, {}, wheel_rank);
-    if (const Toml* sdist = package.find("sdist")) release.files.push_back(read_index_file(*sdist, directory));
+    if (const Toml* sdist = package.find("sdist"))
+      release.files.push_back(read_index_file(*sdist, directory));
   }
   return releases;
 }
@@ -129,16 +159,18 @@ std::vector<IndexRelease> Uv::resolve(const UvJob& job) {
   const PipSettings pip = PipSettings::of_site();
   used_cache_ = cache_ / indexes_key(job, pip);
   write_uv_files(job, pip, scratch_);
-  Command command{.argv = {uv_program().native(), "pip", "compile", "pyproject.toml", "--quiet", "--color=never",
-                           "--config-file=uv.toml", "--constraints=constraints.txt", "--overrides=overrides.txt",
-                           "--excludes=excludes.txt", "--output-file=pylock.toml", "--no-header", "--no-python-downloads",
-                           "--python=" + python_for(job, cache_).native()},
+  Command command{.argv = {uv_program().native(), "pip", "compile", "pyproject.toml", "--quiet",
+                           "--color=never", "--config-file=uv.toml",
+                           "--constraints=constraints.txt", "--overrides=overrides.txt",
+                           "--excludes=excludes.txt", "--output-file=pylock.toml", "--no-header",
+                           "--no-python-downloads", "--python=" + python_for(job, cache_).native()},
                   .variables = uv_variables(pip),
                   .folder = scratch_};
   (*command.variables)["UV_CACHE_DIR"] = used_cache_.native();
   if (!job.with_dependencies) command.argv.emplace_back("--no-deps");
   // It leaves out the wheels for Pythons older than the one that it is told.
-  if (job.lists_all_files) command.argv.insert(command.argv.end(), {"--universal", "--python-version=3.7"});
+  if (job.lists_all_files)
+    command.argv.insert(command.argv.end(), {"--universal", "--python-version=3.7"});
   const Outcome outcome = run(command);
   if (!outcome.ok()) throw failure_of(outcome, job);
   return read_pylock(scratch_);

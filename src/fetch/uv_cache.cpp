@@ -10,7 +10,8 @@ namespace {
 // A package's directory under each index that uv has asked for it.
 std::vector<Path> cached_directories(const Path& bucket, const std::string& package) {
   std::vector<Path> directories{bucket / "pypi" / package};
-  for (const std::string& index : list_folder(bucket / "index")) directories.push_back(bucket / "index" / index / package);
+  for (const std::string& index : list_folder(bucket / "index"))
+    directories.push_back(bucket / "index" / index / package);
   return directories;
 }
 
@@ -46,7 +47,8 @@ std::vector<Path> sdist_entries(const Path& cache, const IndexRelease& release) 
   for (const Path& directory : cached_directories(cache / "sdists-v11", release.name)) {
     for (const std::string& revision : list_folder(directory / release.version.str())) {
       const Path home = directory / release.version.str() / revision;
-      const Path file = is_file(home / "metadata.msgpack") ? home / "metadata.msgpack" : home / "src/PKG-INFO";
+      const Path file =
+          is_file(home / "metadata.msgpack") ? home / "metadata.msgpack" : home / "src/PKG-INFO";
       if (is_file(file)) files.push_back(file);
     }
   }
@@ -57,9 +59,12 @@ std::vector<Path> sdist_entries(const Path& cache, const IndexRelease& release) 
 
 std::optional<WheelMetadata> Uv::metadata_of(const IndexRelease& release) const {
   const bool is_wheel = release.files.front().name.ends_with(".whl");
-  const std::vector<Path> files = is_wheel ? wheel_entries(used_cache_, release) : sdist_entries(used_cache_, release);
+  std::vector<Path> files = is_wheel ? std::vector<Path>() : sdist_entries(used_cache_, release);
+  // For an sdist too, uv prefers a wheel of the release, even one for another platform.
+  if (files.empty()) files = wheel_entries(used_cache_, release);
   if (files.empty()) return std::nullopt;
-  return unpack_metadata(*std::ranges::max_element(files, {}, [](const Path& each) { return fs::last_write_time(each); }));
+  return unpack_metadata(*std::ranges::max_element(
+      files, {}, [](const Path& each) { return fs::last_write_time(each); }));
 }
 
 }  // namespace envctl::fetch

@@ -56,7 +56,8 @@ struct CondaQuery {
 /// How much is known of how to build a source that no recipe covers.
 enum class Inference { unread, lacks_metadata, read };
 
-/// Errors have the kinds `conflict`, `not_found` and `unreachable`.
+/// Errors have the kinds `conflict`, `not_found` and `unreachable`. A conflict that another Python
+/// might not have is about `python`.
 class Providers {
  public:
   virtual ~Providers() = default;

@@ -59,7 +59,7 @@ class PythonChoice {
     if (!postponed_.empty()) return std::ranges::any_of(postponed_.front().misfits, has_wheel);
     // Another Python from conda-forge takes seconds, and helps only packages that are too old.
     return !known_pythons(series, kept_, input_.manifest).empty() ||
-           (failed_on_metadata_ && solves_alone(series));
+           (failure_ && failure_->subject() == solve::kPython && solves_alone(series));
   }
 
   bool solves_alone(const std::string& series) const {
@@ -92,7 +92,6 @@ class PythonChoice {
       if (misfits.empty()) return search.finish();
       postponed_.push_back({std::move(search), std::move(misfits)});
     } catch (const Error& error) {
-      failed_on_metadata_ |= search.failed_on_metadata();
       note_failure(error);
     }
     return std::nullopt;
@@ -100,7 +99,12 @@ class PythonChoice {
 
   void note_failure(const Error& error) {
     if (error.kind() != Error::Kind::conflict) throw error;
-    if (failure_) return;
+    if (failure_) {
+      // That a release has no wheel for one Python is not why it fails under another.
+      if (failure_->subject() == solve::kPython && error.subject() != solve::kPython)
+        failure_ = error;
+      return;
+    }
     failure_ = error;
     // What fails under every Python is best explained with none of them chosen.
     solve::Goal any = goal_;
@@ -116,7 +120,6 @@ class PythonChoice {
   Providers& providers_;
   std::list<Postponed> postponed_;
   std::optional<Error> failure_;
-  bool failed_on_metadata_ = false;
 };
 
 }  // namespace

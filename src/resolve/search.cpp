@@ -27,7 +27,9 @@ Error offline_refusal(const solve::Solution& solution) {
   if (own != nullptr && is_direct_reference(*own)) return nothing_found(solution);
   return Error("`{}` cannot be resolved offline: not in the manifest or the lock",
                fmt::join(to_strings(solution.unresolved), "`, `"))
-      .hint("make the lock on a node that has the network, or give envctl the wheels with `envctl manifest add DIR`")
+      .hint(
+          "make the lock on a node that has the network, or give envctl the wheels with `envctl "
+          "manifest add DIR`")
       .with_kind(Error::Kind::unreachable)
       .about(first.name);
 }
@@ -36,21 +38,32 @@ Error offline_refusal(const solve::Solution& solution) {
 Requirement as_on_index(Requirement wanted, const Lock& lock, const StackNames& names) {
   const auto found = names.found_as.find(wanted.name);
   if (found == names.found_as.end()) return wanted;
-  wanted.name = replace_all(found->second, "{cuda-major}", lock.version_of(solve::kCuda).value_or(Version()).leading(1));
+  wanted.name = replace_all(found->second, "{cuda-major}",
+                            lock.version_of(solve::kCuda).value_or(Version()).leading(1));
   return wanted;
 }
 
 Dependency limit_on(const Capability& release, std::string_view symbol, std::string reason) {
-  return {Requirement::parse(fmt::format("{}{}{}", release.name, symbol, release.version.str())), std::move(reason)};
+  return {Requirement::parse(fmt::format("{}{}{}", release.name, symbol, release.version.str())),
+          std::move(reason)};
 }
 
 }  // namespace
 
-Search::Search(const Input& input, const Kept& kept, solve::Goal goal, bool uses_kept, Providers& providers)
-    : input_(input), manifest_(input.manifest), kept_(kept), goal_(std::move(goal)), uses_kept_(uses_kept),
-      providers_(providers), found_(manifest_, providers) {
-  for (const Record& record : kept.records) (record.outside ? start_.conda : goal_.extra).push_back(record);
-  if (uses_kept) std::ranges::remove_copy_if(kept.for_python, std::back_inserter(start_.chosen), is_direct_reference);
+Search::Search(const Input& input, const Kept& kept, solve::Goal goal, bool uses_kept,
+               Providers& providers)
+    : input_(input),
+      manifest_(input.manifest),
+      kept_(kept),
+      goal_(std::move(goal)),
+      uses_kept_(uses_kept),
+      providers_(providers),
+      found_(manifest_, providers) {
+  for (const Record& record : kept.records)
+    (record.outside ? start_.conda : goal_.extra).push_back(record);
+  if (uses_kept)
+    std::ranges::remove_copy_if(kept.for_python, std::back_inserter(start_.chosen),
+                                is_direct_reference);
 }
 
 // The index was kept from what the target cannot run, and its words for that are a list of
@@ -58,10 +71,9 @@ Search::Search(const Input& input, const Kept& kept, solve::Goal goal, bool uses
 void Search::explain_first_failure() {
   State state = start_;
   const std::optional<Error> first = std::exchange(failure_, std::nullopt);
-  if (state.filtered.empty() || !ask_index(state, false)) {
-    failed_on_metadata_ = !last_query_.requirements.empty();
-  } else if (const solve::Goal goal = whole_goal(state); !solve::attempt(manifest_, goal)) {
-    failure_ = solve::conflict_error(manifest_, goal);
+  if (!state.filtered.empty() && ask_index(state, false)) {
+    const solve::Goal goal = whole_goal(state);
+    if (!solve::attempt(manifest_, goal)) failure_ = solve::conflict_error(manifest_, goal);
   }
   if (!failure_) failure_ = first;
 }
@@ -69,20 +81,23 @@ void Search::explain_first_failure() {
 Misfits Search::start() {
   place(goal_.packages);
   const Outcome local = solve_whole(start_);
-  if (local && local->unresolved.empty() && (input_.offline || !wants_index(input_, kept_, local->lock))) {
+  if (local && local->unresolved.empty() &&
+      (input_.offline || !wants_index(input_, kept_, local->lock))) {
     solve::Goal goal = whole_goal(start_);
     goal.gaps = solve::Gaps::ordinary;
     solution_ = solve::with_optional_packages(manifest_, goal, *local);
     return {};
   }
-  if (input_.offline) throw local ? offline_refusal(*local) : solve::conflict_error(manifest_, whole_goal(start_));
+  if (input_.offline)
+    throw local ? offline_refusal(*local) : solve::conflict_error(manifest_, whole_goal(start_));
   if (!ask_index(start_)) {
     explain_first_failure();
     throw Error(*failure_);
   }
   std::vector<Capability> sources;
   for (const Record& record : start_.chosen) {
-    if (record.outside && record.recipe && !record.evidence) sources.push_back({record.name, record.version});
+    if (record.outside && record.recipe && !record.evidence)
+      sources.push_back({record.name, record.version});
   }
   if (!sources.empty()) misfits_.merge(providers_.pythons_with_wheels(sources, last_query_));
   return misfits_;
@@ -115,7 +130,8 @@ Search::Outcome Search::ask_and_explore(State state) {
 Search::Outcome Search::explore(State state) {
   for (const Record& record : state.chosen) {
     const Record* host = conda_host_of(record, state.chosen, manifest_.names);
-    if (host != nullptr && !state.sought.contains(record.name)) return try_conda_builds(state, *host);
+    if (host != nullptr && !state.sought.contains(record.name))
+      return try_conda_builds(state, *host);
   }
   Outcome solution;
   try {
@@ -138,7 +154,8 @@ Search::Outcome Search::explore(State state) {
   const size_t known = state.needs.size();
   for (const Requirement& open : solution->unresolved) {
     Requirement wanted = as_on_index(open, solution->lock, manifest_.names);
-    if (!contains(state.needs, wanted.str(), &Requirement::str)) state.needs.push_back(std::move(wanted));
+    if (!contains(state.needs, wanted.str(), &Requirement::str))
+      state.needs.push_back(std::move(wanted));
   }
   if (state.needs.size() > known) return ask_and_explore(std::move(state));
   if (!failure_) failure_ = nothing_found(*solution);
@@ -150,21 +167,31 @@ Search::Outcome Search::try_branches(const State& state, const solve::Conflict& 
   for (const solve::Cause& cause : conflict.causes) {
     for (const auto& [name, version] : cause.record->distributions()) {
       const bool is_held = contains(manifest_.names.held, name);
-      if (cause.record->outside || cause.record->source == Source::base || !manifest_.is_on_indexes(name)) continue;
+      if (cause.record->outside || cause.record->source == Source::base ||
+          !manifest_.is_on_indexes(name))
+        continue;
       if (!(is_held || cause.record->recipe) || !filtered.filtered.insert(name).second) continue;
       // With no torch left, releases old enough to do without it would be no answer.
-      if (is_held && solve::viable_providers(manifest_, outline_goal(state), name).empty()) return std::nullopt;
+      if (is_held && solve::viable_providers(manifest_, outline_goal(state), name).empty())
+        return std::nullopt;
     }
   }
   if (filtered.filtered != state.filtered) return ask_and_explore(std::move(filtered));
 
   for (const auto& [limit, is_needed] : branches_for(conflict, state.chosen, manifest_)) {
-    const auto is_same = [&](const Dependency& each) { return each.requirement.str() == limit.requirement.str(); };
+    const auto is_same = [&](const Dependency& each) {
+      return each.requirement.str() == limit.requirement.str();
+    };
     if (std::ranges::any_of(state.limits, is_same)) continue;
     State next = state;
     next.limits.push_back(limit);
     if (is_needed) next.needs.push_back(limit.requirement);
-    if (Outcome solution = ask_and_explore(std::move(next))) return solution;
+    if (!ask_index(next)) continue;
+    // A dependency gave way, so that conflict is not why the request fails.
+    const std::string& name = limit.requirement.name;
+    if (!manifest_.guards(name) && !contains(goal_.packages, name, &Requirement::name))
+      failure_.reset();
+    if (Outcome solution = explore(std::move(next))) return solution;
   }
   return std::nullopt;
 }
@@ -178,9 +205,11 @@ Search::Outcome Search::try_conda_builds(const State& state, const Record& host)
     if (conda_host_of(release, state.chosen, manifest_.names) == nullptr) continue;
     if (!with.sought.insert(release.name).second) continue;
     const auto named = std::ranges::find(goal_.packages, release.name, &Requirement::name);
-    const Requirement wanted = named != goal_.packages.end() ? *named : Requirement{.name = release.name};
+    const Requirement wanted =
+        named != goal_.packages.end() ? *named : Requirement{.name = release.name};
     State trial = with;
-    trial.conda_builds.push_back({as_conda(wanted, manifest_.names), "PyPI's build is for PyPI's " + held.name});
+    trial.conda_builds.push_back(
+        {as_conda(wanted, manifest_.names), "PyPI's build is for PyPI's " + held.name});
     try {
       // conda-forge may give that name to another project.
       if (outline(trial).lock.provider_of(release.name) != nullptr) with = std::move(trial);
@@ -188,8 +217,9 @@ Search::Outcome Search::try_conda_builds(const State& state, const Record& host)
       if (error.kind() != Error::Kind::conflict && error.kind() != Error::Kind::not_found) throw;
       // Another extension may well work as PyPI has it, which the check will tell.
       if (!contains(manifest_.names.family, release.name)) continue;
-      const std::string reason = fmt::format("conda-forge has no {}{} for its {} {} and this Python", release.name,
-                                             wanted.versions.str(), held.name, held.version.str());
+      const std::string reason =
+          fmt::format("conda-forge has no {}{} for its {} {} and this Python", release.name,
+                      wanted.versions.str(), held.name, held.version.str());
       if (!failure_) {
         failure_ = Error("{}, and PyPI's is built for PyPI's {}", reason, held.name)
                        .hint("ask for another release of either, or name an index that has both")

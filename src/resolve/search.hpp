@@ -18,7 +18,8 @@ using Misfits = std::map<std::string, std::set<std::string>>;
 class Search {
  public:
   /// `goal` allows one series of Python. With `uses_kept`, it is the previous lock's.
-  Search(const Input& input, const Kept& kept, solve::Goal goal, bool uses_kept, Providers& providers);
+  Search(const Input& input, const Kept& kept, solve::Goal goal, bool uses_kept,
+         Providers& providers);
 
   /// Takes a first look, which measures no wheel and reads no sdist. Throws if there is no answer.
   Misfits start();
@@ -26,9 +27,6 @@ class Search {
   void prefer_wheels(const Misfits& misfits);
   /// Throws if there is no solution.
   solve::Solution finish();
-
-  /// Whether it failed on the packages' metadata alone, whatever the target.
-  bool failed_on_metadata() const { return failed_on_metadata_; }
 
  private:
   /// What one branch of the search has learned.
@@ -82,7 +80,6 @@ class Search {
   Misfits misfits_;
   /// The first, which is the nearest to what the user asked for.
   std::optional<Error> failure_;
-  bool failed_on_metadata_ = false;
   int questions_ = 0;
 };
 

@@ -67,9 +67,11 @@ class ProblemBuilder {
 
   void offer_facts() {
     if (profile_ != nullptr) candidates_.add(*profile_);
-    for (Record& fact : target_records(goal_.target)) candidates_.add(keep(std::move(fact), Role::target));
+    for (Record& fact : target_records(goal_.target))
+      candidates_.add(keep(std::move(fact), Role::target));
     // A base is what it is; only what we add to it needs a GPU to be chosen for.
-    for (Record& cuda : cuda_records(!goal_.has_base())) candidates_.add(keep(std::move(cuda), Role::package));
+    for (Record& cuda : cuda_records(!goal_.has_base()))
+      candidates_.add(keep(std::move(cuda), Role::package));
   }
 
   NodeId node_for(const Record& record, const std::string& extra = "") {
@@ -91,19 +93,23 @@ class ProblemBuilder {
     const Record& record = *node.record;
     if (node.role == Role::request) add_givens(id);
     if (!node.extra.empty()) tie(id, record);
-    if (const Dependency* obstacle = node.role == Role::package ? candidates_.obstacle_to(record) : nullptr) {
+    if (const Dependency* obstacle =
+            node.role == Role::package ? candidates_.obstacle_to(record) : nullptr) {
       if (!node.extra.empty()) return;
       problem_.nodes[id].is_ruled_out = true;
-      const bool is_need = contains(record.depends, obstacle, [](const Dependency& each) { return &each; });
+      const bool is_need =
+          contains(record.depends, obstacle, [](const Dependency& each) { return &each; });
       return is_need ? add_need(id, node, *obstacle) : add_exclusion(id, *obstacle);
     }
-    for (const Dependency& dependency : record.depends) add_need(id, node, in_force(node, dependency));
+    for (const Dependency& dependency : record.depends)
+      add_need(id, node, in_force(node, dependency));
     if (!node.extra.empty()) return;
 
     for (const std::string& spec : record.recipe ? record.recipe->requirements : Strings()) {
       add_need(id, node, in_force(node, *keep(spec, "")));
     }
-    for (const Dependency& constraint : record.constrains) add_exclusion(id, in_force(node, constraint));
+    for (const Dependency& constraint : record.constrains)
+      add_exclusion(id, in_force(node, constraint));
     if (record.glibc && record.source != Source::base) {
       add_need(id, node, *keep(fmt::format("{}>={}", kGlibc, record.glibc->str()), ""));
     }
@@ -130,13 +136,16 @@ class ProblemBuilder {
   }
 
   const Dependency& in_force(const Node& node, const Dependency& dependency) {
-    if (goal_.overrides.empty() || node.role == Role::request || candidates_.pythons().empty()) return dependency;
-    const auto other = overridden(dependency, goal_, *candidates_.pythons().back()->version_as(kPython));
+    if (goal_.overrides.empty() || node.role == Role::request || candidates_.pythons().empty())
+      return dependency;
+    const auto other =
+        overridden(dependency, goal_, *candidates_.pythons().back()->version_as(kPython));
     return other ? *keep(*other) : dependency;
   }
 
   // The Pythons under which a dependency does not apply; unset if it applies under none.
-  const std::optional<Records>& exempt_pythons(const std::string& marker, const std::string& extra) {
+  const std::optional<Records>& exempt_pythons(const std::string& marker,
+                                               const std::string& extra) {
     const auto [place, is_new] = exempt_.try_emplace({marker, extra});
     if (!is_new) return place->second;
     Records exempt;
@@ -146,7 +155,8 @@ class ProblemBuilder {
           marker_holds(marker, version, extra) && (extra.empty() || !marker_holds(marker, version));
       if (!applies) exempt.push_back(python);
     }
-    if (exempt.size() < candidates_.pythons().size() || (marker.empty() && extra.empty())) place->second = exempt;
+    if (exempt.size() < candidates_.pythons().size() || (marker.empty() && extra.empty()))
+      place->second = exempt;
     return place->second;
   }
 
@@ -158,23 +168,38 @@ class ProblemBuilder {
     if (is_target_fact(name)) return false;
     if (dependency.requirement.is_conda()) return on_demand && goal_.use_conda && !is_curated;
     if (!dependency.requirement.url.empty()) return true;
+    // An index has chosen a release already, knowing nothing of this rule.
+    if (goal_.gaps == Gaps::on_demand && !dependency.reason.empty() && node.role == Role::package &&
+        contains(goal_.extra, name, &Record::name)) {
+      return false;
+    }
     if (manifest_.guards(name)) {
-      return on_demand && (manifest_.is_on_indexes(name) || manifest_.names.found_as.contains(name));
+      return on_demand &&
+             (manifest_.is_on_indexes(name) || manifest_.names.found_as.contains(name));
     }
     // With a reason and no candidate at all, the name may be a capability that is simply absent.
     const bool is_overridden = contains(goal_.overrides, name, &Requirement::name);
-    if (is_curated && !dependency.reason.empty() && !is_overridden && manifest_.offering(name).empty()) return false;
-    return manifest_.is_on_indexes(name) && !(goal_.profile != nullptr && contains(goal_.profile->provides, name, &Capability::name));
+    if (is_curated && !dependency.reason.empty() && !is_overridden &&
+        manifest_.offering(name).empty())
+      return false;
+    return manifest_.is_on_indexes(name) &&
+           !(goal_.profile != nullptr &&
+             contains(goal_.profile->provides, name, &Capability::name));
   }
 
   // An outline passes a need on to the index's resolver. That knows by itself what the packages of
   // an index need.
   bool passes_on(NodeId id, const Node& node, const Dependency& dependency) {
     const std::string& name = dependency.requirement.name;
-    if (goal_.gaps != Gaps::outline || !manifest_.is_on_indexes(name) || !may_be_found(node, dependency)) return false;
+    if (goal_.gaps != Gaps::outline || !manifest_.is_on_indexes(name) ||
+        !may_be_found(node, dependency))
+      return false;
     const Record& record = *node.record;
-    const bool is_direct = record.outside && record.source != Source::pypi && record.source != Source::conda_forge;
-    const auto is_indexed = [&](const Capability& each) { return manifest_.is_on_indexes(each.name); };
+    const bool is_direct =
+        record.outside && record.source != Source::pypi && record.source != Source::conda_forge;
+    const auto is_indexed = [&](const Capability& each) {
+      return manifest_.is_on_indexes(each.name);
+    };
     if (is_direct || std::ranges::none_of(record.distributions(), is_indexed)) {
       problem_.edges.push_back({id, Edge::Kind::defers, &dependency});
     }
@@ -193,8 +218,12 @@ class ProblemBuilder {
       const bool right_place = wanted.url.empty() || record->outside;
       if (right_place && record->satisfies(wanted)) providers.push_back(record);
     }
-    const auto is_ruled_out = [&](const Record* each) { return candidates_.obstacle_to(*each) != nullptr; };
-    if (std::ranges::all_of(providers, is_ruled_out) && may_be_found(node, dependency)) {
+    const auto is_ruled_out = [&](const Record* each) {
+      return candidates_.obstacle_to(*each) != nullptr;
+    };
+    if (!std::ranges::all_of(providers, is_ruled_out)) {
+      std::erase_if(providers, is_ruled_out);
+    } else if (may_be_found(node, dependency)) {
       problem_.edges.push_back({id, Edge::Kind::defers, &dependency});
       return;
     }
@@ -251,8 +280,7 @@ class ProblemBuilder {
     merits.reserve(problem_.nodes.size());
     for (const Node& node : problem_.nodes) {
       const Record& record = *node.record;
-      const bool kept =
-          !goal_.preferred.empty() && goal_.preferred.contains(identity_of(record));
+      const bool kept = !goal_.preferred.empty() && goal_.preferred.contains(identity_of(record));
       // Among builds of one version the file name decides, which favours the newer Python.
       merits.emplace_back(kept, record.source == Source::base || node.role == Role::target,
                           record.replaces.empty(), !record.version.is_prerelease(),
@@ -278,11 +306,13 @@ class ProblemBuilder {
 
 }  // namespace
 
-std::optional<Dependency> overridden(const Dependency& dependency, const Goal& goal, const Version& python) {
+std::optional<Dependency> overridden(const Dependency& dependency, const Goal& goal,
+                                     const Version& python) {
   const Requirement& wanted = dependency.requirement;
   for (const Requirement& each : goal.overrides) {
     if (each.name != wanted.name || !marker_holds(each.marker, python)) continue;
-    Dependency other{wanted, fmt::format("envctl.toml overrides its `{}{}`", wanted.name, wanted.versions.str())};
+    Dependency other{wanted, fmt::format("envctl.toml overrides its `{}{}`", wanted.name,
+                                         wanted.versions.str())};
     other.requirement.versions = each.versions;
     return other;
   }

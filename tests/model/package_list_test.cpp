@@ -13,10 +13,11 @@ PackageList list_in(const std::vector<std::pair<std::string, std::string>>& file
         ->second;
   };
   Manifest manifest;
-  manifest.records = {{.name = "python"}, {.name = "make", .source = Source::conda_forge}};
+  manifest.add(Record{.name = "python"});
+  manifest.add(Record{.name = "make", .source = Source::conda_forge});
   PackageList list;
   if (files[0].first.ends_with(".yml")) {
-    read_conda_environment(files[0].first, source, manifest, list);
+    read_conda_environment(files[0].first, source, manifest, false, list);
   } else {
     read_requirements(files[0].first, source, list);
   }
@@ -86,7 +87,7 @@ TEST(CondaEnvironment, ThePipSectionIsARequirementsFile) {
        {"r.txt", "b"}});
   EXPECT_THAT(texts_of(list.items), ElementsAre("a==1", "b"));
   EXPECT_THAT(list.remarks,
-              ElementsAre(HasSubstr(": _libgcc_mutex;"), HasSubstr("cannot serve: git;")));
+              ElementsAre(HasSubstr(": _libgcc_mutex;"), HasSubstr("out of reach: git;")));
 }
 
 TEST(CondaEnvironment, AnUnknownNameIsNeverSentToPyPIAndNeverDroppedInSilence) {
