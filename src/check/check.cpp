@@ -2,9 +2,7 @@
 
 #include "base/files.hpp"
 #include "base/process.hpp"
-#include "check/examination.hpp"
-#include "check/examine.hpp"
-#include "check/jit.hpp"
+#include "check/passes.hpp"
 #include "launch/names.hpp"
 #include "launch/words.hpp"
 
@@ -29,31 +27,16 @@ host::Python probe_despite_libraries(const Path& interpreter, Variables variable
   }
 }
 
+/// The generation that this Python is, or that its venv was made from.
+std::optional<Path> generation_of(const host::Python& python) {
+  const Path linked = fs::canonical(python.executable).parent_path().parent_path();
+  for (const Path& prefix : {python.prefix, linked, python.base_prefix}) {
+    if (is_file(prefix / std::string(launch::kConfigFile))) return prefix;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
-
-Report examine(const Subject& subject, Shelf& shelf) {
-  Findings findings;
-  const Inventory inventory(subject, shelf);
-  const Owners owners(subject, inventory);
-  Loader loader(shelf, HostPaths::read(), subject.library_path, subject.target.cpu);
-  const Survey found = survey(subject, inventory, loader, examine_jit_caches(subject, findings));
-  const Examination exam{subject, inventory, owners, found, loader.host(), shelf, findings};
-  examine_packages(exam);
-  examine_failures(exam);
-  examine_origins(exam);
-  examine_glibc(exam);
-  examine_gpu(exam);
-  return {findings.sorted(), found.uses.size(), inventory.packages().size()};
-}
-
-Report examine_dead_interpreter(const Subject& subject) {
-  Shelf shelf;
-  const Library* program = shelf.open(subject.program);
-  if (program == nullptr || !elf::has_magic(program->bytes())) throw;
-  Report report = examine(subject, shelf);
-  if (report.ok()) throw;
-  return report;
-}
 
 Report check_python(const Path& interpreter, const Target& target, const Variables& variables) {
   const auto program =
@@ -69,14 +52,17 @@ Report check_python(const Path& interpreter, const Target& target, const Variabl
   try {
     subject.python = probe_despite_libraries(*program, variables);
   } catch (const Error&) {
-    return examine_dead_interpreter(subject);
+    return check_dead_interpreter(subject);
   }
-  if (is_file(subject.python.prefix / std::string(launch::kConfigFile)))
-    return check_installed(subject.python.prefix, target, variables);
+  if (const auto generation = generation_of(subject.python)) {
+    if (*generation == subject.python.prefix)
+      return check_installed(*generation, target, variables);
+    return check_venv_over(*generation, subject.python.executable, target, variables);
+  }
   // What was named may be a shim, such as pyenv's.
   subject.program = fs::canonical(subject.python.executable).string();
-  Shelf shelf;
-  return examine(subject, shelf);
+  ElfCache elf_cache;
+  return run_passes(subject, elf_cache);
 }
 
 }  // namespace envctl::check

@@ -1,7 +1,7 @@
 // Proves that an installation links, or names the culprit, without importing it.
 //
-//   inventory  lists what is installed          survey       plays the process through `loader`
-//   loader     models glibc's dynamic loader    examination  turns what happened into findings
+//   inventory  lists what is installed          simulation  plays the process through `loader`
+//   loader     models glibc's dynamic loader    diagnose/   turns what happened into findings
 #pragma once
 
 #include "base/path.hpp"

@@ -14,7 +14,7 @@ struct DriverFile {
 };
 
 /// The driver's library in one folder, judged as the launcher judges it.
-inline DriverFile examine_driver_in(const Path& folder) {
+inline DriverFile read_driver_in(const Path& folder) {
   const launch::Driver driver = launch::find_driver(
       {folder.string()}, {.loader_cache = "", .kernel_module = "", .driver_folders = {}});
   return {!driver.rejected.empty(), Version::try_parse(driver.version)};

@@ -20,8 +20,15 @@ std::string_view kind_name(Kind kind) {
                                         "driver",
                                         "glibc",
                                         "exec-stack",
-                                        "bad-elf"};
-  static_assert(kNames.size() == static_cast<size_t>(Kind::bad_elf) + 1);
+                                        "bad-elf",
+                                        "missing-variant",
+                                        "missing-tool",
+                                        "python-abi",
+                                        "module-abi",
+                                        "static-tls",
+                                        "runtime-conflict",
+                                        "unmet-requirement"};
+  static_assert(kNames.size() == static_cast<size_t>(kLastKind) + 1);
   return kNames.at(static_cast<size_t>(kind));
 }
 
@@ -43,7 +50,13 @@ void Findings::add(std::string_view cause, Finding finding) {
   if (fresh) groups_.emplace_back();
   Group& group = groups_[place->second];
   group.objects.insert(finding.object);
-  if (fresh || finding.severity < group.finding.severity) group.finding = std::move(finding);
+  if (fresh || finding.rank() < group.finding.rank()) group.finding = std::move(finding);
+}
+
+bool Findings::blames(std::string_view package, std::string_view culprit) const {
+  return std::ranges::any_of(groups_, [&](const Group& group) {
+    return group.finding.package == package && group.finding.culprit == culprit;
+  });
 }
 
 std::vector<Finding> Findings::sorted() const {
@@ -52,11 +65,12 @@ std::vector<Finding> Findings::sorted() const {
     Finding& finding = findings.emplace_back(group.finding);
     Strings others;
     for (const std::string& object : group.objects) {
-      if (object != finding.object) others.push_back(Path(object).filename().string());
+      const std::string name = Path(object).filename().string();
+      if (object != finding.object && !contains(others, name)) others.push_back(name);
     }
     if (!others.empty()) finding.lines.push_back("the same goes for " + quote_some(others));
   }
-  std::ranges::stable_sort(findings, {}, &Finding::severity);
+  std::ranges::stable_sort(findings, {}, &Finding::rank);
   return findings;
 }
 

@@ -25,7 +25,15 @@ enum class Kind : uint8_t {
   glibc,
   exec_stack,
   bad_elf,
+  missing_variant,
+  missing_tool,
+  python_abi,
+  module_abi,
+  static_tls,
+  runtime_conflict,
+  unmet_requirement,
 };
+inline constexpr Kind kLastKind = Kind::unmet_requirement;
 
 /// An error is something that will break.
 enum class Severity { error, warning };
@@ -37,17 +45,29 @@ std::string_view severity_name(Severity severity);
 struct Finding {
   Kind kind = Kind::undefined_symbol;
   Severity severity = Severity::error;
-  std::string object;   ///< The file's whole path.
-  std::string package;  ///< "torch 2.7.0"; empty if no package owns the file.
+  std::string object;  ///< The file's whole path.
+  /// The normalized name of the Python distribution that owns the file, if one does.
+  std::string package;
   /// What is wrong, then the evidence, a clause a line. Worded like an Error.
   Strings lines;
   std::string fix;
+  /// The file's owner as people read it, "torch 2.7.0"; it may be a conda package.
+  std::string label;
+  /// The normalized name of the Python distribution that lacks the symbol, is the wrong release or
+  /// is absent, if there is one.
+  std::string culprit;
+  /// The soname that is not found, if that is the fault.
+  std::string missing;
+  /// Marks a warning about something that will fail in ordinary use, though imports may work.
+  bool urgent = false;
 
+  /// Errors, then urgent warnings, then the others.
+  int rank() const { return severity == Severity::error ? 0 : urgent ? 1 : 2; }
   std::string message() const;
 };
 
 struct Report {
-  /// Errors first.
+  /// By rank.
   std::vector<Finding> findings;
   size_t libraries = 0;
   size_t packages = 0;
@@ -62,6 +82,8 @@ class Findings {
   /// Of the findings with the same kind and `cause`, the first of the worst speaks for them all.
   void add(std::string_view cause, Finding finding);
   bool has(Kind kind, const std::string& cause) const { return places_.contains({kind, cause}); }
+  /// Whether a finding about `package` names this culprit.
+  bool blames(std::string_view package, std::string_view culprit) const;
   std::vector<Finding> sorted() const;
 
  private:

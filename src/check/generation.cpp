@@ -5,9 +5,9 @@
 #include "base/hash.hpp"
 #include "check/check.hpp"
 #include "check/driver_file.hpp"
-#include "check/examine.hpp"
 #include "check/host_paths.hpp"
-#include "check/verdict.hpp"
+#include "check/passes.hpp"
+#include "check/verdict_cache.hpp"
 #include "launch/node.hpp"
 #include "launch/plan.hpp"
 
@@ -38,7 +38,7 @@ Target effective_target(const Path& generation, const Lock& lock, const launch::
       (config.compat_branches.empty() ||
        contains(config.compat_branches, target.driver->leading(1)))) {
     target.driver =
-        std::max(target.driver, examine_driver_in(generation / config.compat_folder).version);
+        std::max(target.driver, read_driver_in(generation / config.compat_folder).version);
   }
   return target;
 }
@@ -56,9 +56,10 @@ Report refusal_report(const launch::Plan& plan) {
   return {{{.kind = kind, .object = plan.program, .lines = {plan.refusal}, .fix = plan.hint}}};
 }
 
-/// `outside` gets the paths beyond the generation that the verdict rests on.
-Report examine_generation(const Path& generation, const Target& target, Variables variables,
-                          Strings* outside) {
+/// `outside` gets the paths beyond the generation that the verdict rests on. `venv_python`
+/// is started in place of its own Python.
+Report check_under_plan(const Path& generation, const Target& target, Variables variables,
+                        Strings* outside, const Path& venv_python = {}) {
   // The driver is judged against the target, which need not be this node.
   variables[std::string(launch::kIgnoreDriverVariable)] = "1";
   const launch::Config config = config_of(generation);
@@ -70,23 +71,26 @@ Report examine_generation(const Path& generation, const Target& target, Variable
                   .loader = plan.loader,
                   .library_path = plan.library_path,
                   .preloads = launch::fields(plan.variables.get("LD_PRELOAD"), ": "),
-                  .lock = read_lock(lock_file_of(generation))};
+                  .lock = read_lock(lock_file_of(generation)),
+                  .generation = generation,
+                  .is_venv = !venv_python.empty()};
   subject.preloads.insert(subject.preloads.end(), plan.preload.begin(), plan.preload.end());
   subject.target = effective_target(generation, *subject.lock, config, target);
   for (const std::string& entry : plan.variables.entries())
     subject.variables.emplace(split_once(entry, "="));
   try {
-    subject.python =
-        host::probe_python(generation / std::string(launch::kPythonLauncher), variables);
+    subject.python = host::probe_python(
+        subject.is_venv ? venv_python : generation / std::string(launch::kPythonLauncher),
+        variables);
   } catch (const Error&) {
     subject.python.prefix = generation;
-    return examine_dead_interpreter(subject);
+    return check_dead_interpreter(subject);
   }
-  Shelf shelf;
-  Report report = examine(subject, shelf);
+  ElfCache elf_cache;
+  Report report = run_passes(subject, elf_cache);
   if (outside != nullptr) {
     *outside = {kHostCacheFile};
-    for (const auto& [path, file] : shelf.paths()) outside->push_back(path);
+    for (const auto& [path, file] : elf_cache.paths()) outside->push_back(path);
     for (const Path& folder : subject.python.path) outside->push_back(folder.string());
     std::erase_if(*outside, [&](const std::string& path) {
       return launch::is_under(path, generation.native());
@@ -98,7 +102,12 @@ Report examine_generation(const Path& generation, const Target& target, Variable
 }  // namespace
 
 Report check_installed(const Path& generation, const Target& target, const Variables& variables) {
-  return examine_generation(fs::canonical(generation), target, variables, nullptr);
+  return check_under_plan(fs::canonical(generation), target, variables, nullptr);
+}
+
+Report check_venv_over(const Path& generation, const Path& interpreter, const Target& target,
+                       const Variables& variables) {
+  return check_under_plan(fs::canonical(generation), target, variables, nullptr, interpreter);
 }
 
 Report check_generation(const Path& generation, const Target& target, const Path& cache,
@@ -114,10 +123,12 @@ Report check_generation(const Path& generation, const Target& target, const Path
   const Path file = cache / sha256(fmt::format("{}\n{}\n{}\n{}\n{}", stamp_of("/proc/self/exe"),
                                                lock, contents, format_target_file(target),
                                                variables.empty() ? "" : library_path));
-  if (auto kept = recall_verdict(file, root)) return std::move(*kept);
+  if (auto kept = load_verdict(file, root)) return std::move(*kept);
+  // Programs count if every node is likely to have them, without a module.
+  variables["PATH"] = "/usr/local/bin:/usr/bin:/bin";
   Strings outside;
-  const Report report = examine_generation(root, target, variables, &outside);
-  if (report.ok()) keep_verdict(file, root, report, outside);
+  const Report report = check_under_plan(root, target, variables, &outside);
+  if (report.ok()) save_verdict(file, root, report, outside);
   return report;
 }
 

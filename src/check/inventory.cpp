@@ -31,7 +31,7 @@ std::optional<Site::Role> role_of(const Path& folder, const Subject& subject) {
   if (::access(folder.c_str(), R_OK | X_OK) != 0 || !is_folder(folder)) return std::nullopt;
   if (is_file(folder / "os.py")) return std::nullopt;
   const bool has_base = subject.lock && !subject.lock->base.empty();
-  if (has_base && !is_under(folder, python.prefix))
+  if (has_base && !is_under(folder, python.prefix) && !is_under(folder, subject.generation))
     return folder.filename() == "lib-dynload" || holds_installed_packages(folder) ? base : checkout;
   if (folder.filename() == "lib-dynload") return standard_library;
   if (contains(python.sites, folder)) return own;
@@ -73,18 +73,32 @@ std::string_view top_name_of(std::string_view relative) {
   return relative.substr(0, relative.find_first_of("/."));
 }
 
-Inventory::Inventory(const Subject& subject, Shelf& shelf) : shelf_(shelf) {
+Inventory::Inventory(const Subject& subject, ElfCache& elf_cache) : elf_cache_(elf_cache) {
   const Path& prefix = subject.python.prefix;
-  const bool has_libraries = subject.lock || is_folder(prefix / "conda-meta");
-  private_ = has_libraries || prefix != subject.python.base_prefix;
+  private_ =
+      subject.lock || is_folder(prefix / "conda-meta") || prefix != subject.python.base_prefix;
   for (const Path& folder : subject.python.path) {
     if (const auto role = role_of(folder, subject)) add_site(folder, *role);
   }
-  if (!has_libraries) return;
-  // Only the top of `lib` is for run time. Below it are stubs, sysroots and link-only names.
+  if (private_) add_libraries(prefix);
+  if (subject.is_venv) add_libraries(subject.generation);
+}
+
+// Only the top of `lib` is for run time. Below it are stubs, sysroots and link-only names.
+void Inventory::add_libraries(const Path& prefix) {
+  // Wheels put libraries there too, two folders above site-packages.
+  constexpr std::string_view kUp = "../../";
+  std::map<std::string_view, const Package*> owners;
+  for (const Package& package : packages_) {
+    for (const std::string_view file : package.files) {
+      if (file.starts_with(kUp)) owners.emplace(file.substr(file.rfind('/') + 1), &package);
+    }
+  }
   for (const std::string& name : list_folder(prefix / "lib")) {
+    if (!contains(name, ".so")) continue;
     const std::string path = (prefix / "lib" / name).string();
-    if (contains(name, ".so")) add_binary({path, path});
+    const auto owner = owners.find(name);
+    add_binary({path, path, nullptr, owner != owners.end() ? owner->second : nullptr});
   }
 }
 
@@ -115,8 +129,9 @@ void Inventory::add_site(const Path& folder, Site::Role role) {
 }
 
 void Inventory::add_binary(Binary binary) {
-  const Library* file = shelf_.open(binary.path);
+  const Library* file = elf_cache_.open(binary.path);
   if (file == nullptr) return;
+  binary.file = file;
   const Binary& added = binaries_.emplace_back(std::move(binary));
   by_file_.emplace(file, &added);
   by_file_name_.emplace(added.file_name(), &added);
@@ -144,17 +159,25 @@ const Binary* Inventory::binary(const Library* file) const {
 std::vector<const Binary*> Inventory::copies_of(std::string_view name) const {
   std::vector<const Binary*> copies;
   for (auto [each, end] = by_file_name_.equal_range(name); each != end; ++each) {
-    if (file_of(*each->second)->is_loadable()) copies.push_back(each->second);
+    if (each->second->file->is_loadable()) copies.push_back(each->second);
   }
   if (!copies.empty() && library_facts().host_family_of(name) != nullptr) copies.clear();
   return copies;
+}
+
+const Binary* Inventory::other_release_of(std::string_view name) const {
+  const std::string stem = fmt::format("{}.so.", split_once(name, ".so").first);
+  const auto found = by_file_name_.lower_bound(stem);
+  const bool is_other = found != by_file_name_.end() && found->first.starts_with(stem) &&
+                        !by_file_name_.contains(name);
+  return is_other ? found->second : nullptr;
 }
 
 const Binary* Inventory::provider_of(const elf::Symbol& symbol,
                                      const std::function<bool(const Binary&)>& accept) const {
   const elf::Query query(symbol.name, symbol.version);
   for (const Binary& binary : binaries_) {
-    const Library* file = file_of(binary);
+    const Library* file = binary.file;
     if (!binary.hidden && file->is_loadable() && file->defines(query) && accept(binary))
       return &binary;
   }

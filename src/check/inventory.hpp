@@ -7,9 +7,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "check/shelf.hpp"
+#include "check/elf_cache.hpp"
 #include "check/subject.hpp"
 #include "host/distributions.hpp"
+#include "model/requirement.hpp"
 
 namespace envctl::check {
 
@@ -37,6 +38,12 @@ struct Package {
   Strings files;
   /// Those of them that do not exist.
   Strings absent_files;
+
+  bool meets(const Requirement& requirement) const;
+  /// What it requires of others under this Python, without its extras.
+  std::vector<Requirement> requirements(const Version& python) const;
+  /// Whether a Linux distribution installed it, which rearranges files and requirements.
+  bool is_of_system() const;
 };
 
 /// A file that is named like a shared object.
@@ -47,13 +54,14 @@ struct Binary {
   const Package* package = nullptr;
   /// An earlier folder on sys.path has a package of the same name.
   bool hidden = false;
+  const Library* file = nullptr;
 
   std::string_view file_name() const { return std::string_view(path).substr(path.rfind('/') + 1); }
 };
 
 class Inventory {
  public:
-  Inventory(const Subject& subject, Shelf& shelf);
+  Inventory(const Subject& subject, ElfCache& elf_cache);
 
   /// In the order of sys.path.
   const std::deque<Site>& sites() const { return sites_; }
@@ -69,17 +77,19 @@ class Inventory {
   /// The first installed binary that exports a symbol and that `accept` takes, or null.
   const Binary* provider_of(const elf::Symbol& symbol,
                             const std::function<bool(const Binary&)>& accept) const;
-  const Library* file_of(const Binary& binary) const { return shelf_.open(binary.path); }
+  /// An installed library of the same name but for its number, such as libcudart.so.11.0 for .12.
+  const Binary* other_release_of(std::string_view name) const;
 
   /// A venv, a conda environment or a generation, rather than the system's or a module's Python.
   bool is_private() const { return private_; }
 
  private:
   void add_site(const Path& folder, Site::Role role);
+  void add_libraries(const Path& prefix);
   void add_binary(Binary binary);
   bool is_hidden(std::string_view name, const Site& site) const;
 
-  Shelf& shelf_;
+  ElfCache& elf_cache_;
   bool private_;
   std::deque<Site> sites_;
   std::deque<Package> packages_;

@@ -51,7 +51,7 @@ void report_lock(const JitCache& cache, const Path& lock, Findings& findings) {
 
 }  // namespace
 
-Strings examine_jit_caches(const Subject& subject, Findings& findings) {
+Strings scan_jit_caches(const Subject& subject, Findings& findings) {
   Strings modules;
   for (const JitCache& cache : library_facts().jit_caches) {
     for (const Path& root : cache_roots(cache, subject)) {

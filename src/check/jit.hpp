@@ -8,6 +8,6 @@
 namespace envctl::check {
 
 /// The cached modules that this Python would use. Locks that were left are added to `findings`.
-Strings examine_jit_caches(const Subject& subject, Findings& findings);
+Strings scan_jit_caches(const Subject& subject, Findings& findings);
 
 }  // namespace envctl::check

@@ -53,8 +53,8 @@ void check_versions(const Process& process, const Loaded& object, Load& load) {
 
 }  // namespace
 
-Loader::Loader(Shelf& shelf, HostPaths host, Strings library_path, std::string cpu)
-    : shelf_(shelf),
+Loader::Loader(ElfCache& elf_cache, HostPaths host, Strings library_path, std::string cpu)
+    : elf_cache_(elf_cache),
       host_(std::move(host)),
       library_path_(std::move(library_path)),
       cpu_(std::move(cpu)) {}
@@ -62,7 +62,7 @@ Loader::Loader(Shelf& shelf, HostPaths host, Strings library_path, std::string c
 Load Loader::start(Process& process, const std::string& program, const Strings& preloads,
                    std::string_view loader) {
   Load load;
-  const Loaded image{.file = shelf_.open(program), .path = program, .name = program};
+  const Loaded image{.file = elf_cache_.open(program), .path = program, .name = program};
   if (image.file == nullptr) throw os_error("read", program);
   if (!image.file->object || image.file->is_foreign()) {
     load.faults.push_back({.type = Fault::Type::bad_file, .culprit = &arena_.emplace_back(image)});
@@ -102,7 +102,15 @@ Load Loader::open(Process& process, const std::string& name, Visibility visibili
   load.scope = process.global;
   append_new(load.scope, load_needs(process, {load.root}, load));
   link(process, load, /*lazy=*/false);
+  allocate_static_tls(process, load);
   if (visibility == Visibility::global) process.global = load.scope;
+  return load;
+}
+
+Load Loader::map(Process& process, const std::string& name) {
+  Load load;
+  load.root = require(process, name, *process.program, nullptr, load);
+  if (load.root != nullptr) load_needs(process, {load.root}, load);
   return load;
 }
 

@@ -21,8 +21,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "check/elf_cache.hpp"
 #include "check/host_paths.hpp"
-#include "check/shelf.hpp"
 
 namespace envctl::check {
 
@@ -47,7 +47,7 @@ struct Loaded {
 using Scope = std::vector<const Loaded*>;
 
 struct Fault {
-  enum class Type { missing_library, bad_file, missing_version, undefined_symbols };
+  enum class Type { missing_library, bad_file, missing_version, undefined_symbols, static_tls };
 
   Type type;
   /// Who asked; null if the fault is with the very file being opened.
@@ -73,6 +73,8 @@ struct Process {
   Scope global;
   std::unordered_map<std::string_view, const Loaded*> by_name;
   std::unordered_map<const Library*, const Loaded*> by_file;
+  /// How much of the reserve of static TLS `dlopen` has given out.
+  uint64_t static_tls = 0;
 };
 
 enum class Visibility { local, global };
@@ -80,7 +82,7 @@ enum class Visibility { local, global };
 class Loader {
  public:
   /// `library_path` is as in LD_LIBRARY_PATH, split. `cpu` is a level such as "x86-64-v3".
-  Loader(Shelf& shelf, HostPaths host, Strings library_path, std::string cpu = "");
+  Loader(ElfCache& elf_cache, HostPaths host, Strings library_path, std::string cpu = "");
 
   /// Runs a program, whose path must have no links in it. Its calls are bound lazily. `loader`
   /// replaces the dynamic loader that it names.
@@ -90,6 +92,12 @@ class Loader {
   Load open(Process& process, const std::string& name, Visibility visibility = Visibility::local,
             const Loaded* caller = nullptr);
 
+  /// Finds and loads the files that `open` would, and links nothing.
+  Load map(Process& process, const std::string& name);
+
+  /// Takes the value of GLIBC_TUNABLES.
+  void apply_tunables(std::string_view tunables);
+  uint64_t static_tls_reserve() const { return static_tls_reserve_; }
   const HostPaths& host() const { return host_; }
 
  private:
@@ -98,6 +106,7 @@ class Loader {
   const Loaded* admit(Process& process, Loaded found, Load& load);
   Scope load_needs(Process& process, Scope tree, Load& load);
   void link(const Process& process, Load& load, bool lazy);
+  void allocate_static_tls(Process& process, Load& load) const;
   void bind(const Loaded& object, Load& load, bool lazy);
 
   std::optional<Loaded> search(const Process& process, std::string_view name, const Loaded& asker);
@@ -105,10 +114,12 @@ class Loader {
   void add_folder(Strings& folders, const std::string& folder) const;
   std::string expand(std::string_view text, const Loaded& owner) const;
 
-  Shelf& shelf_;
+  ElfCache& elf_cache_;
   HostPaths host_;
   Strings library_path_;
   std::string cpu_;
+  /// glibc's default, with the most that the alignment of the first block adds to it.
+  uint64_t static_tls_reserve_ = 1664 + 63;
   Strings library_folders_;
   std::deque<Loaded> arena_;
   /// The folders of each RPATH and RUNPATH, by origin and text.

@@ -44,6 +44,19 @@ bool uses_new_string_abi(std::string_view symbol) {
   return contains(symbol, "7__cxx11") || contains(symbol, "B5cxx11");
 }
 
+std::string original_soname(std::string_view soname) {
+  constexpr size_t kHashDigits = 8;
+  std::string name(soname);
+  for (size_t dash = name.find('-'); dash != name.npos; dash = name.find('-', dash)) {
+    const size_t end = dash + 1 + kHashDigits;
+    const bool is_hash = end < name.size() && (name[end] == '.' || name[end] == '-') &&
+                         is_hex(std::string_view(name).substr(dash + 1, kHashDigits), kHashDigits);
+    if (is_hash) name.erase(dash, 1 + kHashDigits);
+    if (!is_hash) ++dash;
+  }
+  return name;
+}
+
 std::string overload_stem(std::string_view symbol) {
   if (!symbol.starts_with("_Z")) return "";
   symbol.remove_prefix(2);

@@ -1,9 +1,6 @@
 #include "check/owners.hpp"
 
-#include <cstring>
-
 #include "base/files.hpp"
-#include "model/marker.hpp"
 
 namespace envctl::check {
 namespace {
@@ -36,25 +33,10 @@ Owner Owners::of(const Library* file) const {
   return owner = conda_owner(binary->path).value_or(Owner());
 }
 
-// The records run to tens of megabytes of JSON, so they are searched rather than parsed.
 std::optional<Owner> Owners::conda_owner(const Path& path) const {
-  const Path& prefix = subject_.python.prefix;
-  if (!conda_records_) {
-    conda_records_.emplace();
-    for (const std::string& name : list_folder(prefix / "conda-meta")) {
-      if (name.ends_with(".json") && is_file(prefix / "conda-meta" / name))
-        conda_records_->emplace_back(name, MappedFile(prefix / "conda-meta" / name));
-    }
-  }
-  const std::string quoted = fmt::format("\"{}\"", absolute_path(path).lexically_relative(prefix));
-  for (const auto& [name, record] : *conda_records_) {
-    const std::string_view text = record.bytes();
-    if (text.empty() || ::memmem(text.data(), text.size(), quoted.data(), quoted.size()) == nullptr)
-      continue;
-    // NAME-VERSION-BUILD.json
-    const std::string stem = name.substr(0, name.rfind('-'));
-    const size_t dash = stem.rfind('-');
-    return Owner{stem.substr(0, dash), stem.substr(dash + 1), true};
+  const Path relative = absolute_path(path).lexically_relative(subject_.python.prefix);
+  for (const CondaRecord& record : conda_records_) {
+    if (record.lists(relative.native())) return Owner{record.name, record.version, true};
   }
   return std::nullopt;
 }
@@ -118,37 +100,32 @@ std::string Owners::how_to_avoid(const Loaded& winner) const {
                      folder_name_of(winner));
 }
 
-std::string Owners::how_to_reinstall(const Owner& owner) const {
-  const bool in_base = owner.package != nullptr && owner.package->site->role == Site::Role::base;
-  if (subject_.lock && !in_base) return "run `envctl verify --repair`";
-  if (owner.name.empty()) return "install it again from where it came";
-  if (owner.conda)
-    return fmt::format("reinstall {} with conda's `--force-reinstall`", owner.label());
-  return fmt::format("run `pip install --force-reinstall --no-deps {}=={}`, or build it again",
-                     owner.name, owner.version);
-}
-
 std::optional<std::string> Owners::unmet_requirement(const Owner& user,
                                                      const Owner& provider) const {
   const auto version = Version::try_parse(provider.version);
   if (user.package == nullptr || !version) return std::nullopt;
-  for (const std::string& text : user.package->distribution.requirements) {
-    try {
-      const Requirement requirement = Requirement::parse(text);
-      if (requirement.name == provider.name && !requirement.versions.contains(*version) &&
-          marker_holds(requirement.marker, subject_.python.version)) {
-        return requirement.name + requirement.versions.str();
-      }
-    } catch (const Error&) {
-      continue;  // Old packages hold requirements that no installer reads today.
-    }
+  for (const Requirement& requirement : user.package->requirements(subject_.python.version)) {
+    if (requirement.name == provider.name && !requirement.versions.contains(*version))
+      return requirement.name + requirement.versions.str();
   }
   return std::nullopt;
 }
 
-Finding Owners::finding(Kind kind, Severity severity, const Loaded& object, Strings lines,
+Finding make_finding(Kind kind, Need need, std::string path, const Owner& owner, Strings lines,
+                     std::string fix) {
+  return {.kind = kind,
+          .severity = severity_of(need),
+          .object = std::move(path),
+          .package = owner.distribution_name(),
+          .lines = std::move(lines),
+          .fix = std::move(fix),
+          .label = owner.label(),
+          .urgent = need == Need::expected};
+}
+
+Finding Owners::finding(Kind kind, Need need, const Loaded& object, Strings lines,
                         std::string fix) const {
-  return {kind, severity, object.path, of(object.file).label(), std::move(lines), std::move(fix)};
+  return make_finding(kind, need, object.path, of(object.file), std::move(lines), std::move(fix));
 }
 
 std::string Owners::group_of(const Loaded& object) const {

@@ -11,16 +11,7 @@ std::string_view suffix_of(const Binary& binary) {
   return binary.file_name().substr(binary.file_name().find('.'));
 }
 
-bool is_module(const Binary& binary, const Library& file, const host::Python& python) {
-  const std::string_view suffix = suffix_of(binary);
-  if (suffix == python.extension_suffix) return true;
-  if (suffix == ".abi3.so") return !file.is_foreign();
-  if (suffix != ".so") return false;
-  if (!file.object) return !binary.file_name().starts_with("lib");
-  return file.defines(elf::Query(fmt::format("PyInit_{}", top_name_of(binary.file_name()))));
-}
-
-bool is_companion(const Library& file) {
+bool links_first_package(const Library& file) {
   return std::ranges::any_of(file.object->needed(), [](std::string_view name) {
     return glob_match_any(library_facts().first.libraries, name);
   });
@@ -31,7 +22,7 @@ std::optional<Need> need_of(const Binary& binary, const Library& file, const hos
   const bool optional = glob_match_any(library_facts().optional_modules, binary.name) ||
                         binary.site->role == Site::Role::checkout ||
                         binary.site->role == Site::Role::base;
-  if (is_module(binary, file, python)) return optional ? Need::optional : Need::required;
+  if (is_module(binary, python)) return optional ? Need::optional : Need::required;
   const std::string_view name = binary.file_name();
   if (contains(name, ".cpython-") && !name.ends_with(python.extension_suffix)) return std::nullopt;
   if (!file.object) {
@@ -42,12 +33,23 @@ std::optional<Need> need_of(const Binary& binary, const Library& file, const hos
   }
   if (!file.is_loadable() || library_facts().host_family_of(file.soname()) != nullptr)
     return std::nullopt;
-  if (!is_companion(file) || top_name_of(binary.name) == library_facts().first.package)
-    return Need::stray;
-  return optional ? Need::optional : Need::companion;
+  if (!links_first_package(file) || top_name_of(binary.name) == library_facts().first.package)
+    return Need::unused;
+  return optional ? Need::optional : Need::extension;
 }
 
 }  // namespace
+
+bool is_module(const Binary& binary, const host::Python& python) {
+  const Library& file = *binary.file;
+  const std::string_view suffix = suffix_of(binary);
+  // A tag may come first, as in `MPI.mpich.abi3.so`, for the package's own finder.
+  if (suffix.ends_with(python.extension_suffix)) return true;
+  if (suffix.ends_with(".abi3.so")) return !file.is_foreign();
+  if (suffix != ".so") return false;
+  if (!file.object) return !binary.file_name().starts_with("lib");
+  return file.defines(elf::Query(fmt::format("PyInit_{}", top_name_of(binary.file_name()))));
+}
 
 FirstRoots first_roots(const Subject& subject, const Inventory& inventory) {
   const auto find = [&](const Strings& names) {
@@ -74,7 +76,7 @@ std::vector<Root> all_roots(const Subject& subject, const Inventory& inventory) 
   std::unordered_set<std::string_view> needed;
   for (const Binary& binary : inventory.binaries()) {
     if (binary.site == nullptr || binary.hidden) continue;
-    const Library& file = *inventory.file_of(binary);
+    const Library& file = *binary.file;
     if (const auto need = need_of(binary, file, subject.python)) roots.push_back({&binary, *need});
     if (file.object) needed.insert(file.object->needed().begin(), file.object->needed().end());
   }

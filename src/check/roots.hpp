@@ -3,7 +3,9 @@
 
 #include <vector>
 
-#include "check/survey.hpp"
+#include "check/inventory.hpp"
+#include "check/need.hpp"
+#include "model/libraries.hpp"
 
 namespace envctl::check {
 
@@ -17,6 +19,9 @@ struct FirstRoots {
   std::vector<const Binary*> global;
   std::vector<const Binary*> modules;
 };
+
+/// Whether this Python would import it as an extension module.
+bool is_module(const Binary& binary, const host::Python& python);
 
 FirstRoots first_roots(const Subject& subject, const Inventory& inventory);
 /// Every binary on sys.path that this Python could load, the most needed first.

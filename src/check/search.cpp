@@ -49,7 +49,7 @@ std::optional<Loaded> Loader::search(const Process& process, std::string_view na
                                      const Loaded& asker) {
   std::optional<Loaded> found;
   const auto at = [&](std::string path, Route route, const Loaded* owner = nullptr) {
-    const Library* file = shelf_.open(path);
+    const Library* file = elf_cache_.open(path);
     if (file == nullptr || (file->is_foreign() && route != Route::path)) return false;
     found = {.file = file, .path = std::move(path), .route = route, .route_owner = owner};
     return true;

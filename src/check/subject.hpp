@@ -21,8 +21,15 @@ struct Subject {
   Strings preloads;
   Variables variables;
   Target target;
-  /// Set for a generation of envctl's.
+  /// Both are set for a generation of envctl's, and for a venv that was made from one.
   std::optional<Lock> lock;
+  Path generation;
+  /// Whether the Python is a venv's, which pip manages, over that generation.
+  bool is_venv = false;
+
+  bool is_generation() const { return lock && !is_venv; }
+  /// Only a lock says that there is no GPU: a login node has none either.
+  bool may_use_gpu() const { return !is_generation() || !target.gpus.empty(); }
 
   /// The value of one of its variables, or nothing.
   std::string variable(const std::string& name) const {

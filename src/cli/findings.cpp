@@ -1,5 +1,7 @@
 #include "cli/findings.hpp"
 
+#include <algorithm>
+
 #include "base/json.hpp"
 #include "base/path.hpp"
 
@@ -7,8 +9,10 @@ namespace envctl::cli {
 
 std::string format_findings(const check::Report& report) {
   constexpr size_t kShownWarnings = 3;
-  const size_t shown =
-      std::min(report.findings.size(), report.count(check::Severity::error) + kShownWarnings);
+  const size_t grave = std::ranges::count_if(report.findings, [](const check::Finding& finding) {
+    return finding.severity == check::Severity::error || finding.urgent;
+  });
+  const size_t shown = std::min(report.findings.size(), grave + kShownWarnings);
   std::string text;
   for (size_t index = 0; index < shown; ++index) {
     const check::Finding& finding = report.findings[index];
@@ -33,14 +37,19 @@ std::string summarize(const check::Report& report) {
 }
 
 std::string format_findings_json(const check::Report& report) {
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   Json findings = Json::array();
   for (const check::Finding& finding : report.findings) {
     findings.push_back({{"kind", check::kind_name(finding.kind)},
                         {"severity", check::severity_name(finding.severity)},
                         {"object", finding.object},
-                        {"package", finding.package.empty() ? Json() : Json(finding.package)},
+                        {"package", or_null(finding.label)},
                         {"message", finding.message()},
-                        {"fix", finding.fix}});
+                        {"fix", finding.fix},
+                        {"urgent", finding.urgent},
+                        {"distribution", or_null(finding.package)},
+                        {"culprit", or_null(finding.culprit)},
+                        {"missing", or_null(finding.missing)}});
   }
   return format_json({{"findings", findings}});
 }

@@ -7,7 +7,7 @@
 
 namespace envctl::cli {
 
-/// Every error in full, and the first few warnings. Empty if there are no findings.
+/// Every error and urgent warning, and the first few others. Empty if there are no findings.
 std::string format_findings(const check::Report& report);
 /// "2 errors and 1 warning in 295 libraries of 31 packages".
 std::string summarize(const check::Report& report);

@@ -114,6 +114,7 @@ void Object::read_dynamic(const Dynamic& dynamic) {
   flags_ = dynamic[DT_FLAGS_1].value_or(0);
   if (dynamic[DT_BIND_NOW] || (dynamic[DT_FLAGS].value_or(0) & DF_BIND_NOW) != 0)
     flags_ |= DF_1_NOW;
+  uses_static_tls_ = (dynamic[DT_FLAGS].value_or(0) & DF_STATIC_TLS) != 0;
 
   if (const auto address = dynamic[DT_SYMTAB])
     symbols_ = Table<Elf64_Sym>(from_address(*address, "symbol table"));

@@ -1,4 +1,4 @@
-// An x86-64 ELF file as the dynamic loader sees it: through its program headers, never its
+// An x86-64 ELF file as the dynamic loader sees it: through its program headers, not its
 // sections. The files run to gigabytes, so construction reads only the headers, the dynamic array
 // and the version tables, and a symbol is found through the file's own hash table.
 #pragma once
@@ -72,6 +72,12 @@ class Object {
   /// Linked with `-z nodefaultlib`.
   bool skips_default_folders() const { return (flags_ & DF_1_NODEFLIB) != 0; }
 
+  /// The bytes that it takes from the loader's reserve of static TLS when it is opened: all of its
+  /// thread-local data if it reaches any of it by the initial-exec model, and otherwise none.
+  uint64_t static_tls_bytes() const;
+  /// Where its string constants are: `.rodata`, or the whole file if it has no section headers.
+  std::string_view constants() const;
+
   const std::vector<VersionNeed>& version_needs() const { return version_needs_; }
   const std::vector<std::string_view>& version_definitions() const { return version_definitions_; }
   bool has_symbol_versions() const { return !version_names_.empty(); }
@@ -111,6 +117,7 @@ class Object {
   std::string_view bytes_;
   Kind kind_ = Kind::other;
   bool exec_stack_ = true;
+  bool uses_static_tls_ = false;
   uint64_t flags_ = 0;
   std::vector<Elf64_Phdr> loads_;
   std::string_view interpreter_, soname_, strings_;

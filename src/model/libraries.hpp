@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "model/requirement.hpp"
 #include "model/version.hpp"
 
 namespace envctl {
@@ -53,6 +54,86 @@ struct ApiHistory {
   std::map<std::string, Version, std::less<>> since;
 };
 
+/// Where a user without root can get a library.
+struct LibrarySource {
+  std::string title;
+  Strings sonames;
+  std::string pypi;
+  std::string conda;
+  /// Sites provide it as a module, and it has a C interface.
+  bool from_site = false;
+};
+
+/// Another build of a package, which does without some libraries.
+struct Replacement {
+  std::string package;
+  Strings avoids;
+  std::string use;
+};
+
+/// A version in a file's name, by which a package chooses among its builds of that file.
+struct VariantSelector {
+  std::string title;
+  Strings words;
+  std::string package;
+  std::string file;
+  std::string key;
+  bool same_major = false;
+  std::vector<Requirement> exact;
+  std::map<std::string, std::string> variables;
+};
+
+struct VariantRules {
+  Strings words;
+  Strings foreign_words;
+  Strings foreign_libraries;
+  std::vector<VariantSelector> selectors;
+};
+
+/// GPU libraries that a package opens by name when it first uses a GPU.
+struct GpuLibraries {
+  Requirement package;
+  Strings opens;
+};
+
+/// A release of a package from which on it refuses modules that were compiled for earlier ones.
+struct AbiBreak {
+  std::string package;
+  Version since;
+  Strings old_texts;
+  Strings new_texts;
+};
+
+/// A runtime of which a process may start only one copy.
+struct UniqueRuntime {
+  std::string title;
+  std::string symbol;
+  std::string unless;
+  std::string otherwise;
+};
+
+/// A module that refuses a setting while some library is in the global scope.
+struct SettingConflict {
+  std::string module;
+  Strings libraries;
+  std::string variable;
+  std::string value;
+  std::string instead;
+  std::string unless;
+  std::string title;
+};
+
+/// A program that a package runs.
+struct ToolNeed {
+  std::string package;
+  std::string title;
+  std::string purpose;
+  std::string variable;
+  Strings programs;
+  std::string conda;
+  bool python_headers = false;
+};
+
 struct LibraryFacts {
   std::string string_abi;  ///< The soname whose exports show torch's C++ string ABI.
   Strings cuda_runtime;
@@ -65,9 +146,20 @@ struct LibraryFacts {
   std::vector<DlopenEdge> dlopen_edges;
   std::vector<JitCache> jit_caches;
   std::vector<ApiHistory> apis;
+  Strings load_calls;
+  VariantRules variants;
+  std::vector<LibrarySource> sources;
+  std::vector<Replacement> replacements;
+  std::vector<GpuLibraries> gpu_libraries;
+  std::vector<AbiBreak> abi_breaks;
+  std::vector<UniqueRuntime> unique_runtimes;
+  std::vector<SettingConflict> setting_conflicts;
+  std::vector<ToolNeed> tools;
 
   /// The family that owns this soname, or null.
   const HostFamily* host_family_of(std::string_view soname) const;
+  /// Where to get this soname, or null.
+  const LibrarySource* source_of(std::string_view soname) const;
 };
 
 const LibraryFacts& library_facts();

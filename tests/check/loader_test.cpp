@@ -72,8 +72,8 @@ class RandomGraph {
   }
 
   History in_model(std::map<Fault::Type, int>& faults) const {
-    Shelf shelf;
-    Loader loader(shelf, HostPaths::read(), library_path_);
+    ElfCache elf_cache;
+    Loader loader(elf_cache, HostPaths::read(), library_path_);
     Process process;
     History history;
     Load load = loader.start(process, program_, preloads_);

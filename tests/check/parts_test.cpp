@@ -1,6 +1,6 @@
 #include "check/host_paths.hpp"
 #include "check/names.hpp"
-#include "check/verdict.hpp"
+#include "check/verdict_cache.hpp"
 #include "support/testing.hpp"
 
 namespace envctl::check {
@@ -27,6 +27,12 @@ TEST(Names, OfOverloadsShareAStem) {
   for (const char* name : {"foo", "_Z", "_ZN", "_ZN99x"}) EXPECT_EQ(overload_stem(name), "");
 }
 
+TEST(Names, OfRenamedLibrariesLoseTheirHashes) {
+  EXPECT_EQ(original_soname("libcudnn-463fd6d5.so.8.9.7"), "libcudnn.so.8.9.7");
+  EXPECT_EQ(original_soname("libx-040039e1-0352e75f.so.5"), "libx.so.5");
+  EXPECT_EQ(original_soname("libglib-2.0.so.0"), "libglib-2.0.so.0");
+}
+
 TEST(LoaderCache, IsReadAloneOrBehindTheOldFormat) {
   const std::string cache = read_file(kHostCacheFile);
   const auto paths = parse_loader_cache(cache);
@@ -40,18 +46,23 @@ TEST(Verdict, ServesAnotherGenerationUntilAHostFileChanges) {
   const TempFolder folder;
   const Path file = folder.path() / "cache/key";
   const std::string library = (folder.path() / "libhost.so").string();
-  const Finding warning{Kind::driver, Severity::warning, "/g1/x.so", "x 1", {"in /g1"}, "mend"};
-  keep_verdict(file, "/g1", {{warning}, 7, 2}, {library});
+  const Finding warning{Kind::driver, Severity::warning, "/g1/x.so",     "x", {"in /g1"}, "fix",
+                        "x 1",        "torch",           "libcuda.so.1", true};
+  save_verdict(file, "/g1", {{warning}, 7, 2}, {library});
 
-  const auto kept = recall_verdict(file, "/g2");
+  const auto kept = load_verdict(file, "/g2");
   ASSERT_TRUE(kept);
   EXPECT_EQ(kept->libraries, 7);
   EXPECT_EQ(kept->findings.at(0).object, "/g2/x.so");
   EXPECT_EQ(kept->findings.at(0).kind, Kind::driver);
+  const Finding& found = kept->findings.at(0);
+  EXPECT_THAT((Strings{found.package, found.label, found.culprit, found.missing}),
+              ElementsAre("x", "x 1", "torch", "libcuda.so.1"));
+  EXPECT_TRUE(found.urgent);
   write_file(library, "now it exists");
-  EXPECT_FALSE(recall_verdict(file, "/g2"));
-  write_file(file, "{\"format\": 1, \"stamps\": [3]");
-  EXPECT_FALSE(recall_verdict(file, "/g2"));
+  EXPECT_FALSE(load_verdict(file, "/g2"));
+  write_file(file, "{\"format\": 2, \"stamps\": [3]");
+  EXPECT_FALSE(load_verdict(file, "/g2"));
 }
 
 }  // namespace

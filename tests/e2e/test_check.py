@@ -1,104 +1,15 @@
 """`envctl check` on tiny venvs. Wherever the fault shows on this node, the real loader agrees."""
 
-import json
 import os
 import shutil
 import subprocess
 import sys
-import sysconfig
-import venv
 from pathlib import Path
 
 import pytest
-from kit import Project
+from check_kit import SUFFIX, Venv, compile_library, expect, fatbin, gives, rpath, runpath, uses
 
-SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
 NCCL = "nvidia/nccl/lib/libnccl.so.2"
-
-
-def rpath(folders):
-    return f"-Wl,--disable-new-dtags,-rpath,{folders}"
-
-
-def runpath(folders):
-    return f"-Wl,--enable-new-dtags,-rpath,{folders}"
-
-
-def gives(*names):
-    return "".join(f'extern "C" void {name}() {{}}\n' for name in names)
-
-
-def uses(*names):
-    return "".join(f'extern "C" void {n}(); void uses_{n}() {{ {n}(); }}\n' for n in names)
-
-
-def fatbin(*targets):
-    """Source for a fatbin with entries such as `sm_90a` and `compute_80:8.4`."""
-    rows = [f".quad 0x00100001ba55ed50, {64 * len(targets)}"]
-    for target in targets:
-        name, _, ptx = target.partition(":")
-        major, minor = map(int, (ptx or "0.0").split("."))
-        flags = {"a": 0x100000, "f": 0x200000}.get(name[-1], 0)
-        sm = name.split("_")[1].rstrip("af")
-        rows.append(f".long {1 if ptx else 2}, 64, 0, 0, 0, 0, {major << 16 | minor}, {sm}")
-        rows.append(f".quad 0, {flags}, 0, 0")
-    return 'asm(R"(.pushsection .nv_fatbin, "a"\n' + "\n".join(rows) + '\n.popsection)");'
-
-
-def compile_library(path, code, *flags, versions=""):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    command = ["c++", "-shared", "-fPIC", "-xc++", "-", "-xnone", f"-Wl,-soname,{path.name}"]
-    if versions:
-        script = path.with_suffix(".map")
-        script.write_text(versions)
-        command.append(f"-Wl,--version-script={script}")
-    subprocess.run([*command, "-o", path, *flags], input=code, text=True, check=True)
-    return path
-
-
-class Venv(Project):
-    def __init__(self, root, **options):
-        super().__init__(root)
-        self.variables = {"PATH": "/usr/bin:/bin", "HOME": str(root)}
-        venv.create(root / "venv", symlinks=True, **options)
-        self.interpreter = root / "venv/bin/python"
-        self.site = next((root / "venv/lib").glob("python*/site-packages"))
-        self.host = root / "host"
-
-    def library(self, name, code="", *flags, **options):
-        return compile_library(self.site / name, code, *flags, **options)
-
-    def module(self, name, code="", *flags):
-        return self.library(name + SUFFIX, code, *flags)
-
-    def write(self, name, text=""):
-        (self.site / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.site / name).write_text(text)
-        return self.site / name
-
-    def record(self, name, version, *files, requires=(), site=None):
-        info = (site or self.site) / f"{name.replace('-', '_')}-{version}.dist-info"
-        lines = [f"Name: {name}", f"Version: {version}", *(f"Requires-Dist: {r}" for r in requires)]
-        self.write(info / "METADATA", "\n".join(lines))
-        self.write(info / "RECORD", "".join(f"{f.relative_to(info.parent)},,\n" for f in files))
-
-    def torch(self, library, version="2.2.0", **options):
-        core = self.module("torch/_C", "", "-Wl,--no-as-needed", library, rpath(library.parent))
-        self.record("torch", version, core, library, **options)
-        return core
-
-    def loads(self, *libraries, **variables):
-        code = "import ctypes, sys; [ctypes.CDLL(each) for each in sys.argv[1:]]"
-        outcome = self.execute(self.interpreter, "-c", code, *libraries, status=None, **variables)
-        return outcome.returncode == 0
-
-    def findings(self, *arguments, **variables):
-        command = ["check", "--python", self.interpreter, "--json", *arguments]
-        outcome = self.envctl(*command, status=None, **variables)
-        findings = json.loads(outcome.stdout)["findings"]
-        assert outcome.returncode == any(each["severity"] == "error" for each in findings)
-        # Whichever Python runs the tests may lack the library of an optional module, such as Tk.
-        return [f for f in findings if f["severity"] == "error" or "lib-dynload" not in f["object"]]
 
 
 @pytest.fixture
@@ -106,23 +17,17 @@ def env(tmp_path):
     return Venv(tmp_path.resolve())
 
 
-def expect(findings, kind, *words, severity="error"):
-    assert [(each["severity"], each["kind"]) for each in findings] == [(severity, kind)], findings
-    text = findings[0]["message"] + findings[0]["fix"]
-    assert [word for word in map(str, words) if word not in text] == [], text
-
-
-def torch_with_nccl(env):
+def torch_with_nccl(env, version="2.19.3"):
     nccl = env.library(NCCL, gives("ncclCommRegister", "ncclCommSplit"))
-    env.record("nvidia-nccl-cu12", "2.17.1", nccl)
+    env.record("nvidia-nccl-cu12", version, nccl)
     code = uses("ncclCommSplit", "ncclCommRegister")
     cuda = env.library("torch/lib/libtorch_cuda.so", code, nccl, rpath(nccl.parent))
     return env.torch(cuda, requires=["nvidia-nccl-cu12==2.19.3"])
 
 
 def test_an_old_library_is_named_with_the_release_that_would_do(env):
-    core = torch_with_nccl(env)
-    assert env.findings() == []
+    core = torch_with_nccl(env, "2.17.1")
+    expect(env.findings(), "unmet-requirement", "==2.19.3", "2.17.1", severity="warning")
     env.library(NCCL)
     assert not env.loads(core)
     words = ["ncclCommRegister", "NCCL 2.19", "nvidia-nccl-cu12 2.17.1", "==2.19.3", "RPATH"]
@@ -182,6 +87,9 @@ def test_another_signature_means_another_release(env):
     env.record("vision", "0.22", ops, requires=["torch==2.7.0"])
     assert not env.loads(core, ops)
     expect(env.findings(), "undefined-symbol", "at::add(long)", "at::add(int)", "torch==2.7.0")
+    [finding] = env.findings()
+    names = [finding[key] for key in ("package", "distribution", "culprit", "missing")]
+    assert names == ["vision 0.22", "vision", "torch", None]
 
 
 def test_an_underlinked_module_is_healthy_only_if_its_library_is_loaded_globally(env):
@@ -196,6 +104,25 @@ def test_an_underlinked_module_is_healthy_only_if_its_library_is_loaded_globally
     env.write(loader)
     flags = ["-Wl,--no-as-needed", curand, rpath(curand.parent)]
     env.library("torch/lib/libtorch_global_deps.so", "", *flags)
+    assert env.findings() == []
+
+
+def test_a_library_may_be_loaded_through_a_helper_in_another_file(env):
+    decoder = env.library("audio/lib/libdecoder.so", gives("decode"))
+    module = env.module("audio/lib/binding", uses("decode"), decoder)
+    helper = env.write("audio/utils.py", "def load(name): ctypes.CDLL(path_of(name))")
+    user = env.write("audio/__init__.py", "import audio.lib.binding")
+    env.record("audio", "1", decoder, module, helper, user)
+    expect(env.findings(), "missing-library", "libdecoder.so")
+    env.write(user, "load('libdecoder')\nimport audio.lib.binding")
+    assert env.findings() == []
+
+
+def test_compiled_code_may_open_a_library_globally(env):
+    env.torch(env.library("torch/lib/libtorch_cpu.so", gives("aoti_call")))
+    env.module("bridge", uses("aoti_call"))
+    expect(env.findings(), "underlinked", "aoti_call")
+    env.module("bridge", uses("aoti_call") + 'const char* doc = "reopens torch with RTLD_GLOBAL";')
     assert env.findings() == []
 
 
@@ -276,6 +203,17 @@ def test_separate_kernels_for_each_generation_are_healthy(env):
     both = env.module("attn/core", fatbin("sm_80") + fatbin("sm_90a"))
     env.record("attn", "1", both, env.module("attn/hopper", fatbin("sm_90a")))
     assert env.findings("--gpu", "A100,H100") == []
+
+
+def test_kernels_for_newer_gpus_alone_are_healthy_beside_others(env):
+    newer = [
+        env.module("serve/mla", fatbin("sm_90a", "sm_100a")),
+        env.module("serve/moe", fatbin("sm_90")),
+    ]
+    env.record("serve", "1", *newer)
+    expect(env.findings("--gpu", "A100"), "gpu-arch", "sm_80")
+    env.record("serve", "1", *newer, env.module("serve/core", fatbin("sm_80")))
+    assert env.findings("--gpu", "A100") == []
 
 
 def test_the_cuda_runtime_needs_its_driver_and_no_stub(env):
@@ -386,7 +324,7 @@ def test_a_jit_cache_is_checked_too(env):
 
 
 def test_what_people_read(env):
-    torch_with_nccl(env)
+    torch_with_nccl(env, "2.17.1")
     healthy = env.envctl("check", "--python", env.interpreter)
     assert healthy.stderr.startswith("No errors")
     env.library(NCCL)

@@ -5,27 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "check/finding.hpp"
-#include "check/inventory.hpp"
-#include "check/loader.hpp"
-#include "model/libraries.hpp"
+#include "check/sources.hpp"
+#include "check/variants.hpp"
 
 namespace envctl::check {
-
-/// How sure it is that something will be loaded, and so how bad its failure is.
-enum class Need {
-  required,
-  /// No module, but built against the first package, so its own package opens it. Some come in
-  /// variants of which one is meant to find its libraries, but none is meant to lack symbols.
-  companion,
-  optional,
-  /// Nothing that is known loads it.
-  stray,
-};
-
-inline Severity severity_of(Need need) {
-  return need <= Need::companion ? Severity::error : Severity::warning;
-}
 
 struct Use {
   const Loaded* object;
@@ -41,17 +24,23 @@ struct Failure {
   Scope scope;
   const DlopenEdge* edge = nullptr;
   const Loaded* caller = nullptr;
+  /// The variant family that it speaks for, of which no build links.
+  std::vector<Root> family;
+  /// The module after which alone it happens.
+  const Loaded* after = nullptr;
 };
 
-struct Survey {
-  const Loaded* program = nullptr;
+struct Simulation {
+  /// After the first package's import. It has no program if the interpreter cannot be loaded.
+  Process process;
   /// Each file that was loaded, once, with its strongest need.
   std::vector<Use> uses;
   std::vector<Failure> failures;
+  std::vector<MissingVariant> missing_variants;
 };
 
 /// `built` are modules outside sys.path, such as those of a JIT cache; they are optional.
-Survey survey(const Subject& subject, const Inventory& inventory, Loader& loader,
-              const Strings& built);
+Simulation simulate(const Subject& subject, const Inventory& inventory, Loader& loader,
+                    Sources& sources, const Strings& built);
 
 }  // namespace envctl::check

@@ -1,4 +1,4 @@
-#include "check/verdict.hpp"
+#include "check/verdict_cache.hpp"
 
 #include <sys/stat.h>
 
@@ -9,10 +9,10 @@
 namespace envctl::check {
 namespace {
 
-constexpr int kVerdictFormat = 1;
+constexpr int kVerdictFormat = 2;
 constexpr std::string_view kGenerationMark = "{generation}";
 
-Finding reworded(Finding finding, std::string_view from, std::string_view to) {
+Finding relocated(Finding finding, std::string_view from, std::string_view to) {
   for (std::string& line : finding.lines) line = replace_all(line, from, to);
   finding.object = replace_all(finding.object, from, to);
   finding.fix = replace_all(finding.fix, from, to);
@@ -27,14 +27,15 @@ std::string stamp_of(const std::string& path) {
   return fmt::format("{} {}.{}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 }
 
-void keep_verdict(const Path& file, const Path& generation, const Report& report,
+void save_verdict(const Path& file, const Path& generation, const Report& report,
                   const Strings& outside) {
   Json stamps = Json::array();
   for (const std::string& path : outside) stamps.push_back({path, stamp_of(path)});
   Json warnings = Json::array();
   for (const Finding& each : report.findings) {
-    const Finding finding = reworded(each, generation.native(), kGenerationMark);
-    warnings.push_back({finding.kind, finding.object, finding.package, finding.lines, finding.fix});
+    const Finding finding = relocated(each, generation.native(), kGenerationMark);
+    warnings.push_back({finding.kind, finding.object, finding.package, finding.lines, finding.fix,
+                        finding.label, finding.culprit, finding.missing, finding.urgent});
   }
   try {
     make_folders(file.parent_path());
@@ -48,7 +49,7 @@ void keep_verdict(const Path& file, const Path& generation, const Report& report
   }
 }
 
-std::optional<Report> recall_verdict(const Path& file, const Path& generation) {
+std::optional<Report> load_verdict(const Path& file, const Path& generation) {
   try {
     const auto text = read_file_if_exists(file);
     if (!text) return std::nullopt;
@@ -59,10 +60,11 @@ std::optional<Report> recall_verdict(const Path& file, const Path& generation) {
     }
     Report report{.libraries = kept.at("libraries"), .packages = kept.at("packages")};
     for (const Json& row : kept.at("warnings")) {
-      const Finding finding{row.at(0), Severity::warning,        row.at(1),
-                            row.at(2), row.at(3).get<Strings>(), row.at(4)};
-      if (finding.kind > Kind::bad_elf) return std::nullopt;
-      report.findings.push_back(reworded(finding, kGenerationMark, generation.native()));
+      const Finding finding{
+          row.at(0), Severity::warning, row.at(1), row.at(2), row.at(3).get<Strings>(),
+          row.at(4), row.at(5),         row.at(6), row.at(7), row.at(8)};
+      if (finding.kind > kLastKind) return std::nullopt;
+      report.findings.push_back(relocated(finding, kGenerationMark, generation.native()));
     }
     return report;
   } catch (const std::exception&) {

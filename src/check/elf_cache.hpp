@@ -27,7 +27,7 @@ struct Library {
 };
 
 /// Opens each file once, and keeps it mapped for as long as findings may point into it.
-class Shelf {
+class ElfCache {
  public:
   /// Null if there is nothing at `path` that this user may read.
   const Library* open(const std::string& path);
@@ -35,7 +35,7 @@ class Shelf {
   const std::unordered_map<std::string, const Library*>& paths() const { return by_path_; }
 
  private:
-  const Library* open_anew(const std::string& path);
+  const Library* read(const std::string& path);
 
   std::unordered_map<std::string, const Library*> by_path_;
   std::map<std::pair<dev_t, ino_t>, Library> by_inode_;

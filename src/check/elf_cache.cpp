@@ -1,16 +1,16 @@
-#include "check/shelf.hpp"
+#include "check/elf_cache.hpp"
 
 #include <sys/stat.h>
 
 namespace envctl::check {
 
-const Library* Shelf::open(const std::string& path) {
+const Library* ElfCache::open(const std::string& path) {
   const auto [place, fresh] = by_path_.try_emplace(path, nullptr);
-  if (fresh) place->second = open_anew(path);
+  if (fresh) place->second = read(path);
   return place->second;
 }
 
-const Library* Shelf::open_anew(const std::string& path) {
+const Library* ElfCache::read(const std::string& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0) return nullptr;
   const auto [place, fresh] = by_inode_.try_emplace({status.st_dev, status.st_ino});

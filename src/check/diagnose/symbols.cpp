@@ -1,31 +1,19 @@
 // Why symbols are unbound. The causes are tried from the most specific to the least, and the first
 // that explains one of an object's symbols speaks for them all.
 #include <algorithm>
-#include <map>
 
-#include "base/files.hpp"
-#include "check/examination.hpp"
+#include "check/diagnose/context.hpp"
+#include "check/diagnose/symbol_search.hpp"
 #include "check/names.hpp"
 
 namespace envctl::check {
 namespace {
 
-/// An export with the same qualified name as a symbol that is missing.
-struct NearMatch {
-  const elf::Symbol* wanted;
-  std::string_view found;
-  const Loaded* library;
-};
-
-size_t shared_prefix(const NearMatch& match) {
-  return std::ranges::mismatch(match.wanted->name, match.found).in2 - match.found.begin();
-}
-
-class SymbolCase {
+class SymbolDiagnosis {
  public:
-  SymbolCase(const Examination& exam, const Failure& failure)
-      : exam_(exam),
-        owners_(exam.owners),
+  SymbolDiagnosis(const Context& context, const Failure& failure)
+      : context_(context),
+        owners_(context.owners),
         failure_(failure),
         object_(*failure.fault.object),
         symbols_(failure.fault.symbols) {}
@@ -33,9 +21,9 @@ class SymbolCase {
   void explain() {
     if (is_shadowed()) return;
     if (failure_.fault.type == Fault::Type::missing_version) return report_missing_version();
-    // A stray library may expect symbols from a program that is not Python.
-    if (failure_.need == Need::stray || is_newer_api()) return;
-    const std::vector<NearMatch> matches = near_matches();
+    // An unused library may expect symbols from a program that is not Python.
+    if (failure_.need == Need::unused || is_newer_api()) return;
+    const std::vector<NearMatch> matches = near_matches(failure_);
     if (is_other_string_abi(matches) || is_underlinked()) return;
     report_undefined(matches);
   }
@@ -50,17 +38,12 @@ class SymbolCase {
                        more, which);
   }
 
-  void report(Kind kind, std::string_view cause, Strings lines, std::string fix) const {
-    report_failure(exam_, failure_, cause,
-                   owners_.finding(kind, severity_of(failure_.need), object_, std::move(lines),
-                                   std::move(fix)));
-  }
-
-  const Loaded* in_scope(std::string_view name) const {
-    const auto found = std::ranges::find_if(failure_.scope, [&](const Loaded* each) {
-      return !name.empty() && (each->file->soname() == name || each->name == name);
-    });
-    return found != failure_.scope.end() ? *found : nullptr;
+  void report(Kind kind, std::string_view cause, Strings lines, std::string fix,
+              const Loaded* culprit = nullptr) const {
+    Finding finding =
+        owners_.finding(kind, failure_.need, object_, std::move(lines), std::move(fix));
+    if (culprit != nullptr) finding.culprit = owners_.of(culprit->file).distribution_name();
+    report_failure(context_, failure_, cause, std::move(finding));
   }
 
   bool is_shadowed() const {
@@ -69,22 +52,22 @@ class SymbolCase {
       if (culprit != nullptr && winner != culprit) continue;
       const std::string_view name =
           winner->file->soname().empty() ? winner->name : winner->file->soname();
-      for (const Binary* rival : exam_.inventory.copies_of(name)) {
-        const Library* file = exam_.inventory.file_of(*rival);
+      for (const Binary* copy : context_.inventory.copies_of(name)) {
+        const Library* file = copy->file;
         if (file == winner->file) continue;
         const auto symbol = std::ranges::find_if(symbols_, [&](const elf::Symbol& each) {
           return file->defines(elf::Query(each.name, each.version));
         });
         if (symbol == symbols_.end()) continue;
-        report_shadowing(exam_, failure_, *winner, *rival,
+        report_shadowing(context_, failure_, *winner, *copy,
                          {needs(*symbol, fmt::format("the loaded `{}` lacks", name))});
         return true;
       }
     }
     // Or the object is itself the intruder, and does not fit the libraries around it.
-    const auto rivals = exam_.inventory.copies_of(object_.file->soname());
-    if (exam_.is_installed(object_) || rivals.empty() || symbols_.empty()) return false;
-    report_shadowing(exam_, failure_, object_, *rivals.front(),
+    const auto copies = context_.inventory.copies_of(object_.file->soname());
+    if (context_.is_installed(object_) || copies.empty() || symbols_.empty()) return false;
+    report_shadowing(context_, failure_, object_, *copies.front(),
                      {needs(symbols_.front(), "no loaded library has")});
     return true;
   }
@@ -93,8 +76,8 @@ class SymbolCase {
     const Loaded& provider = *failure_.fault.culprit;
     const std::string& version = failure_.fault.name;
     const auto glibc = glibc_release_of(version);
-    // `examine_glibc` judges these against the target, which need not be this node.
-    if (glibc && goes_to_target(exam_, object_) && exam_.subject.target.glibc) return;
+    // `diagnose_glibc` judges these against the target, which need not be this node.
+    if (glibc && goes_to_target(context_, object_) && context_.subject.target.glibc) return;
     Strings lines{fmt::format("{} needs version `{}` of `{}`", owners_.describe(object_), version,
                               provider.name)};
     if (!symbols_.empty()) lines.back() += fmt::format(", for `{}`", demangle(symbols_[0].name));
@@ -102,15 +85,21 @@ class SymbolCase {
                                 owners_.why_loaded(provider, &object_)));
     std::string fix = owners_.how_to_avoid(glibc ? object_ : provider);
     if (fix.empty()) {
-      fix = fmt::format("install a `{}` that has `{}`, or build `{}` against this one",
-                        provider.name, version, owners_.group_of(object_));
+      const LibrarySource* source = library_facts().source_of(provider.name);
+      fix =
+          fmt::format("{}, or build `{}` against this one",
+                      source != nullptr && !source->conda.empty()
+                          ? how_to_install_conda(context_.subject, source->conda, "lib")
+                      : glibc ? std::string("install a build for this glibc")
+                              : fmt::format("install a `{}` that has `{}`", provider.name, version),
+                      owners_.group_of(object_));
     }
-    report(glibc ? Kind::glibc : Kind::symbol_version, provider.path, lines, fix);
+    report(glibc ? Kind::glibc : Kind::symbol_version, provider.path, lines, fix, &provider);
   }
 
   bool is_newer_api() const {
     for (const ApiHistory& api : library_facts().apis) {
-      const Loaded* provider = in_scope(api.soname);
+      const Loaded* provider = in_scope(failure_.scope, api.soname);
       const elf::Symbol* newest = nullptr;
       Version least;
       for (const elf::Symbol& symbol : symbols_) {
@@ -127,7 +116,7 @@ class SymbolCase {
              {needs(*newest, "came with " + release),
               fmt::format("{} is older, and is loaded because {}", owners_.describe(*provider),
                           owners_.why_loaded(*provider, &object_))},
-             fix);
+             fix, provider);
       return true;
     }
     return false;
@@ -139,25 +128,6 @@ class SymbolCase {
     return requirement ? fmt::format(" ({} asks for `{}`)", user.label(), *requirement) : "";
   }
 
-  /// The closest first.
-  std::vector<NearMatch> near_matches() const {
-    std::multimap<std::string, const elf::Symbol*> wanted;
-    for (const elf::Symbol& symbol : symbols_) wanted.emplace(overload_stem(symbol.name), &symbol);
-    wanted.erase("");
-    std::vector<NearMatch> matches;
-    if (wanted.empty()) return matches;
-    for (const Loaded* library : failure_.scope) {
-      if (library == &object_) continue;
-      for (const elf::Symbol& offered : library->object().exports()) {
-        for (auto [each, end] = wanted.equal_range(overload_stem(offered.name)); each != end;
-             ++each)
-          matches.push_back({each->second, offered.name, library});
-      }
-    }
-    std::ranges::stable_sort(matches, std::greater(), shared_prefix);
-    return matches;
-  }
-
   std::string how_to_rebuild(const Loaded& provider) const {
     const Owner against = owners_.of(provider.file);
     return fmt::format(
@@ -166,15 +136,7 @@ class SymbolCase {
   }
 
   bool is_other_string_abi(const std::vector<NearMatch>& matches) const {
-    const NearMatch* best = nullptr;
-    for (const NearMatch& match : matches) {
-      // The shortest name is the easiest to read.
-      if ((best == nullptr || match.found.size() < best->found.size()) &&
-          uses_new_string_abi(match.found) != uses_new_string_abi(match.wanted->name) &&
-          without_string_abi(match.found) == without_string_abi(match.wanted->name)) {
-        best = &match;
-      }
-    }
+    const NearMatch* best = other_string_abi(matches);
     if (best == nullptr) return false;
     const int abi = uses_new_string_abi(best->wanted->name) ? 1 : 0;
     report(Kind::cxx_abi, owners_.group_of(object_),
@@ -182,40 +144,21 @@ class SymbolCase {
             fmt::format("{} has `{}`", owners_.describe(*best->library), demangle(best->found)),
             fmt::format("the first was built with _GLIBCXX_USE_CXX11_ABI={} and the second with {}",
                         abi, 1 - abi)},
-           how_to_rebuild(*best->library));
+           how_to_rebuild(*best->library), best->library);
     return true;
-  }
-
-  /// The path of a library that has the symbol, but that nothing in scope needs.
-  std::optional<std::string> unlinked_provider(const elf::Symbol& symbol) const {
-    const auto is_candidate = [&](const std::string& path) {
-      const Library* file = exam_.shelf.open(path);
-      return file != nullptr && Path(path).filename().native().starts_with("lib") &&
-             file->defines(elf::Query(symbol.name, symbol.version)) &&
-             in_scope(file->soname()) == nullptr;
-    };
-    const Binary* installed = exam_.inventory.provider_of(
-        symbol, [&](const Binary& binary) { return is_candidate(binary.path); });
-    if (installed != nullptr) return installed->path;
-    // Opening all that the host has is worth it only for an error.
-    if (severity_of(failure_.need) != Severity::error) return std::nullopt;
-    for (const auto& [name, path] : exam_.host.cache) {
-      if (is_candidate(path)) return path;
-    }
-    return std::nullopt;
   }
 
   bool is_underlinked() const {
     const elf::Symbol& symbol = symbols_.front();
     // Every module takes these from the interpreter, and none should link to another's library.
     if (is_python_api(symbol)) return false;
-    const auto path = unlinked_provider(symbol);
+    const auto path = unlinked_provider(context_, failure_, symbol);
     if (!path) return false;
     const std::string name = Path(*path).filename().string();
     report(Kind::underlinked, owners_.group_of(object_) + name,
            {needs(symbol, "no loaded library has"),
             fmt::format("{} has it, but was left out when it was linked",
-                        owners_.describe(exam_.shelf.open(*path), *path))},
+                        owners_.describe(context_.elf_cache.open(*path), *path))},
            fmt::format("build `{}` again with `-l{}`", owners_.group_of(object_),
                        split_once(name, ".so").first.substr(3)));
     return true;
@@ -225,53 +168,35 @@ class SymbolCase {
     return symbol.name.starts_with("Py") || symbol.name.starts_with("_Py");
   }
 
-  /// The library that a symbol was most likely meant to come from.
-  const Loaded* expected_provider(const elf::Symbol& symbol) const {
-    if (const Loaded* named = in_scope(symbol.library)) return named;
-    const auto rank = [&](const Loaded* library) {
-      size_t longest = 0;
-      for (const elf::Symbol& offered : library->object().exports())
-        longest = std::max(longest, shared_prefix({&symbol, offered.name, library}));
-      return longest;
-    };
-    const Loaded* best = nullptr;
-    size_t best_rank = 0;
-    for (const Loaded* library : object_.needs) {
-      const bool hosts = library->route == Route::cache || library->route == Route::default_folder;
-      const size_t length = rank(library);
-      // A few letters are shared with something in any large system library.
-      if ((hosts && length < 8) || (best != nullptr && length <= best_rank)) continue;
-      best = library;
-      best_rank = length;
-    }
-    return best;
-  }
-
   void report_undefined(const std::vector<NearMatch>& matches) const {
     const std::string group = owners_.group_of(object_);
     const elf::Symbol& symbol = matches.empty() ? symbols_.front() : *matches.front().wanted;
     Strings lines{needs(symbol, "no loaded library has")};
     std::string fix = fmt::format("build `{}` again in this environment", group);
     std::string cause = group;
+    const Loaded* culprit = nullptr;
     if (!matches.empty()) {
       const NearMatch& match = matches.front();
       lines.push_back(fmt::format("{} has `{}`, so it was built against another release",
                                   owners_.describe(*match.library), demangle(match.found)));
       fix = how_to_rebuild(*match.library);
+      culprit = match.library;
     } else if (is_python_api(symbol)) {
-      lines.push_back("it was built for another Python than " + exam_.subject.python.version.str());
-    } else if (const Loaded* provider = expected_provider(symbol)) {
+      lines.push_back("it was built for another Python than " +
+                      context_.subject.python.version.str());
+    } else if (const Loaded* provider = expected_provider(failure_, symbol)) {
       lines.push_back(fmt::format("the likeliest source is {}, which is loaded because {}",
                                   owners_.describe(*provider),
                                   owners_.why_loaded(*provider, &object_)));
       const std::string avoid = owners_.how_to_avoid(*provider);
       fix = avoid.empty() ? how_to_rebuild(*provider) : avoid;
       if (!avoid.empty()) cause = avoid;
+      culprit = provider;
     }
-    report(Kind::undefined_symbol, cause, lines, fix);
+    report(Kind::undefined_symbol, cause, lines, fix, culprit);
   }
 
-  const Examination& exam_;
+  const Context& context_;
   const Owners& owners_;
   const Failure& failure_;
   const Loaded& object_;
@@ -280,16 +205,16 @@ class SymbolCase {
 
 }  // namespace
 
-void explain_symbols(const Examination& exam, const Failure& failure) {
+void explain_symbols(const Context& context, const Failure& failure) {
   // A package that was built against another release fails in each of its files, for one reason.
   if (failure.fault.type == Fault::Type::undefined_symbols &&
-      exam.findings.has(Kind::cxx_abi, exam.owners.group_of(*failure.fault.object))) {
-    return exam.findings.add(exam.owners.group_of(*failure.fault.object),
-                             {.kind = Kind::cxx_abi,
-                              .severity = Severity::warning,
-                              .object = failure.fault.object->path});
+      context.findings.has(Kind::cxx_abi, context.owners.group_of(*failure.fault.object))) {
+    return context.findings.add(context.owners.group_of(*failure.fault.object),
+                                {.kind = Kind::cxx_abi,
+                                 .severity = Severity::warning,
+                                 .object = failure.fault.object->path});
   }
-  SymbolCase(exam, failure).explain();
+  SymbolDiagnosis(context, failure).explain();
 }
 
 }  // namespace envctl::check

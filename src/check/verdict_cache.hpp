@@ -14,9 +14,9 @@ namespace envctl::check {
 std::string stamp_of(const std::string& path);
 
 /// `outside` are the paths beyond `generation`, present or not, that the verdict rests on.
-void keep_verdict(const Path& file, const Path& generation, const Report& report,
+void save_verdict(const Path& file, const Path& generation, const Report& report,
                   const Strings& outside);
 /// The verdict, worded for this generation, unless one of those paths has changed.
-std::optional<Report> recall_verdict(const Path& file, const Path& generation);
+std::optional<Report> load_verdict(const Path& file, const Path& generation);
 
 }  // namespace envctl::check

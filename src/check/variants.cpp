@@ -1,0 +1,156 @@
+#include "check/variants.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+
+#include "check/variant_selector.hpp"
+
+namespace envctl::check {
+namespace {
+
+/// A path taken apart: `x/libops_cuda124.so` has the key "x libops" and the number 124 after
+/// "cuda".
+struct VariantName {
+  std::string key;
+  /// The path without `.so` and what follows, in which copies of one build agree.
+  std::string_view stem;
+  /// Each number, by the word before it.
+  std::map<std::string, std::string> numbers;
+  bool has_word = false;
+  bool has_tag = false;
+  bool foreign = false;
+};
+
+VariantName parse_variant_name(std::string_view path) {
+  const VariantRules& rules = library_facts().variants;
+  const size_t start = path.rfind('/') + 1;
+  VariantName name{.stem =
+                       path.substr(0, std::min({path.find(".so", start), path.find(".abi3.", start),
+                                                path.find(".cpython-", start)}))};
+  const auto is_digit = [](unsigned char letter) { return std::isdigit(letter) != 0; };
+  const auto is_letter = [](unsigned char letter) { return std::isalpha(letter) != 0; };
+  const std::string_view text = name.stem;
+  std::string word;
+  for (size_t at = 0, end = 1; at < text.size(); at = end++) {
+    if (is_digit(text[at])) {
+      const auto continues = [&] {
+        return is_digit(text[end]) ||
+               (text[end] == '.' && end + 1 < text.size() && is_digit(text[end + 1]));
+      };
+      while (end < text.size() && continues()) ++end;
+      name.numbers.emplace(word, text.substr(at, end - at));
+    } else if (is_letter(text[at])) {
+      while (end < text.size() && is_letter(text[end])) ++end;
+      word = lower(text.substr(at, end - at));
+      const bool foreign = contains(rules.foreign_words, word);
+      const bool known = foreign || contains(rules.words, word);
+      // The package's own name tells no builds apart.
+      name.foreign |= foreign && at != 0;
+      name.has_word |= known && at != 0;
+      if (!known) name.key += word + " ";
+    } else if (text[at] == '.' && at >= start) {
+      name.has_tag = true;
+      break;
+    }
+  }
+  return name;
+}
+
+struct Member {
+  Root root;
+  VariantName name;
+};
+
+/// Whether two of them need different releases of one library, such as libavutil.so.57 and .58.
+bool need_different_releases(const std::vector<Member>& members) {
+  const auto without_digits = [](std::string_view soname) {
+    std::string text(soname);
+    std::erase_if(text, [](unsigned char letter) { return std::isdigit(letter) != 0; });
+    return text;
+  };
+  const auto& first = members.front().root.binary->file->object->needed();
+  return std::ranges::any_of(members, [&](const Member& member) {
+    return std::ranges::any_of(member.root.binary->file->object->needed(), [&](auto soname) {
+      return !contains(first, soname) && contains(first, without_digits(soname), without_digits);
+    });
+  });
+}
+
+bool has_selector(const Member& member) {
+  return std::ranges::any_of(library_facts().variants.selectors, [&](const auto& selector) {
+    return std::ranges::any_of(selector.words, [&](const std::string& word) {
+      return member.name.numbers.contains(word);
+    });
+  });
+}
+
+/// Names alone would also join `_sha1` with `_sha256`, and `ops_cpu` with `ops_cuda`.
+bool is_family(const std::vector<Member>& members) {
+  const auto differs = [&](const Member& each) { return each.name.stem != members[0].name.stem; };
+  const auto is_marked = [&](const Member& each) {
+    return each.name.has_tag || each.name.foreign || has_selector(each) ||
+           (each.name.has_word && each.name.numbers != members[0].name.numbers);
+  };
+  return std::ranges::any_of(members, differs) &&
+         (std::ranges::any_of(members, is_marked) || need_different_releases(members));
+}
+
+}  // namespace
+
+Variants extract_variants(std::vector<Root>& roots, const Subject& subject,
+                          const Inventory& inventory) {
+  std::map<std::pair<const Package*, std::string>, std::vector<Member>> groups;
+  for (const Root& root : roots) {
+    if (root.binary->package == nullptr || !root.binary->file->is_loadable()) continue;
+    VariantName name = parse_variant_name(root.binary->name);
+    groups[{root.binary->package, name.key}].push_back({root, name});
+  }
+  Variants variants;
+  std::set<const Binary*> taken;
+  for (auto& [key, members] : groups) {
+    if (!is_family(members)) continue;
+    std::ranges::sort(members, {}, [](const Member& each) { return each.root.binary->name; });
+    for (const Member& member : members) taken.insert(member.root.binary);
+    Family family;
+    for (const VariantSelector& selector : library_facts().variants.selectors) {
+      const auto number_of = [&](const Member& member) {
+        for (const std::string& word : selector.words) {
+          const auto found = member.name.numbers.find(word);
+          if (found != member.name.numbers.end()) return found->second;
+        }
+        return std::string();
+      };
+      Strings offered;
+      for (const Member& member : members) {
+        const std::string number = number_of(member);
+        if (!number.empty() && !contains(offered, number)) offered.push_back(number);
+      }
+      const auto choice = select_variant(selector, offered, *key.first, subject, inventory);
+      if (!choice) continue;
+      if (choice->number.empty() &&
+          !glob_match_any(library_facts().optional_modules, members.back().root.binary->name))
+        variants.missing.push_back(
+            {members.back().root.binary, &selector, choice->wanted, offered});
+      std::erase_if(members, [&](const Member& member) {
+        return choice->number.empty() || number_of(member) != choice->number;
+      });
+      family.selected = true;
+    }
+    for (const Member& member : members) family.candidates.push_back(member.root);
+    if (!members.empty()) variants.families.push_back(std::move(family));
+  }
+  std::erase_if(roots, [&](const Root& root) { return taken.contains(root.binary); });
+  // The groups were in the order of addresses, and findings must not be.
+  std::ranges::sort(variants.families, {},
+                    [](const Family& family) { return family.candidates.front().binary->path; });
+  std::ranges::sort(variants.missing, {},
+                    [](const MissingVariant& missing) { return missing.example->path; });
+  return variants;
+}
+
+bool is_foreign_variant(const Binary& binary) {
+  return parse_variant_name(binary.name).foreign;
+}
+
+}  // namespace envctl::check
