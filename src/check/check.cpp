@@ -52,6 +52,9 @@ Report check_python(const Path& interpreter, const Target& target, const Variabl
   try {
     subject.python = probe_despite_libraries(*program, variables);
   } catch (const Error&) {
+    // `conda-meta` may know which of its files are gone.
+    const Path prefix = Path(subject.program).parent_path().parent_path();
+    if (is_folder(prefix / "conda-meta")) subject.python.prefix = prefix;
     return check_dead_interpreter(subject);
   }
   if (const auto generation = generation_of(subject.python)) {

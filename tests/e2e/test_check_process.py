@@ -81,6 +81,15 @@ def test_a_library_that_conda_lists_but_is_gone_is_one_finding(env):
     expect(env.findings(), "missing-file", "libblas9.so.3", "--force-reinstall libblas=1.0")
 
 
+def test_conda_names_the_package_that_a_dead_interpreter_has_lost(env):
+    own = env.library(env.folder / "python/lib/libpython3.99.so.1.0")
+    env.interpreter = shared_python(env, own)
+    record = json.dumps({"files": [f"lib/{own.name}"]})
+    env.write(env.folder / "python/conda-meta/python-3.99-h0_0.json", record)
+    own.unlink()
+    expect(env.findings(), "missing-file", own.name, "--force-reinstall python=3.99")
+
+
 def test_a_conda_package_may_be_replaced_by_pip_but_not_removed(env):
     site = env.site.relative_to(env.folder / "venv")
     conda_record(env, "num", f"{site}/num-1.0.dist-info/RECORD", f"{site}/num/old.py")
@@ -144,28 +153,43 @@ def test_mkl_refuses_its_intel_layer_beside_gnu_openmp(env):
     expect(findings, "runtime-conflict", gomp.name, "set MKL_THREADING_LAYER=GNU")
 
 
-def numpy_user(env, core):
+def numpy_code(core):
     texts = f'"numpy.{core}._multiarray_umath", "_ARRAY_API is not PyCapsule object"'
-    code = f"const char* texts[] = {{{texts}}};" + uses("PyImport_ImportModule")
-    return env.module("frame/algos", code)
+    return f"const char* texts[] = {{{texts}}};" + uses("PyImport_ImportModule")
 
 
 @pytest.mark.parametrize(("numpy", "core"), [("1.26.4", "core"), ("2.1.0", "_core")])
 def test_a_module_for_the_installed_numpy_is_healthy(env, numpy, core):
     env.record("numpy", numpy)
-    env.package("frame", "1", numpy_user(env, core), source="import frame.algos")
+    env.package(
+        "frame", "1", env.module("frame/algos", numpy_code(core)), source="import frame.algos"
+    )
     assert env.findings() == []
 
 
 def test_a_module_for_numpy_1_fails_beside_numpy_2(env):
     env.record("numpy", "2.0.0rc1")
-    module = numpy_user(env, "core")
+    module = env.module("frame/algos", numpy_code("core"))
     env.package("frame", "1", module, source="import frame.algos")
     [finding] = findings = env.findings()
     expect(findings, "module-abi", f"algos{SUFFIX}", "pip install 'numpy<2'")
     assert (finding["distribution"], finding["culprit"]) == ("frame", "numpy")
     env.package("frame", "1", module, source="def fast():\n    import frame.algos")
     expect(env.findings(), "module-abi", severity="warning")
+
+
+def test_a_library_for_numpy_1_fails_its_module_but_torch_only_warns(env):
+    env.record("numpy", "2.1.0")
+    library = env.library("frame/libcore.so", numpy_code("core"))
+    flags = ["-Wl,--no-as-needed", library, runpath("$ORIGIN")]
+    env.package(
+        "frame", "1", library, env.module("frame/lib", "", *flags), source="import frame.lib"
+    )
+    expect(env.findings(), "module-abi", "libcore.so")
+    shutil.rmtree(env.site / "frame")
+    shutil.rmtree(env.site / "frame-1.dist-info")
+    env.torch(env.library("torch/lib/libtorch_python.so", numpy_code("core")))
+    expect(env.findings(), "module-abi", "libtorch_python.so", severity="warning")
 
 
 def test_a_missing_requirement_is_an_error_only_if_it_is_always_imported(env):

@@ -99,7 +99,7 @@ void check_module_tags(const Context& context) {
 /// A venv's `python` is a link, and what it leads to may have been upgraded since.
 void check_venv_version(const Context& context) {
   const host::Python& python = context.subject.python;
-  if (python.prefix.empty() || !is_file(python.prefix / "pyvenv.cfg")) return;
+  if (python.path.empty() || !is_file(python.prefix / "pyvenv.cfg")) return;
   const auto is_own = [](const Package& package) { return package.site->role == Site::Role::own; };
   if (std::ranges::any_of(context.inventory.packages(), [&](const Package& package) {
         return is_own(package) && is_within(package.site->folder, python.prefix);

@@ -14,9 +14,11 @@ bool imports_modules(const elf::Object& object) {
 
 /// `required` if the package cannot be imported without this file.
 Need need_of_old_build(const Context& context, const Use& use, const Binary& binary) {
-  if (use.need != Need::required || !is_module(binary, context.subject.python))
-    return std::max(use.need, Need::expected);
-  const Import import = context.sources.import_of(binary);
+  const Binary* module = context.inventory.binary(use.object->root->file);
+  // The first package goes on without the API, and only warns.
+  const bool of_first = top_name_of(binary.name) == library_facts().first.package;
+  if (use.need != Need::required || module == nullptr || of_first) return Need::expected;
+  const Import import = context.sources.import_of(*module);
   return import == Import::eager || import == Import::unseen ? Need::required : Need::expected;
 }
 
