@@ -12,6 +12,19 @@ bool imports_modules(const elf::Object& object) {
   return contains(object.imports(), "PyImport_ImportModule", &elf::Symbol::name);
 }
 
+/// Reading megabytes would slow every check, so it takes a sign that the file may use the package.
+bool is_worth_reading(const Context& context, const Binary& binary, const AbiBreak& abi) {
+  constexpr size_t kSmallBytes = 1 << 20;
+  const elf::Object& object = *binary.file->object;
+  if (!imports_modules(object)) return false;
+  if (object.constants().size() < kSmallBytes || binary.package == nullptr ||
+      binary.package->distribution.name == library_facts().first.package) {
+    return true;
+  }
+  return contains(binary.package->requirements(context.subject.python.version), abi.package,
+                  &Requirement::name);
+}
+
 /// `required` if the package cannot be imported without this file.
 Need need_of_old_build(const Context& context, const Use& use, const Binary& binary) {
   const Binary* module = context.inventory.binary(use.object->root->file);
@@ -29,7 +42,7 @@ void check_abi_break(const Context& context, const AbiBreak& abi, const Package&
     const Binary* binary = context.inventory.binary(use.object->file);
     if (use.need > Need::expected || binary == nullptr || binary->site == nullptr ||
         binary->site->role == Site::Role::standard_library || decided.contains(binary->package) ||
-        !imports_modules(use.object->object())) {
+        !is_worth_reading(context, *binary, abi)) {
       continue;
     }
     const std::string_view constants = use.object->object().constants();
