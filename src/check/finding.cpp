@@ -27,7 +27,8 @@ std::string_view kind_name(Kind kind) {
                                         "module-abi",
                                         "static-tls",
                                         "runtime-conflict",
-                                        "unmet-requirement"};
+                                        "unmet-requirement",
+                                        "import-failure"};
   static_assert(kNames.size() == static_cast<size_t>(kLastKind) + 1);
   return kNames.at(static_cast<size_t>(kind));
 }

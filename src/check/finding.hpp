@@ -32,8 +32,9 @@ enum class Kind : uint8_t {
   static_tls,
   runtime_conflict,
   unmet_requirement,
+  import_failure,  ///< Seen by a trial; the check itself imports nothing.
 };
-inline constexpr Kind kLastKind = Kind::unmet_requirement;
+inline constexpr Kind kLastKind = Kind::import_failure;
 
 /// An error is something that will break.
 enum class Severity { error, warning };

@@ -31,6 +31,12 @@ Json lock_as_json(const Lock& lock, const std::vector<Capability>& stack) {
                                   {"file", or_null(record.file)},
                                   {"sha256", or_null(record.sha256)}});
   }
+  report["repairs"] = Json::array();
+  for (const Repair& each : lock.repairs) {
+    report["repairs"].push_back({{"kind", each.kind == Repair::Kind::add ? "add" : "hold-back"},
+                                 {"spec", each.requirement.str()},
+                                 {"reason", each.reason}});
+  }
   report["least_driver"] = or_null(lock.least_driver ? lock.least_driver->str() : "");
   return report;
 }
@@ -105,6 +111,8 @@ std::vector<Option> sync_options() {
   return {prefix_option(),
           {"--offline", "", "Use only the store and a mirror that is a directory"},
           {"--no-bytecode", "", "Do not precompile Python files; imports will be slower"},
+          {"--no-trial", "", "Do not try the imports before the environment goes live"},
+          {"--allow-broken", "", "Install even if a package does not import or link"},
           srun_option(),
           {"--dry-run", "", "Solve and report, but change nothing"},
           json_option()};
@@ -116,6 +124,8 @@ ops::Workspace workspace_at(const Path& folder, const Arguments& arguments, Cons
           prefix ? absolute_path(*prefix) : folder / ".envctl",
           {.offline = arguments.has("--offline"),
            .bytecode = !arguments.has("--no-bytecode"),
+           .trial = !arguments.has("--no-trial"),
+           .allow_broken = arguments.has("--allow-broken"),
            .srun = arguments.value("--srun")},
           console};
 }
@@ -211,9 +221,11 @@ int sync_and_report(const ops::Workspace& workspace, ops::SyncRequest request,
     }
   }
   for (const build::PlannedBuild& each : builds) console.note(describe_build(each));
-  console.note(request.dry_run ? "Would install " + stack_line(result.lock, stack)
-                               : fmt::format("Ready in {}: {}", workspace.prefix(),
-                                             stack_line(result.lock, stack)));
+  console.note(request.dry_run
+                   ? "Would install " + stack_line(result.lock, stack)
+                   : fmt::format("{} in {}: {}",
+                                 result.is_broken ? "Installed, but not working," : "Ready",
+                                 workspace.prefix(), stack_line(result.lock, stack)));
   return kDone;
 }
 

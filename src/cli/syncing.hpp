@@ -9,7 +9,7 @@
 namespace envctl::cli {
 
 Option srun_option();
-/// `--prefix`, `--offline`, `--no-bytecode`, `--srun`, `--dry-run` and `--json`.
+/// `--prefix`, `--offline`, `--no-bytecode`, the trial's two, `--srun`, `--dry-run` and `--json`.
 std::vector<Option> sync_options();
 
 /// The project in `folder`, with the environment and the options that the arguments name.

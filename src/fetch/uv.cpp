@@ -167,6 +167,7 @@ std::vector<IndexRelease> Uv::resolve(const UvJob& job) {
                   .variables = uv_variables(pip),
                   .folder = scratch_};
   (*command.variables)["UV_CACHE_DIR"] = used_cache_.native();
+  if (job.prefers_oldest) command.argv.emplace_back("--resolution=lowest");
   if (!job.with_dependencies) command.argv.emplace_back("--no-deps");
   // It leaves out the wheels for Pythons older than the one that it is told.
   if (job.lists_all_files)

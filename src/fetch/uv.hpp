@@ -38,6 +38,7 @@ struct UvJob {
   /// The project's, as `usable_indexes` gives them.
   Indexes indexes;
   std::string exclude_newer;
+  bool prefers_oldest = false;
   bool with_dependencies = true;
   /// List each release's files for every Python and platform, and not only those that fit.
   bool lists_all_files = false;

@@ -18,8 +18,21 @@ uint64_t oldest_format_for(const Lock& lock) {
            contains(recipe.patches, true, &Recipe::Patch::optional) ||
            std::ranges::any_of(recipe.templates(), uses_nvcc);
   };
-  const bool is_plain = lock.builds.empty() && lock.repairs.empty() && !lock.request.has(Request::Kind::index);
+  const bool is_plain =
+      lock.builds.empty() && lock.repairs.empty() && !lock.request.has(Request::Kind::index);
   return is_plain && std::ranges::none_of(lock.packages, has_new_keys) ? 1 : 2;
+}
+
+Repairs read_repairs(const Toml& file) {
+  Repairs repairs;
+  for (const Toml& table : file.items("repair")) {
+    table.allow_only({"add", "hold-back", "for", "reason"});
+    const bool adds = table.find("add") != nullptr;
+    repairs.push_back({adds ? Repair::Kind::add : Repair::Kind::hold_back,
+                       table.at(adds ? "add" : "hold-back").as<Requirement>(), table.text("for"),
+                       table.text("reason")});
+  }
+  return repairs;
 }
 
 }  // namespace
@@ -32,7 +45,8 @@ const Record* Lock::provider_of(std::string_view name) const {
 
 const Record* Lock::supplier_of(std::string_view name) const {
   if (const Record* record = provider_of(name)) return record;
-  const auto stand_in = std::ranges::find_if(packages, [&](const Record& each) { return contains(each.replaces, name); });
+  const auto stand_in = std::ranges::find_if(
+      packages, [&](const Record& each) { return contains(each.replaces, name); });
   return stand_in != packages.end() ? &*stand_in : nullptr;
 }
 
@@ -61,15 +75,15 @@ BuildSettings Lock::build_settings(const Record& record) const {
 Lock parse_lock(std::string_view text, const Path& origin) {
   const Toml file = Toml::parse(text, origin.native());
   file.require_format(kLockFormat);
-  file.allow_only(
-      {"format", "request", "least-driver", "least-glibc", "base", "target", "package", "build", "held-back", "added"});
+  file.allow_only({"format", "request", "least-driver", "least-glibc", "base", "target", "package",
+                   "build", "repair"});
   Lock lock{.request = Request(file.strings("request")),
             .target = read_target(file.at("target")),
             .least_driver = file.optional<Version>("least-driver"),
             .least_glibc = file.optional<Version>("least-glibc"),
             .base = file.text("base"),
             .builds = read_build_settings(file),
- .repairs = {read_dependencies(file, "held-back"), read_dependencies(file, "added")}};
+            .repairs = read_repairs(file)};
   for (const Toml& package : file.at("package").items())
     lock.packages.push_back(read_record(package));
   return lock;
@@ -87,11 +101,15 @@ std::string format_lock(const Lock& lock) {
       .strings("request", lock.request.lines())
       .text("least-driver", lock.least_driver ? lock.least_driver->str() : "")
       .text("least-glibc", lock.least_glibc ? lock.least_glibc->str() : "")
-      .text("base", lock.base.native())
-.list("held-back", dependency_items(lock.repairs.held_back))
-.list("added", dependency_items(lock.repairs.added));
+      .text("base", lock.base.native());
   write_target(out.table("target"), lock.target);
   write_build_settings(out, lock.builds);
+  for (const auto& [kind, requirement, mends, reason] : lock.repairs) {
+    out.array_table("repair")
+        .text(kind == Repair::Kind::add ? "add" : "hold-back", requirement.str())
+        .text("for", mends)
+        .text("reason", reason);
+  }
   for (const Record& record : lock.packages) write_record(out, record);
   return out.str();
 }

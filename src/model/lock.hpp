@@ -5,20 +5,28 @@
 #include <vector>
 
 #include "model/record.hpp"
-#include "model/target.hpp"
 #include "model/request.hpp"
+#include "model/target.hpp"
 
 namespace envctl {
 
-/// What envctl learned by trying an environment, each with its reason.
-struct Repairs {
-  /// Ranges that keep a package from releases that broke another.
-  std::vector<Dependency> held_back;
-  /// Packages that another needs and does not declare.
-  std::vector<Dependency> added;
+/// What envctl learned by trying an environment.
+struct Repair {
+  enum class Kind {
+    hold_back,  ///< A range that keeps a package from releases that broke another.
+    add,        ///< A package that another needs and does not declare.
+  };
 
-  bool empty() const { return held_back.empty() && added.empty(); }
+  Kind kind = Kind::hold_back;
+  Requirement requirement;
+  /// The label of the release that it makes work. It is dropped when that leaves the lock.
+  std::string mends;
+  std::string reason;
+
+  Dependency dependency() const { return {requirement, reason}; }
 };
+
+using Repairs = std::vector<Repair>;
 
 /// envctl.lock: all that makes an environment, with no need of a manifest.
 struct Lock {

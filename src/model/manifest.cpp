@@ -11,7 +11,8 @@ namespace {
 
 // These have readers of their own, and cannot be extended.
 bool is_fixed_table(std::string_view name) {
-  return name == "cuda.toml" || name == "libraries.toml" || name == "conda-names.toml";
+  return name == "cuda.toml" || name == "imports.toml" || name == "libraries.toml" ||
+         name == "conda-names.toml";
 }
 
 Profile read_profile(const Toml& table) {
@@ -83,7 +84,8 @@ void StackNames::add(const Toml& file) {
   extend(shared_sonames, "shared-sonames");
   if (file.find("pythons") != nullptr) pythons = to_strings(file.list<Version>("pythons"));
   for (auto& [name, package] : file.string_map("found-as")) found_as[name] = std::move(package);
-  for (auto& [name, package] : file.string_map("conda-names")) conda_names[name] = std::move(package);
+  for (auto& [name, package] : file.string_map("conda-names"))
+    conda_names[name] = std::move(package);
   for (const Toml& set : file.items("interchangeable")) {
     Strings& members = interchangeable.emplace_back();
     for (const Toml& each : set.items()) members.push_back(normalize_name(each.text()));
@@ -101,16 +103,17 @@ void Manifest::add(const Toml& file, const Path& folder) {
       record.location = absolute_path(fs::absolute(record.location, folder)).native();
     }
     for (Record& each : with_other_wheels(std::move(record), table)) {
- if (!folder.empty()) site_files_.insert(each.file);
- add(std::move(each));
-}
+      if (!folder.empty()) site_files_.insert(each.file);
+      add(std::move(each));
+    }
   }
   for (const Toml& table : file.items("rule")) rules_.push_back(Rule::read(table));
   for (const Toml& table : file.items("profile")) replace_namesake(profiles, read_profile(table));
   for (const Toml& table : file.items("statement")) statements.push_back(read_statement(table));
   for (const Toml& table : file.items("selftest")) {
     SelfTest test = SelfTest::read(table);
-    test.script = folder.empty() ? std::string(builtin_text(test.file)) : read_text(folder / test.file);
+    test.script =
+        folder.empty() ? std::string(builtin_text(test.file)) : read_text(folder / test.file);
     replace_namesake(selftests, std::move(test));
   }
   names.add(file);
@@ -154,7 +157,7 @@ const Profile& Manifest::profile(std::string_view name) const {
   throw Error("there is no profile `{}`", name)
       .hint("{}the profiles are {}; `envctl profiles` describes them",
             near ? fmt::format("did you mean `{}`? All ", *near) : "", fmt::join(known, ", "))
-.about(normalize_name(name));
+      .about(normalize_name(name));
 }
 
 bool Manifest::guards(std::string_view name) const {
@@ -163,7 +166,8 @@ bool Manifest::guards(std::string_view name) const {
 
 bool Manifest::is_on_indexes(std::string_view name) const {
   if (name.starts_with(kCondaPrefix)) return false;
-  if (guards(name)) return glob_match_any(names.on_demand, name) && !names.found_as.contains(std::string(name));
+  if (guards(name))
+    return glob_match_any(names.on_demand, name) && !names.found_as.contains(std::string(name));
   // A site's manifest may define a capability without guarding it.
   const auto offers = offering(name);
   return offers.empty() || std::ranges::any_of(offers, [&](const Record* each) {

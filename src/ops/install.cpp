@@ -1,6 +1,5 @@
 #include "ops/install.hpp"
 
-#include "check/check.hpp"
 #include "ops/assemble.hpp"
 #include "ops/extras.hpp"
 #include "ops/history.hpp"
@@ -34,42 +33,18 @@ void announce(const Workspace& workspace, const Lock& lock) {
   workspace.reporter().note(text);
 }
 
-void prove_that_it_links(const Workspace& workspace, const Path& draft,
-                         const PackageEntries& entries) {
-  const check::Report report =
-      check::check_generation(draft, {}, workspace.store().cache_folder("check"),
-                              fmt::to_string(fmt::join(entries.keys(), " ")));
-  // The draft is about to be renamed or removed, so its name would only mislead.
-  const auto relative = [&](const std::string& text) {
-    return replace_all(text, draft.native() + "/", "");
-  };
-  Strings errors;
-  size_t warnings = 0;
-  for (const check::Finding& finding : report.findings) {
-    if (finding.severity == check::Severity::error) {
-      errors.push_back(relative(fmt::format("{}: {}", check::kind_name(finding.kind),
-                                            fmt::join(finding.lines, "\n    "))));
-    } else if (finding.kind != check::Kind::driver) {
-      ++warnings;
-    }
-  }
-  if (errors.empty() && warnings != 0) {
-    workspace.reporter().warn(fmt::format("the check has {}; `envctl check` gives the details",
-                                          counted(warnings, "warning")));
-  }
-  if (errors.empty()) return;
-  throw Error("the new environment would not work, so nothing was changed:\n  {}",
-              fmt::join(errors, "\n  "))
-      .hint("{}", relative(report.findings.front().fix));
-}
+}  // namespace
 
-env::Generation make_generation(const Workspace& workspace, const Lock& lock,
-                                const PackageEntries& entries, const ProjectFiles& files) {
+Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFiles& files) {
+  announce(workspace, lock);
+  const PackageEntries entries = prepare_packages(workspace, lock);
+  require_extras_locked(workspace, lock, entries);
+
   const env::Prefix prefix(workspace.prefix());
-  TempFolder draft = prefix.draft();
-  const env::Generation made{"", draft.path()};
+  Draft draft{prefix.draft(), entries.keys()};
+  const env::Generation made{"", draft.folder.path()};
   env::materialize(lock, entries.packages(), made.root, workspace.reporter());
-  // `is_complete` takes a folder's new time for a sign of damage, and would look more closely.
+  // `is_complete` takes a directory's new time for a sign of damage, and would look more closely.
   const Path own_folder = made.lock_file().parent_path();
   const std::time_t sealed = fs::last_write_time(own_folder);
   if (read_file(made.lock_file()) != files.lock) write_file(made.lock_file(), files.lock, 0444);
@@ -77,41 +52,27 @@ env::Generation make_generation(const Workspace& workspace, const Lock& lock,
   if (const auto live = prefix.current()) record_parent(made, *live);
   record_project(workspace, made);
   fs::last_write_time(own_folder, sealed);
+  draft.verdict = judge(workspace, lock, made.root, fmt::to_string(fmt::join(draft.keys, " ")));
+  return draft;
+}
+
+env::Generation make_live(const Workspace& workspace, const Transaction& transaction, Draft draft) {
+  const env::Prefix prefix(workspace.prefix());
   if (const auto live = prefix.current(); live && !belongs_to_project(workspace, *live)) {
     workspace.reporter().warn(fmt::format(
         "`{}` held another project's environment; `envctl rollback --prefix` brings that back",
         prefix.root()));
   }
-  prove_that_it_links(workspace, made.root, entries);
-  return prefix.publish(std::move(draft));
-}
-
-}  // namespace
-
-env::Generation install(const Workspace& workspace, const Transaction& transaction,
-                        const Lock& lock, const ProjectFiles& files) {
-  announce(workspace, lock);
-  const PackageEntries entries = prepare_packages(workspace, lock);
-  require_extras_locked(workspace, lock, entries);
-
-  const env::Prefix prefix(workspace.prefix());
-  const bool was_environment = prefix.exists();
-  const bool was_there = fs::exists(prefix.root());
-  std::optional<env::Generation> generation;
+  env::Generation generation = prefix.publish(std::move(draft.folder));
   try {
-    generation = make_generation(workspace, lock, entries, files);
-    workspace.store().remember(generation->root, entries.keys());
-    transaction.commit(*generation);
+    workspace.store().remember(generation.root, draft.keys);
+    transaction.commit(generation);
   } catch (const std::exception&) {
     const auto live = prefix.current();
-    if (!was_environment && !live) {
-      prefix.remove_unused(!was_there);
-    } else if (generation && (!live || live->name != generation->name)) {
-      prefix.remove(*generation);
-    }
+    if (!live || live->name != generation.name) prefix.remove(generation);
     throw;
   }
-  return *generation;
+  return generation;
 }
 
 }  // namespace envctl::ops

@@ -1,21 +1,31 @@
 #pragma once
 
-#include <string_view>
+#include <string>
 
 #include "model/lock.hpp"
 #include "ops/transaction.hpp"
+#include "ops/verdict.hpp"
 
 namespace envctl::ops {
 
 /// The bytes that the project's two files are to have.
 struct ProjectFiles {
-  std::string_view project;
-  std::string_view lock;
+  std::string project;
+  std::string lock;
 };
 
-/// Makes a generation from a lock, proves that it links, and makes it live. A failure leaves the
-/// project and the environment as they were.
-env::Generation install(const Workspace& workspace, const Transaction& transaction,
-                        const Lock& lock, const ProjectFiles& files);
+/// A whole generation that has no name yet. It is removed unless it is made live.
+struct Draft {
+  TempFolder folder;
+  /// Of the store's entries that it is made from.
+  Strings keys;
+  Verdict verdict;
+};
+
+/// Fetches and builds what the lock needs, lays it out, and judges the result.
+Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFiles& files);
+
+/// A failure leaves the project and the environment as they were.
+env::Generation make_live(const Workspace& workspace, const Transaction& transaction, Draft draft);
 
 }  // namespace envctl::ops

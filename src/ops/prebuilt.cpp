@@ -39,7 +39,7 @@ std::string objection_to(const Workspace& workspace, const Lock& lock, const Rec
   for (const check::Finding& finding : report.findings) {
     // A file has no package if its wheel's RECORD leaves it out.
     const bool is_its_own =
-        finding.package.empty() || finding.package.starts_with(record.name + " ");
+        finding.label.empty() || finding.label.starts_with(record.name + " ");
     if (finding.severity == check::Severity::error && is_its_own) {
       return replace_all(finding.lines.front(), generation.native() + "/", "");
     }

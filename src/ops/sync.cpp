@@ -4,8 +4,8 @@
 
 #include "env/receipt.hpp"
 #include "ops/assemble.hpp"
-#include "ops/install.hpp"
 #include "ops/prebuilt.hpp"
+#include "ops/repair_loop.hpp"
 #include "ops/sources.hpp"
 #include "ops/transaction.hpp"
 
@@ -76,6 +76,37 @@ bool has_nothing_to_do(const Workspace& workspace, const SyncRequest& request, c
   return live && read_file_if_exists(live->project_file()) == state.text;
 }
 
+// A repair that stands in the way of the new request, or whose package is gone, is given up. The
+// trial finds it again if it is still needed.
+Lock lock_with_standing_repairs(const Workspace& workspace, const SyncRequest& request,
+                                const State& state) {
+  Repairs repairs = state.lock
+                        ? resolve::standing_repairs(*state.lock, state.project, request.refresh)
+                        : Repairs();
+  while (!repairs.empty()) {
+    try {
+      Lock lock = make_lock(workspace, state.project, state.lock, request.refresh, repairs);
+      const auto is_moot = [&](const Repair& each) {
+        const auto [name, version] = split_once(each.mends, " ");
+        return !name.empty() && lock.version_of(name) != Version::try_parse(version);
+      };
+      if (std::erase_if(repairs, is_moot) == 0) return lock;
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::conflict) throw;
+      repairs.clear();
+    }
+  }
+  return make_lock(workspace, state.project, state.lock, request.refresh, {});
+}
+
+// What a new lock needs before it can be installed.
+void complete_lock(const Workspace& workspace, const SyncRequest& request, const State& state,
+                   Lock& lock) {
+  if (!request.dry_run) pin_repositories(workspace, lock);
+  keep_prebuilt_wheels(lock, state.lock.value_or(Lock()), request.refresh);
+  if (!request.dry_run) find_prebuilt_wheels(workspace, lock, state.lock, request.refresh);
+}
+
 SyncResult ensure_lock(const Workspace& workspace, const SyncRequest& request, State& state) {
   SyncResult result{.project = state.project, .previous = state.lock};
   const std::string reason = reason_to_solve(workspace, request, state);
@@ -92,14 +123,37 @@ SyncResult ensure_lock(const Workspace& workspace, const SyncRequest& request, S
   if (state.lock && state.lock->request == state.project.request() && !request.refresh.any()) {
     workspace.reporter().note(fmt::format("Updating the lock, because {}", reason));
   }
-  result.lock = make_lock(workspace, state.project, state.lock, request.refresh, {});
+  result.lock = lock_with_standing_repairs(workspace, request, state);
   if (request.approve) request.approve(result.lock);
   introduce_records(workspace, result.lock);
-  if (!request.dry_run) pin_repositories(workspace, result.lock);
-  keep_prebuilt_wheels(result.lock, state.lock.value_or(Lock()), request.refresh);
-  if (!request.dry_run) find_prebuilt_wheels(workspace, result.lock, state.lock, request.refresh);
+  complete_lock(workspace, request, state, result.lock);
   state.lock_text = format_lock(result.lock);
   return result;
+}
+
+void install(const Workspace& workspace, const SyncRequest& request, const State& state,
+             const Transaction& transaction, SyncResult& result) {
+  RepairJob job{state.project, state.lock ? &*state.lock : nullptr, state.text};
+  if (!request.locked) {
+    job.lock_with = [&](const Project& project, const Repairs& repairs) {
+      Lock lock = make_lock(workspace, project, state.lock, request.refresh, repairs);
+      if (request.approve) request.approve(lock);
+      complete_lock(workspace, request, state, lock);
+      return lock;
+    };
+  }
+  const env::Prefix prefix(workspace.prefix());
+  const bool was_environment = prefix.exists();
+  const bool was_there = fs::exists(prefix.root());
+  try {
+    auto [lock, draft] = install_and_repair(workspace, job, result.lock, state.lock_text);
+    result.lock = std::move(lock);
+    result.is_broken = draft.verdict.is_broken();
+    result.generation = make_live(workspace, transaction, std::move(draft)).name;
+  } catch (const std::exception&) {
+    if (!was_environment && prefix.exists() && !prefix.current()) prefix.remove_unused(!was_there);
+    throw;
+  }
 }
 
 }  // namespace
@@ -128,8 +182,7 @@ SyncResult sync(const Workspace& workspace, const SyncRequest& request) {
     transaction.commit(*live);
     return result;
   }
-  result.generation =
-      install(workspace, transaction, result.lock, {state.text, state.lock_text}).name;
+  install(workspace, request, state, transaction, result);
   return result;
 }
 

@@ -29,6 +29,8 @@ struct SyncResult {
   std::optional<Lock> previous;
   /// The generation that was made; empty if the environment was left as it was.
   std::string generation;
+  /// It was installed although something in it does not work.
+  bool is_broken = false;
 };
 
 SyncResult sync(const Workspace& workspace, const SyncRequest& request);

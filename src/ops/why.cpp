@@ -77,10 +77,10 @@ std::vector<Claim> claims_on(const Record& package, const Lock& lock, const Prof
   for (const Requirement& each : lock.request.requirements()) project.depends.push_back({each});
   for (const Requirement& each : lock.request.requirements(Request::Kind::constraint))
     project.constrains.push_back({each});
-  const Record repairs{.name = "the repair of this environment",
-                       .source = Source::group,
-                       .depends = lock.repairs.added,
-                       .constrains = lock.repairs.held_back};
+  Record repairs{.name = "a repair", .source = Source::group};
+  for (const Repair& each : lock.repairs)
+    (each.kind == Repair::Kind::add ? repairs.depends : repairs.constrains)
+        .push_back(each.dependency());
   Record profiled{.source = Source::group};
   if (profile != nullptr) {
     profiled.name = "profile " + profile->name;

@@ -15,6 +15,10 @@ class Workspace {
   struct Options {
     bool offline = false;
     bool bytecode = true;
+    /// Import what was asked for before a generation goes live.
+    bool trial = true;
+    /// Install what cannot be made to work.
+    bool allow_broken = false;
     /// If set, builds run in a job that `srun` starts with these options.
     std::optional<std::string> srun;
   };

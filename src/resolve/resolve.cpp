@@ -37,7 +37,6 @@ solve::Goal goal_of(const Input& input, const Kept& kept, std::vector<Dependency
   solve::Goal goal{
       .profile = project.profile.empty() ? nullptr : &input.manifest.profile(project.profile),
       .packages = project.packages,
-      .needs = input.repairs.added,
       .constraints = std::move(pins),
       .overrides = project.overrides,
       .target = input.target,
@@ -48,7 +47,8 @@ solve::Goal goal_of(const Input& input, const Kept& kept, std::vector<Dependency
       .use_conda = input.use_conda};
   for (const Requirement& each : project.constraints)
     goal.constraints.push_back({each, "it is a constraint in envctl.toml"});
-  std::ranges::copy(input.repairs.held_back, std::back_inserter(goal.constraints));
+  for (const Repair& each : input.repairs)
+    (each.kind == Repair::Kind::add ? goal.needs : goal.constraints).push_back(each.dependency());
   // A toolkit that the project names is the only one, and is taken whether or not a recipe needs
   // it.
   const bool has_toolkit = !project.cuda_home.empty();

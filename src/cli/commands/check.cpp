@@ -4,7 +4,11 @@
 #include "cli/findings.hpp"
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
+#include "cli/syncing.hpp"
+#include "env/prefix.hpp"
 #include "host/probe.hpp"
+#include "host/python.hpp"
+#include "ops/verdict.hpp"
 
 namespace envctl::cli {
 namespace {
@@ -24,8 +28,24 @@ check::Report check_what_is_named(const Arguments& arguments) {
                              target, current_variables());
 }
 
+void try_imports(check::Report& report, const Arguments& arguments, Console& console) {
+  if (const auto python = arguments.value("--python")) {
+    ops::add_trial(
+        report,
+        host::probe_python(is_folder(*python) ? Path(*python) / "bin/python" : Path(*python))
+            .executable,
+        std::nullopt);
+    return;
+  }
+  const env::Generation generation{"", locate_generation(arguments)};
+  ops::add_trial(
+      report, generation.python(),
+      ops::asked_packages(any_workspace(arguments, console), read_lock(generation.lock_file())));
+}
+
 int run_check(const Arguments& arguments, Console& console) {
-  const check::Report report = check_what_is_named(arguments);
+  check::Report report = check_what_is_named(arguments);
+  if (arguments.has("--import")) try_imports(report, arguments, console);
   if (arguments.has("--json")) {
     console.print(format_findings_json(report));
   } else {
@@ -41,7 +61,8 @@ CommandSpec check_command() {
   const std::vector<Option> what = {
       prefix_option(),
       {"--python", path_value("PYTHON"),
-       "Any other interpreter: a venv's, a conda environment's, a container's"}};
+       "Any other interpreter: a venv's, a conda environment's, a container's"},
+      {"--import", "", "Also import its packages and load their commands, in the sandbox"}};
   return {.name = "check",
           .group = Group::diagnose,
           .summary = "Prove that an environment links, or name the culprit, without importing it",

@@ -1,8 +1,10 @@
 #include "ops/why.hpp"
 
 #include "base/json.hpp"
+#include "cli/locate.hpp"
 #include "cli/reading.hpp"
 #include "cli/syncing.hpp"
+#include "ops/repair_loop.hpp"
 
 namespace envctl::cli {
 namespace {
@@ -25,8 +27,24 @@ std::string sentence_for(const ops::Claim& claim) {
   return text + "\n";
 }
 
+// After a command that failed, the question is about the lock that did not work.
+Lock lock_to_explain(const Arguments& arguments, Console& console) {
+  const bool is_named = arguments.has("--generation");
+  try {
+    Lock live = lock_to_read(arguments);
+    ops::locked_package(live, arguments.operands[0]);
+    return live;
+  } catch (const Error&) {
+    auto failed =
+        is_named ? std::nullopt : ops::last_failed_lock(any_workspace(arguments, console));
+    if (!failed) throw;
+    console.note("This is about the last environment that did not work, which was not installed");
+    return *std::move(failed);
+  }
+}
+
 int explain_package(const Arguments& arguments, Console& console) {
-  const Lock lock = lock_to_read(arguments);
+  const Lock lock = lock_to_explain(arguments, console);
   const Record& package = ops::locked_package(lock, arguments.operands[0]);
   const auto profile = profile_of(lock, any_workspace(arguments, console));
   const auto claims = ops::claims_on(package, lock, profile ? &*profile : nullptr);

@@ -1,0 +1,32 @@
+// manifests/imports.toml, which explains each member.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/toml.hpp"
+
+namespace envctl {
+
+struct ImportFacts {
+  struct Need {
+    std::string title;
+    Strings words;
+    std::string fix;
+  };
+
+  Strings strays;
+  StringMap blame;
+  StringMap variables;
+  std::map<std::string, Strings> also;
+  StringMap providers;
+  Strings removed_from_python;
+  /// By series, such as "3.12".
+  StringMap python_published;
+  std::vector<Need> needs;
+};
+
+const ImportFacts& import_facts();
+
+}  // namespace envctl

@@ -1,0 +1,260 @@
+#include "ops/repair_loop.hpp"
+
+#include "base/hash.hpp"
+#include "ops/assemble.hpp"
+#include "ops/locking.hpp"
+#include "providers/release_history.hpp"
+#include "resolve/index_query.hpp"
+
+namespace envctl::ops {
+namespace {
+
+using resolve::Fault;
+
+// Each is an install and a trial. A repair that cannot be solved does not count.
+constexpr int kMostRounds = 12;
+constexpr int kMostRoundsForMinorFault = 2;
+constexpr int kMostSuggestions = 3;
+
+Path failed_lock_file(const Workspace& workspace) {
+  return workspace.store().cache_path("failed") / sha256(workspace.folder().native());
+}
+
+bool is_same(const Fault& one, const Fault& other) {
+  return one.package == other.package && one.text == other.text;
+}
+
+size_t count_serious(const Verdict& verdict) {
+  return static_cast<size_t>(std::ranges::count(verdict.faults, false, &Fault::is_minor));
+}
+
+// A later range for a package takes the place of an earlier one.
+Repairs joined(Repairs repairs, const Repairs& further) {
+  for (const Repair& each : further) {
+    std::erase_if(repairs, [&](const Repair& old) {
+      return old.kind == each.kind && old.requirement.name == each.requirement.name;
+    });
+    repairs.push_back(each);
+  }
+  return repairs;
+}
+
+class RepairLoop {
+ public:
+  RepairLoop(const Workspace& workspace, const RepairJob& job) : workspace_(workspace), job_(job) {}
+
+  Installed run(const Lock& lock, const std::string& lock_text) && {
+    draft_ = make_draft(workspace_, lock, {job_.project_text, lock_text});
+    const Attempt first{lock, draft_->verdict};
+    Attempt best = first;
+    while (job_.lock_with && improve(best)) {
+    }
+    if (best.verdict.is_broken() && job_.lock_with) {
+      if (!workspace_.options().allow_broken) throw refusal(first, best);
+      if (count_serious(best.verdict) >= count_serious(first.verdict)) best = first;
+    }
+    const bool is_changed = format_lock(best.lock) != format_lock(lock);
+    if (rounds_ > 0 && drafted_ != format_lock(best.lock)) {
+      draft_.reset();
+      draft_ = make_draft(workspace_, best.lock,
+                          {job_.project_text, is_changed ? format_lock(best.lock) : lock_text});
+    }
+    report(lock, best);
+    return {std::move(best.lock), *std::move(draft_)};
+  }
+
+ private:
+  struct Attempt {
+    Lock lock;
+    Verdict verdict;
+  };
+
+  std::optional<Attempt> attempt(const Project& project, const Repairs& repairs) {
+    try {
+      Lock lock = job_.lock_with(project, repairs);
+      ++rounds_;
+      draft_.reset();
+      drafted_.clear();
+      std::string text = format_lock(lock);
+      draft_ = make_draft(workspace_, lock, {job_.project_text, text});
+      drafted_ = std::move(text);
+      return Attempt{std::move(lock), draft_->verdict};
+    } catch (const Error& error) {
+      // A full disk is no reason to try something else.
+      if (error.code() != 0) throw;
+      return std::nullopt;
+    }
+  }
+
+  std::vector<Repairs> proposals_for(const Fault& fault, const Lock& lock,
+                                     bool may_move_pins) const {
+    const Manifest manifest = project_manifest(workspace_, job_.project);
+    const solve::Goal goal{
+        .target = lock.target, .extra = lock.packages, .portable = job_.project.portable};
+    providers::IndexHistory history(*lock.version_of("python"),
+                                    resolve::usable_glibc(goal, manifest),
+                                    build_context(workspace_));
+    const Strings fixed =
+        may_move_pins ? Strings()
+                      : resolve::fixed_packages(job_.project, lock, job_.previous, manifest);
+    return resolve::propose_repairs(fault, lock, fixed, manifest, history);
+  }
+
+  // A repair is kept if its fault is gone, though the same import may now fail further on.
+  bool repair(Attempt& best, const Fault& fault) {
+    workspace_.reporter().note(
+        fmt::format("Looking for a repair, because {}", split_lines(fault.text).front()));
+    const int last =
+        fault.is_minor ? std::min(rounds_ + kMostRoundsForMinorFault, kMostRounds) : kMostRounds;
+    for (const Repairs& proposal : proposals_for(fault, best.lock, false)) {
+      if (rounds_ >= last) break;
+      auto next = attempt(job_.project, joined(best.lock.repairs, proposal));
+      if (!next || count_serious(next->verdict) > count_serious(best.verdict)) continue;
+      if (std::ranges::any_of(next->verdict.faults,
+                              [&](const Fault& each) { return is_same(each, fault); }))
+        continue;
+      const Attempt before = std::exchange(best, *std::move(next));
+      const bool fails_further_on = contains(best.verdict.faults, fault.package, &Fault::package);
+      if (!fails_further_on || repair_rest_of(best, fault)) return true;
+      furthest_ = std::exchange(best, before);
+    }
+    return false;
+  }
+
+  // Whether the package that had this fault can be made to work from here.
+  bool repair_rest_of(Attempt& best, const Fault& fault) {
+    const auto is_its = [&](const Fault& each) {
+      return each.package == fault.package && each.is_minor == fault.is_minor;
+    };
+    const auto next = std::ranges::find_if(best.verdict.faults, is_its);
+    return next == best.verdict.faults.end() ||
+           (rounds_ < kMostRounds && repair(best, Fault(*next)));
+  }
+
+  bool improve(Attempt& best) {
+    std::vector<Fault> faults = best.verdict.faults;
+    std::ranges::stable_sort(faults, {}, &Fault::is_minor);
+    for (const Fault& fault : faults) {
+      const auto is_it = [&](const Fault& each) { return is_same(each, fault); };
+      if (rounds_ >= kMostRounds || fault.package.empty() || std::ranges::any_of(given_up_, is_it))
+        continue;
+      if (repair(best, fault)) return true;
+      given_up_.push_back(fault);
+      if (!fault.is_minor && !workspace_.options().allow_broken) return false;
+    }
+    return false;
+  }
+
+  // Tries the user's pins otherwise, and words the first change that works. Another torch is
+  // gigabytes, so it is named without being tried.
+  std::string suggestion(const Fault& fault, const Lock& lock) {
+    std::vector<Requirement> changes;
+    for (const Repairs& proposal : proposals_for(fault, lock, true)) {
+      const bool is_about_pin =
+          proposal.size() == 1 && proposal[0].kind == Repair::Kind::hold_back &&
+          contains(resolve::fixed_packages(job_.project, lock, job_.previous, Manifest::load()),
+                   proposal[0].requirement.name);
+      if (is_about_pin && !contains(changes, proposal[0].requirement.name, &Requirement::name))
+        changes.push_back(proposal[0].requirement);
+    }
+    for (const Requirement& pin : job_.project.packages) {
+      const bool is_involved = pin.name == fault.package || contains(fault.involved, pin.name);
+      if (is_involved && !pin.versions.empty() && pin.url.empty() &&
+          !contains(StackNames::builtin().held, pin.name)) {
+        changes.push_back({.name = pin.name,
+                           .versions = Specifier::parse(">" + lock.version_of(pin.name)->str())});
+      }
+    }
+    std::string untried;
+    int tries = 0;
+    for (const Requirement& change : changes) {
+      if (contains(StackNames::builtin().family, change.name)) {
+        if (untried.empty())
+          untried = fmt::format("`{}`, from when {} was published, may work", change.str(),
+                                fault.package);
+        continue;
+      }
+      Project other = job_.project;
+      std::erase_if(other.packages,
+                    [&](const Requirement& each) { return each.name == change.name; });
+      other.packages.push_back(change);
+      const auto result = ++tries > kMostSuggestions ? std::nullopt : attempt(other, lock.repairs);
+      if (result && !result->verdict.is_broken())
+        return fmt::format("it works with `{}=={}`", change.name,
+                           result->lock.version_of(change.name)->str());
+    }
+    return untried;
+  }
+
+  Error refusal(const Attempt& first, const Attempt& best) {
+    workspace_.store().cache_folder("failed");
+    replace_file(failed_lock_file(workspace_), format_lock(first.lock));
+    std::vector<Fault> faults = best.verdict.faults;
+    std::erase_if(faults, [](const Fault& each) { return each.is_minor; });
+    Strings lines;
+    for (const Fault& fault : faults) lines.push_back(fault.text);
+    const Fault& fault = faults.front();
+    if (furthest_ && furthest_->verdict.is_broken()) {
+      lines.push_back(
+          fmt::format("and with `{}`, {}", furthest_->lock.repairs.back().requirement.str(),
+                      std::ranges::find(furthest_->verdict.faults, false, &Fault::is_minor)->text));
+    }
+    std::string hint = fault.package.empty() ? "" : suggestion(fault, best.lock);
+    if (hint.empty()) hint = fault.fix;
+    if (hint.empty() && !fault.missing_module.empty())
+      hint = fmt::format("add the package that has the module `{}`", fault.missing_module);
+    if (hint.empty())
+      hint =
+          "no other release that was tried works; `envctl why NAME` says what brings a package in";
+    return Error("the new environment would not work, so nothing was changed:\n  {}",
+                 fmt::join(lines, "\n  "))
+        .hint("{}. `--allow-broken` installs it anyway", hint)
+        .about(fault.package);
+  }
+
+  void report(const Lock& first, const Attempt& best) const {
+    Reporter& reporter = workspace_.reporter();
+    for (const Repair& repair : best.lock.repairs) {
+      const auto is_it = [&](const Repair& old) {
+        return old.requirement.str() == repair.requirement.str();
+      };
+      if (std::ranges::any_of(first.repairs, is_it)) continue;
+      const Record* record = best.lock.provider_of(repair.requirement.name);
+      const std::string label = record != nullptr ? record->label() : repair.requirement.str();
+      reporter.note(
+          repair.kind == Repair::Kind::add
+              ? fmt::format("Added {}: {}", label, repair.reason)
+              : fmt::format("Held back to {}: {}", label, split_lines(repair.reason).front()));
+    }
+    for (const Fault& fault : best.verdict.faults)
+      reporter.warn(fault.fix.empty() ? fault.text : fmt::format("{}; {}", fault.text, fault.fix));
+    for (const std::string& warning : best.verdict.warnings) reporter.warn(warning);
+  }
+
+  const Workspace& workspace_;
+  const RepairJob& job_;
+  /// Only one is kept at a time, since a cluster's quota of files is small.
+  std::optional<Draft> draft_;
+  /// The text of its lock, once a round has made another.
+  std::string drafted_;
+  /// The last attempt that got past a fault, and then met one that could not be repaired.
+  std::optional<Attempt> furthest_;
+  std::vector<Fault> given_up_;
+  int rounds_ = 0;
+};
+
+}  // namespace
+
+Installed install_and_repair(const Workspace& workspace, const RepairJob& job, const Lock& lock,
+                             const std::string& lock_text) {
+  Installed installed = RepairLoop(workspace, job).run(lock, lock_text);
+  try_remove(failed_lock_file(workspace));
+  return installed;
+}
+
+std::optional<Lock> last_failed_lock(const Workspace& workspace) {
+  const Path file = failed_lock_file(workspace);
+  return is_file(file) ? std::optional(read_lock(file)) : std::nullopt;
+}
+
+}  // namespace envctl::ops

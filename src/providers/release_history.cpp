@@ -1,0 +1,70 @@
+#include "providers/release_history.hpp"
+
+#include "fetch/fetch.hpp"
+
+namespace envctl::providers {
+
+IndexHistory::IndexHistory(const Version& python, const Version& glibc, build::Context context)
+    : context_(std::move(context)),
+      job_{.python = python, .glibc = glibc, .with_dependencies = false},
+      is_reachable_(!context_.fetch.offline) {}
+
+std::optional<std::vector<fetch::IndexRelease>> IndexHistory::ask(const fetch::UvJob& job) {
+  if (!is_reachable_) return std::nullopt;
+  try {
+    fetch::UvJob whole = job;
+    whole.indexes = fetch::usable_indexes(context_.fetch.indexes, context_.fetch.project);
+    const TempFolder scratch = context_.store.scratch();
+    return fetch::Uv(context_.store.cache_folder("uv"), scratch.path()).resolve(whole);
+  } catch (const Error& error) {
+    if (error.code() != 0) throw;
+    is_reachable_ = error.kind() != Error::Kind::unreachable;
+    return std::nullopt;
+  }
+}
+
+// One release that no index has would spoil the answer for all, so a list that fails is halved.
+StringMap IndexHistory::days_of(const std::vector<Capability>& releases) {
+  fetch::UvJob job = job_;
+  for (const auto& [name, version] : releases)
+    job.requirements.push_back({.name = name, .versions = Specifier::parse("==" + version.str())});
+  StringMap days;
+  if (const auto answer = ask(job)) {
+    for (const fetch::IndexRelease& release : *answer) {
+      // A wheel for a new Python may follow its release by years.
+      const auto first = std::ranges::min_element(release.files, {}, &fetch::IndexFile::published);
+      if (first != release.files.end() && !first->published.empty())
+        days[release.name] = first->published;
+    }
+  } else if (releases.size() > 1) {
+    const auto middle = releases.begin() + std::ssize(releases) / 2;
+    days = days_of({releases.begin(), middle});
+    days.merge(days_of({middle, releases.end()}));
+  }
+  return days;
+}
+
+std::optional<Version> IndexHistory::version_for(fetch::UvJob job, const Requirement& range) {
+  const auto [known, is_new] = versions_.try_emplace(
+      fmt::format("{} {} {}", range.str(), job.exclude_newer, job.prefers_oldest));
+  if (!is_new) return known->second;
+  job.requirements = {range};
+  job.wheels_only = {":all:"};
+  if (const auto answer = ask(job); answer && !answer->empty())
+    known->second = answer->front().version;
+  return known->second;
+}
+
+std::optional<Version> IndexHistory::newest(const Requirement& range, const std::string& day) {
+  fetch::UvJob job = job_;
+  job.exclude_newer = day;
+  return version_for(std::move(job), range);
+}
+
+std::optional<Version> IndexHistory::oldest(const Requirement& range) {
+  fetch::UvJob job = job_;
+  job.prefers_oldest = true;
+  return version_for(std::move(job), range);
+}
+
+}  // namespace envctl::providers

@@ -1,0 +1,298 @@
+#include "resolve/repair.hpp"
+
+#include "model/import_facts.hpp"
+#include "model/libraries.hpp"
+#include "solve/platform.hpp"
+
+namespace envctl::resolve {
+namespace {
+
+// The numbers that change when a package breaks its users: 2 of 2.3.1, and 0.3 of 0.3.1.
+std::string series_of(const Version& version) {
+  return version.leading(version.part(0) == 0 ? 2 : 1);
+}
+
+bool is_exact(const Specifier& range) {
+  return std::ranges::any_of(split(range.str(), ','), [](std::string_view each) {
+    return each.starts_with("==") && !each.ends_with('*');
+  });
+}
+
+class Proposer {
+ public:
+  Proposer(const Fault& fault, const Lock& lock, const Strings& fixed, const Manifest& manifest,
+           ReleaseHistory& history)
+      : fault_(fault), lock_(lock), fixed_(fixed), manifest_(manifest), history_(history) {
+    for (const std::string& name : fault.involved) involve(name);
+    involve(fault.package);
+    if (contains(import_facts().removed_from_python, fault.missing_module))
+      involved_.insert(involved_.begin(), std::string(solve::kPython));
+    look_up_days();
+  }
+
+  std::vector<Repairs> propose() && {
+    if (involved_.empty()) return {};
+    supply_library();
+    supply_module();
+    step_back_involved();
+    // A call that no longer fits leaves no trace of the package that was called.
+    for (const std::string& owner : involved_) step_back_dependencies(owner);
+    step_back_without_days();
+    return std::move(proposals_);
+  }
+
+ private:
+  void involve(const std::string& name) {
+    if (lock_.version_of(name) && !contains(involved_, name)) involved_.push_back(name);
+  }
+
+  std::string label_of(const std::string& name) const {
+    return fmt::format("{} {}", name, lock_.version_of(name)->str());
+  }
+
+  std::string day_of(const std::string& name) const {
+    return days_.contains(name) ? days_.at(name) : "";
+  }
+
+  // The Python distributions that a package needs, directly or at any depth.
+  Strings dependencies_of(const std::string& name, bool directly) const {
+    Strings direct, names;
+    for (const Dependency& each : lock_.provider_of(name)->depends)
+      direct.push_back(each.requirement.name);
+    for (const Record* record : lock_.closure_of(direct)) {
+      for (const Capability& each : record->distributions()) {
+        if (each.name != name && (!directly || contains(direct, each.name)))
+          names.push_back(each.name);
+      }
+    }
+    std::ranges::sort(names);
+    return names;
+  }
+
+  void look_up_days() {
+    std::vector<Capability> releases;
+    for (const Record* record : lock_.closure_of(involved_)) {
+      if (is_direct_reference(*record)) continue;
+      for (Capability& each : record->distributions()) {
+        if (manifest_.is_on_indexes(each.name) &&
+            (contains(involved_, each.name) || !manifest_.guards(each.name)))
+          releases.push_back(std::move(each));
+      }
+    }
+    days_ = history_.days_of(releases);
+    const auto python =
+        import_facts().python_published.find(lock_.version_of(solve::kPython)->leading(2));
+    if (python != import_facts().python_published.end())
+      days_[std::string(solve::kPython)] = python->second;
+  }
+
+  void offer(Repairs repairs) {
+    const auto specs = [](const Repairs& list) {
+      Strings texts;
+      for (const Repair& each : list) texts.push_back(each.requirement.str());
+      return texts;
+    };
+    if (!repairs.empty() && !contains(proposals_, specs(repairs), specs))
+      proposals_.push_back(std::move(repairs));
+  }
+
+  // The package nearest to where it failed.
+  std::string victim() const {
+    const auto found = std::ranges::find_if(
+        involved_, [](const std::string& each) { return each != solve::kPython; });
+    return found != involved_.end() ? *found : involved_.front();
+  }
+
+  void offer_to_add(const std::string& spec, std::string_view what) {
+    const std::string label = label_of(victim());
+    offer({{Repair::Kind::add, Requirement::parse(spec), label,
+            fmt::format("{} needs `{}` and does not say so", label, what)}});
+  }
+
+  void supply_library() {
+    const std::string& soname = fault_.missing_library;
+    if (soname.empty()) return;
+    for (const auto& [package, avoids, use] : library_facts().replacements) {
+      if (!contains(involved_, package) || !glob_match_any(avoids, soname)) continue;
+      offer({{Repair::Kind::add, Requirement::parse(use), "",
+              fmt::format("it takes the place of {}, which needs `{}`", package, soname)}});
+    }
+    const LibrarySource* source = library_facts().source_of(soname);
+    if (source == nullptr || source->from_site) return;
+    const std::string number(split_once(split_once(soname, ".so.").second, ".").first);
+    if (!source->pypi.empty()) offer_to_add(replace_all(source->pypi, "{}", number), soname);
+    if (!source->conda.empty()) offer_to_add(std::string(kCondaPrefix) + source->conda, soname);
+  }
+
+  // A package that is named like the module must be as old as the one that imports it, so that
+  // nobody can register the name afterwards and be installed for it.
+  void supply_module() {
+    const std::string& module = fault_.missing_module;
+    const ImportFacts& facts = import_facts();
+    if (const auto known = facts.providers.find(module); known != facts.providers.end())
+      return offer_to_add(known->second, module);
+    if (module.empty() || module.starts_with('_') || contains(facts.removed_from_python, module))
+      return;
+    const Requirement guess{.name = normalize_name(module)};
+    const bool is_allowed =
+        !manifest_.guards(guess.name) || contains(manifest_.names.family, guess.name);
+    if (is_allowed && lock_.provider_of(guess.name) == nullptr &&
+        history_.newest(guess, day_of(victim())))
+      offer_to_add(guess.name, module);
+  }
+
+  // What the packages that cannot move, or are no newer than the day, ask of a package.
+  Requirement range_for(const std::string& name, const std::string& day) const {
+    std::string range = "<" + lock_.version_of(name)->str();
+    for (const Record& record : lock_.packages) {
+      const std::string theirs = day_of(record.name);
+      if (!contains(fixed_, record.name) && (theirs.empty() || theirs > day)) continue;
+      for (const Dependency& each : record.depends) {
+        if (each.requirement.name == name) range += "," + each.requirement.versions.pep440();
+      }
+    }
+    for (const Requirement& each : lock_.request.requirements()) {
+      if (each.name == name) range += "," + each.versions.pep440();
+    }
+    return {.name = name, .versions = Specifier::parse(range)};
+  }
+
+  // Where nothing of that day has a wheel for this Python, the oldest that has one is nearest.
+  std::optional<Version> release_by(const std::string& name, const std::string& day) const {
+    if (name != solve::kPython) {
+      const Requirement range = range_for(name, day);
+      const auto found = history_.newest(range, day);
+      return found ? found : history_.oldest(range);
+    }
+    std::optional<Version> newest;
+    for (const auto& [series, published] : import_facts().python_published) {
+      if (published <= day) newest = std::max(newest.value_or(Version()), Version::parse(series));
+    }
+    return newest;
+  }
+
+  Repair hold_back(const std::string& name, const std::string& range,
+                   const std::string& broken) const {
+    const std::string with = name == broken ? "" : fmt::format("with {}, ", label_of(name));
+    return {Repair::Kind::hold_back, Requirement::parse(name + range),
+            name == broken ? "" : label_of(broken), with + fault_.text};
+  }
+
+  std::optional<Repair> step_back(const std::string& name, const std::string& older) const {
+    const std::string day = day_of(older);
+    if (contains(fixed_, name) || day.empty() || day_of(name) <= day) return std::nullopt;
+    const auto version = release_by(name, day);
+    if (!version) return std::nullopt;
+    const bool is_python = name == solve::kPython;
+    return hold_back(name,
+                     is_python ? fmt::format("<{}.{}", version->part(0), version->part(1) + 1)
+                               : "<=" + version->str(),
+                     older);
+  }
+
+  void step_back_involved() {
+    for (const std::string& name : involved_) {
+      for (const std::string& older : involved_) {
+        if (older == name || older == solve::kPython) continue;
+        if (auto repair = step_back(name, older)) offer({*std::move(repair)});
+      }
+    }
+  }
+
+  void step_back_dependencies(const std::string& owner) {
+    if (owner == solve::kPython || day_of(owner).empty() || ++owners_tried_ > 2) return;
+    for (const bool directly : {true, false}) {
+      Repairs breaking, all;
+      for (const std::string& name : dependencies_of(owner, directly)) {
+        const auto repair = manifest_.guards(name) ? std::nullopt : step_back(name, owner);
+        if (!repair) continue;
+        all.push_back(*repair);
+        const Version then = Version::parse(repair->requirement.versions.str().substr(2));
+        if (series_of(then) != series_of(*lock_.version_of(name))) breaking.push_back(*repair);
+      }
+      offer(std::move(breaking));
+      offer(std::move(all));
+    }
+  }
+
+  // A directory of wheels has no dates, and a package's newest release may simply be broken. One
+  // release back comes first; where that was tried already, a whole series.
+  void step_back_without_days() {
+    Strings names = involved_;
+    if (day_of(victim()).empty()) {
+      const Strings needed = dependencies_of(victim(), true);
+      names.insert(names.end(), needed.begin(), needed.end());
+    }
+    for (const std::string& name : names) {
+      if (contains(fixed_, name) || name == solve::kPython || manifest_.guards(name)) continue;
+      const auto is_other = [&](const std::string& each) {
+        return each != name && each != solve::kPython;
+      };
+      const auto other = std::ranges::find_if(involved_, is_other);
+      const std::string& broken = other != involved_.end() ? *other : name;
+      Requirement range{.name = name,
+                        .versions = Specifier::parse("<" + lock_.version_of(name)->str())};
+      for (int step = 0; step < 3; ++step) {
+        const auto version = history_.newest(range, "");
+        if (!version) break;
+        offer({hold_back(name, "<=" + version->str(), broken)});
+        range.versions =
+            Specifier::parse("<" + (step == 0 ? version->leading(2) : series_of(*version)));
+      }
+    }
+  }
+
+  const Fault& fault_;
+  const Lock& lock_;
+  const Strings& fixed_;
+  const Manifest& manifest_;
+  ReleaseHistory& history_;
+  Strings involved_;
+  StringMap days_;
+  int owners_tried_ = 0;
+  std::vector<Repairs> proposals_;
+};
+
+}  // namespace
+
+Strings fixed_packages(const Project& project, const Lock& lock, const Lock* previous,
+                       const Manifest& manifest) {
+  Strings names;
+  for (const auto* list : {&project.packages, &project.constraints, &project.overrides}) {
+    for (const Requirement& each : *list) {
+      if (is_exact(each.versions) || !each.url.empty() || each.name == solve::kPython)
+        names.push_back(each.name);
+    }
+  }
+  for (const Record& record : lock.packages) {
+    if (record.source == Source::base && manifest.guards(record)) names.push_back(record.name);
+  }
+  for (const std::string& name : previous != nullptr ? manifest.names.held : Strings()) {
+    if (previous->version_of(name) == lock.version_of(name)) names.push_back(name);
+  }
+  return names;
+}
+
+std::vector<Repairs> propose_repairs(const Fault& fault, const Lock& lock, const Strings& fixed,
+                                     const Manifest& manifest, ReleaseHistory& history) {
+  return Proposer(fault, lock, fixed, manifest, history).propose();
+}
+
+Repairs standing_repairs(const Lock& previous, const Project& project, const Refresh& refresh) {
+  const RequestChange change = RequestChange::between(previous.request, project.request());
+  Strings touched = refresh.names;
+  for (const Request::Kind kind : {Request::Kind::package, Request::Kind::override}) {
+    for (const Requirement& each : change.added.requirements(kind)) {
+      if (!each.versions.empty() || !each.url.empty()) touched.push_back(each.name);
+    }
+  }
+  Repairs repairs = previous.repairs;
+  std::erase_if(repairs, [&](const Repair& each) {
+    return refresh.everything || contains(touched, each.requirement.name) ||
+           contains(touched, split_once(each.mends, " ").first) ||
+           (each.mends.empty() && change.removed.has(Request::Kind::package));
+  });
+  return repairs;
+}
+
+}  // namespace envctl::resolve

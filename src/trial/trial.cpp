@@ -1,0 +1,181 @@
+#include "trial/trial.hpp"
+
+#include <csignal>
+
+#include "base/embedded.hpp"
+#include "base/files.hpp"
+#include "base/hash.hpp"
+#include "base/json.hpp"
+#include "host/sandbox.hpp"
+#include "model/builtin.hpp"
+#include "model/import_facts.hpp"
+#include "model/libraries.hpp"
+
+namespace envctl {
+
+std::span<const EmbeddedFile> trial_scripts();
+
+namespace trial {
+namespace {
+
+// For which no module starts to load. Loading torch's libraries from a cold Lustre takes a while.
+uint64_t patience_seconds() {
+  constexpr uint64_t kDefault = 30;
+  return std::max<uint64_t>(
+      parse_number(variable("ENVCTL_TRIAL_SECONDS").value_or("")).value_or(kDefault), 1);
+}
+
+Json request_as_json(const Request& request) {
+  Json files = Json::array();
+  for (const auto& [package, file] : request.files)
+    files.push_back({{"package", package}, {"file", file}});
+  return {{"packages", request.packages ? Json(*request.packages) : Json()},
+          {"files", files},
+          {"strays", import_facts().strays},
+          {"also", import_facts().also},
+          {"seconds", patience_seconds()}};
+}
+
+Variables trial_variables(const Request& request, const Path& scratch) {
+  Variables variables = current_variables();
+  std::erase_if(variables, [&](const auto& each) {
+    const auto& [name, value] = each;
+    const bool names_a_cache = name.starts_with("XDG_") || contains(name, "CACHE") ||
+                               name == "HF_HOME" || name == "SLURM_TMPDIR";
+    return names_a_cache ||
+           (!request.as_user_has_it && (name.starts_with("PYTHON") || name == "LD_PRELOAD"));
+  });
+  if (const auto home = variable("HOME"); home && request.as_user_has_it)
+    variables.try_emplace("PYTHONUSERBASE", *home + "/.local");
+  for (const char* name : {"HOME", "TMPDIR"}) variables[name] = scratch.native();
+  variables["PYTHONDONTWRITEBYTECODE"] = "1";
+  for (const auto& [name, value] : import_facts().variables) variables[name] = value;
+  return variables;
+}
+
+// From "libGL.so.1: cannot open shared object file".
+std::string missing_library_in(std::string_view text) {
+  const size_t end = text.find(": cannot open shared object file");
+  if (end == std::string_view::npos) return "";
+  const size_t start = text.find_last_of(" \n/'\"(", end) + 1;
+  return std::string(text.substr(start, end - start));
+}
+
+// A message may run to pages. Its first words say what is wrong.
+std::string summary_of(std::string_view error) {
+  constexpr size_t kLongest = 240;
+  std::string line = replace_all(error, "\n", " ");
+  line = fmt::to_string(fmt::join(split_words(line), " "));
+  // "(/path/of/a/draft/x.py)" would differ from run to run.
+  for (size_t at = line.find(" (/"); at != std::string::npos; at = line.find(" (/"))
+    line.erase(at, line.find(')', at) - at + 1);
+  for (size_t at = line.find("/site-packages/"); at != std::string::npos;
+       at = line.find("/site-packages/")) {
+    const size_t start = line.find_last_of(" '\"`", at) + 1;
+    line.erase(start, at + std::string_view("/site-packages/").size() - start);
+  }
+  if (line.size() <= kLongest) return line;
+  return line.substr(0, line.rfind(' ', kLongest)) + " ...";
+}
+
+// What this node lacks, if that is the cause.
+std::optional<ImportFacts::Need> need_behind(const std::string& causes, const std::string& soname) {
+  if (const HostFamily* family = library_facts().host_family_of(soname)) {
+    return ImportFacts::Need{fmt::format("{} (`{}`)", family->title, soname)};
+  }
+  for (const ImportFacts::Need& need : import_facts().needs) {
+    if (std::ranges::any_of(need.words,
+                            [&](const std::string& each) { return contains(causes, each); }))
+      return need;
+  }
+  const LibrarySource* source = library_facts().source_of(soname);
+  if (source == nullptr || !source->from_site) return std::nullopt;
+  return ImportFacts::Need{
+      .title = source->title,
+      .fix = fmt::format("load the site's module, or run `envctl add conda::{}`", source->conda)};
+}
+
+Failure read_failure(const Json& report) {
+  Failure failure{.package = report.at("package"),
+                  .command = report.value("command", ""),
+                  .file = report.value("file", ""),
+                  .involved = report.at("involved"),
+                  .missing_module = report.value("missing", "")};
+  const std::string causes = report.value("causes", ""), outcome = report.at("outcome");
+  const std::string error = summary_of(report.value("error", ""));
+  const std::string action =
+      !failure.command.empty() ? fmt::format("the command `{}`", failure.command)
+      : !failure.file.empty()
+          ? fmt::format("loading `{}`", Path(failure.file).filename())
+          : fmt::format("`import {}`", report.at("modules").at(0).get<std::string>());
+  failure.missing_library = missing_library_in(causes);
+  for (const auto& [words, package] : import_facts().blame) {
+    if (contains(causes, words)) failure.involved.insert(failure.involved.begin(), package);
+  }
+  const int signal = report.value("signal", 0);
+  failure.kind = Failure::Kind::not_tried;
+  if (const auto need = need_behind(causes, failure.missing_library)) {
+    failure.text = fmt::format("{} needs {}, which this node lacks", action, need->title);
+    failure.fix = need->fix;
+  } else if (outcome == "hang") {
+    failure.text = fmt::format("{} made no progress for {} seconds, so it was not tried to its end",
+                               action, patience_seconds());
+    failure.fix = "ENVCTL_TRIAL_SECONDS allows it longer";
+  } else if (outcome == "order") {
+    failure.text =
+        fmt::format("{} works alone, but not after the other packages: {}", action, error);
+    failure.fix = "import it first";
+  } else if (report.value("refused", false)) {
+    failure.text = fmt::format("{} wants the network, or a file that the trial may not use: {}",
+                               action, error);
+  } else if (signal == SIGILL || signal == SIGKILL || error.starts_with("MemoryError") ||
+             contains(causes, "failed to map segment")) {
+    failure.text =
+        fmt::format("{} needs another CPU or more memory than this node gives: {}", action, error);
+  } else {
+    failure.kind = Failure::Kind::broken;
+    failure.text = fmt::format("{} fails: {}", action, error);
+  }
+  return failure;
+}
+
+}  // namespace
+
+std::vector<Failure> run_trial(const Request& request) {
+  const TempFolder scratch;
+  const Path scripts = scratch.path() / "trial", home = scratch.path() / "home";
+  for (const EmbeddedFile& script : trial_scripts())
+    write_file(scripts / script.name, script.bytes());
+  write_file(scripts / "request.json", format_json(request_as_json(request)));
+  make_folders(home);
+  host::Sandbox sandbox{.readable = request.readable, .writable = {home}};
+  sandbox.readable.push_back(scripts);
+  const Outcome outcome = host::run_confined(
+      sandbox, {.argv = {request.python.native(), (scripts / "envctl_trial.py").native(),
+                         (scripts / "request.json").native(), (home / "report.json").native()},
+                .variables = trial_variables(request, home),
+                .folder = home,
+                .supervised = true});
+  const auto text = read_file_if_exists(home / "report.json");
+  if (!outcome.ok() || !text) {
+    return {{.kind = Failure::Kind::not_tried,
+             .text = fmt::format("the imports could not be tried: Python ended with status {}{}",
+                                 outcome.status, quote_tail(outcome.err, 3))}};
+  }
+  std::vector<Failure> failures;
+  for (const Json& report : parse_json(*text, "the trial's report")) {
+    // A command may be there only for those who ask for an extra.
+    if (!report.contains("command") || !report.at("optional").get<bool>())
+      failures.push_back(read_failure(report));
+  }
+  return failures;
+}
+
+std::string trial_revision() {
+  std::string text(builtin_text("imports.toml"));
+  for (const EmbeddedFile& script : trial_scripts()) text += script.bytes();
+  return sha256(text);
+}
+
+}  // namespace trial
+}  // namespace envctl

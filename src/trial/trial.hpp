@@ -1,0 +1,51 @@
+// The trial imports packages and loads their commands, in the sandbox, with no network, and with a
+// home directory that is thrown away. `check` predicts; this sees.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/path.hpp"
+#include "base/text.hpp"
+
+namespace envctl::trial {
+
+struct Request {
+  Path python;
+  /// What it may read besides the system's directories.
+  std::vector<Path> readable;
+  /// Unset for all that the user seems to have installed.
+  std::optional<Strings> packages;
+  /// Binaries to load too, each after its package: pairs of package and path.
+  std::vector<std::pair<std::string, std::string>> files;
+  /// Keep PYTHONPATH and `~/.local`, as the user's own Python would.
+  bool as_user_has_it = false;
+};
+
+struct Failure {
+  enum class Kind {
+    broken,     ///< It would fail anywhere.
+    not_tried,  ///< This node or the sandbox is the cause, or it is not known.
+  };
+
+  Kind kind = Kind::broken;
+  std::string package;
+  /// At most one of these is set; with neither, it is an import.
+  std::string command;
+  std::string file;
+  /// What fails and how, worded like an Error.
+  std::string text;
+  std::string fix;
+  /// The distributions in the traceback, the likeliest culprit first. "python" may be one.
+  Strings involved;
+  std::string missing_module;
+  std::string missing_library;
+};
+
+std::vector<Failure> run_trial(const Request& request);
+
+/// Changes when the trial would judge the same environment otherwise.
+std::string trial_revision();
+
+}  // namespace envctl::trial
