@@ -162,8 +162,12 @@ class Builder {
       return contains(builds[i].tools, builds[j].record);
     };
     const auto work = [&](size_t i) {
-      with_context("cannot build " + builds[i].record->label(),
-                   [&] { build(builds[i], std::span(builds).subspan(i + 1), shared); });
+      try {
+        build(builds[i], std::span(builds).subspan(i + 1), shared);
+      } catch (Error& error) {
+        error.add_context("cannot build " + builds[i].record->label());
+        throw std::move(error).about(builds[i].record->name);
+      }
     };
     // A build script that imports torch takes about this much, beside its compilers.
     constexpr uint64_t kScriptMemory = uint64_t{4} << 30;

@@ -79,7 +79,7 @@ void clear_mark(const Path& mark) {
 
 bool is_launcher(const Path& file) {
   // Every release's launcher has had this message, and no other program has.
-  constexpr std::string_view kSignature = "` is not a program of its environment";
+  constexpr std::string_view kSignature = "` is no program of its environment";
   const auto facts = launch::sys::status(file.native(), false);
   if (!facts || !S_ISREG(facts->st_mode) || ::access(file.c_str(), R_OK) != 0) return false;
   const MappedFile content(file);

@@ -68,7 +68,8 @@ std::string explanation_of(const Outcome& outcome) {
 Error failure_of(const Outcome& outcome, const UvJob& job) {
   const std::string& said = outcome.err;
   for (const Requirement& wanted : job.requirements) {
-    if (!contains(said, fmt::format("Because {} was not found in", wanted.name)) &&
+    if (!contains(said, fmt::format("Because there are no versions of {}[", wanted.name)) &&
+        !contains(said, fmt::format("Because {} was not found in", wanted.name)) &&
         !contains(said, fmt::format("Because there are no versions of {} and", wanted.name))) {
       continue;
     }

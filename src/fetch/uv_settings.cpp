@@ -28,7 +28,8 @@ std::string page_of(const UvJob& job, bool is_first) {
   std::string page;
   for (const GivenRelease& each : job.given) {
     if (each.is_first != is_first) continue;
-    page += fmt::format("<a href=\"{}-{}-py3-none-any.whl#sha256={:064}\"></a>\n", replace_all(each.name, "-", "_"), each.version.str(), 0);
+    page += fmt::format("<a href=\"{}-{}-py3-none-any.whl#sha256={:064}\"></a>\n",
+                        replace_all(each.name, "-", "_"), each.version.str(), 0);
   }
   return page;
 }
@@ -37,35 +38,37 @@ void write_index(TomlWriter& out, std::string_view table, const std::string& url
   out.array_table(table).text("url", url).text("format", is_flat ? "flat" : "");
 }
 
-void write_indexes(TomlWriter& out, const UvJob& job, const PipSettings& pip, const Path& directory) {
+void write_indexes(TomlWriter& out, const UvJob& job, const PipSettings& pip,
+                   const Path& directory) {
   write_file(directory / "first.html", page_of(job, true));
   write_index(out, "index", (directory / "first.html").native(), true);
   out.assign("exclude-newer", "false");
-  const auto is_main = [](const Index& each) { return each.packages.empty() && each.kind == Index::Kind::main; };
+  const auto is_main = [](const Index& each) {
+    return each.packages.empty() && each.kind == Index::Kind::main;
+  };
   for (const Index& each : job.indexes) {
-    if (each.packages.empty() && !is_main(each)) write_index(out, "index", each.url, each.kind == Index::Kind::find_links);
+    if (each.packages.empty() && !is_main(each))
+      write_index(out, "index", each.url, each.kind == Index::Kind::find_links);
   }
+  const bool has_site_index = !pip.is_on("no-index");
+  for (const std::string& url : has_site_index ? pip.words("extra-index-url") : Strings())
+    write_index(out, "index", as_place(url), false);
+  // With no index at all, uv would not look at `find-links` either.
+  make_folders(directory / "empty");
   const auto main = std::ranges::find_if(job.indexes, is_main);
-  bool has_main = main != job.indexes.end();
-  if (!pip.is_on("no-index")) {
-    for (const std::string& url : pip.words("extra-index-url")) write_index(out, "index", as_place(url), false);
-  }
-  if (has_main) {
-    write_index(out, "index", main->url, false);
-  } else if (!pip.is_on("no-index") && !pip.text("index-url").empty()) {
-    write_index(out, "index", as_place(pip.text("index-url")), false);
-    has_main = true;
-  }
-  // The default index comes last. Where it stays PyPI, that has every release of this page anyway.
-  if (!has_main && !pip.is_on("no-index")) return;
-  write_file(directory / "last.html", job.exclude_newer.empty() ? page_of(job, false) : "");
-  write_index(out, "index", (directory / "last.html").native(), true);
+  const std::string url = main != job.indexes.end() ? main->url
+                          : has_site_index          ? pip.text("index-url")
+                                                    : (directory / "empty").native();
+  if (url.empty()) return;
+  write_index(out, "index", as_place(url), false);
   out.flag("default", true);
 }
 
 bool has_system_certificates() {
-  return std::ranges::any_of(std::array{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"},
-                             [](const char* file) { return is_file(file); });
+  return std::ranges::any_of(
+      std::array{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                 "/etc/ssl/ca-bundle.pem"},
+      [](const char* file) { return is_file(file); });
 }
 
 Strings listed_names(const PipSettings& pip, const std::string& key) {
@@ -86,12 +89,16 @@ std::string settings_of(const UvJob& job, const PipSettings& pip, const Path& di
     const std::string path = each.starts_with("file://") ? each.substr(7) : each;
     return !contains(path, "://") && !fs::exists(path);
   });
+  // These have no dates, so with a last day the index must have them.
+  if (job.exclude_newer.empty()) links.push_back((directory / "last.html").native());
+  write_file(directory / "last.html", page_of(job, false));
   Strings wheels_only = listed_names(pip, "only-binary");
   wheels_only.insert(wheels_only.end(), job.wheels_only.begin(), job.wheels_only.end());
   const std::string keyring = pip.text("keyring-provider");
 
   TomlWriter out;
-  // An index is used up before the next is tried, so no stranger's newer release beats a site's own.
+  // An index is used up before the next is tried, so no stranger's newer release beats a site's
+  // own.
   out.text("index-strategy", "unsafe-first-match")
       .strings("find-links", links)
       .strings("allow-insecure-host", pip.words("trusted-host"))
@@ -115,11 +122,15 @@ std::string settings_of(const UvJob& job, const PipSettings& pip, const Path& di
 
 std::string project_of(const UvJob& job) {
   TomlWriter out;
-  out.table("project").text("name", "envctl-request").text("version", "0").strings("dependencies", as_pep508(job.requirements));
+  out.table("project")
+      .text("name", "envctl-request")
+      .text("version", "0")
+      .strings("dependencies", as_pep508(job.requirements));
   out.table("tool.uv.sources");
   for (const Index& index : job.indexes) {
     for (const std::string& name : index.packages) {
-      if (contains(job.requirements, name, &Requirement::name)) out.assign(toml_string(name), toml_inline_table({{"index", index.name}}));
+      if (contains(job.requirements, name, &Requirement::name))
+        out.assign(toml_string(name), toml_inline_table({{"index", index.name}}));
     }
   }
   for (const Index& index : job.indexes) {
@@ -136,8 +147,13 @@ std::string preferences_of(const UvJob& job) {
   if (job.preferred.empty()) out.assign("packages", "[]");
   for (const auto& [name, version] : job.preferred) {
     const Index* index = index_of(job.indexes, name);
-    const std::string url = index == nullptr ? "" : contains(index->url, "://") ? without_credentials(index->url) : "file://" + index->url;
-    out.array_table("packages").text("name", name).text("version", version.str()).text("index", url);
+    const std::string url = index == nullptr              ? ""
+                            : contains(index->url, "://") ? without_credentials(index->url)
+                                                          : "file://" + index->url;
+    out.array_table("packages")
+        .text("name", name)
+        .text("version", version.str())
+        .text("index", url);
   }
   return out.str();
 }
@@ -159,15 +175,19 @@ void write_uv_files(const UvJob& job, const PipSettings& pip, const Path& direct
 Variables uv_variables(const PipSettings& pip) {
   Variables variables = current_variables();
   // pip fetches the files, so settings that only uv knows would lock what cannot be had.
-  std::erase_if(variables, [](const auto& each) { return each.first.starts_with("UV_") || each.first == "RUST_LOG"; });
+  std::erase_if(variables, [](const auto& each) {
+    return each.first.starts_with("UV_") || each.first == "RUST_LOG";
+  });
   const auto set = [&](const char* name, const std::string& value) {
     if (!value.empty()) variables[name] = value;
   };
-  for (const char* name : {"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) set("SSL_CERT_FILE", variable(name).value_or(""));
+  for (const char* name : {"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"})
+    set("SSL_CERT_FILE", variable(name).value_or(""));
   const std::string certificates = expand_home(pip.text("cert")).native();
   set(is_folder(certificates) ? "SSL_CERT_DIR" : "SSL_CERT_FILE", certificates);
   set("SSL_CLIENT_CERT", expand_home(pip.text("client-cert")).native());
-  for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"}) set(name, pip.text("proxy"));
+  for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"})
+    set(name, pip.text("proxy"));
   // pip's limit is for a pause and uv's for a whole answer, so only a longer one carries over.
   const uint64_t seconds = parse_number(split_once(pip.text("timeout"), ".").first).value_or(0);
   set("UV_HTTP_TIMEOUT", seconds > 30 ? std::to_string(seconds) : "");
@@ -177,7 +197,8 @@ Variables uv_variables(const PipSettings& pip) {
 }
 
 std::string indexes_key(const UvJob& job, const PipSettings& pip) {
-  std::string text = fmt::format("{} {} {}", pip.text("index-url"), pip.text("extra-index-url"), pip.text("find-links"));
+  std::string text = fmt::format("{} {} {}", pip.text("index-url"), pip.text("extra-index-url"),
+                                 pip.text("find-links"));
   for (const Index& each : job.indexes) text += "\n" + each.str();
   return sha256(text).substr(0, 16);
 }

@@ -136,10 +136,19 @@ Manifest Manifest::load(std::span<const Path> folders) {
 }
 
 const Record* Manifest::find(const Record& record) const {
-  for (const Record* each : offering(record.key())) {
+  const auto has_its_version = [&](const Strings& /*names*/, const Version& version) {
+    return version == record.version;
+  };
+  for (const Record* each : offering(record.key(), has_its_version)) {
     if (same_identity(*each, record)) return each;
   }
   return nullptr;
+}
+
+std::optional<std::string> Manifest::likely_meant(std::string_view name) const {
+  Strings known;
+  for (const Record* record : records_but_conda()) known.push_back(record->name);
+  return contains(known, name) ? std::nullopt : closest(name, known);
 }
 
 void Manifest::apply_rules(Record& record) const {

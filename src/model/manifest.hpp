@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -8,7 +9,6 @@
 #include "model/record_table.hpp"
 #include "model/selftest.hpp"
 #include "model/target.hpp"
-#include <set>
 
 namespace envctl {
 
@@ -76,9 +76,11 @@ class Manifest {
 
   // The records that these return have the rules applied, and live as long as the manifest.
 
-  /// Those that have this name, provide it or stand in for it.
-  std::span<const Record* const> offering(std::string_view name) const {
-    return records_.offering(name, rules_);
+  /// Those that have this name, provide it or stand in for it. A filter spares the reading of
+  /// others, and may still let them through.
+  std::span<const Record* const> offering(std::string_view name,
+                                          const RecordFilter& filter = {}) const {
+    return records_.offering(name, rules_, filter);
   }
   /// The manifest's own record with the same identity, or null.
   const Record* find(const Record& record) const;
@@ -86,6 +88,9 @@ class Manifest {
   bool is_from_site(const Record& record) const { return site_files_.contains(record.file); }
   std::vector<const Record*> records() const { return records_.all(true, rules_); }
   std::vector<const Record*> records_but_conda() const { return records_.all(false, rules_); }
+
+  /// The Python package of the manifest that a name is most likely a misspelling of.
+  std::optional<std::string> likely_meant(std::string_view name) const;
 
   void apply_rules(Record& record) const;
 

@@ -12,7 +12,8 @@ bool holds_conda_packages(const EmbeddedFile& file) {
 // Its package's key and all that its records provide. The file was written by a program, so its
 // `provides` lists can be found without parsing the rest.
 Strings names_in(const EmbeddedFile& file) {
-  Strings names{fmt::format("{}{}", holds_conda_packages(file) ? kCondaPrefix : "", Path(file.name).stem())};
+  Strings names{
+      fmt::format("{}{}", holds_conda_packages(file) ? kCondaPrefix : "", Path(file.name).stem())};
   constexpr std::string_view kKey = "provides = [";
   const std::string_view text = file.bytes();
   for (size_t at = text.find(kKey); at != std::string_view::npos; at = text.find(kKey, at + 1)) {
@@ -25,17 +26,32 @@ Strings names_in(const EmbeddedFile& file) {
   return names;
 }
 
+std::vector<std::pair<Version, std::string_view>> tables_in(std::string_view text) {
+  constexpr std::string_view kHeader = "\n[[package]]";
+  std::vector<std::pair<Version, std::string_view>> tables;
+  for (size_t at = text.find(kHeader); at != std::string_view::npos;) {
+    const size_t next = text.find(kHeader, at + 1);
+    const std::string_view table = text.substr(at, next - at);
+    tables.emplace_back(
+        Version::parse(split_once(split_once(table, "\nversion = \"").second, "\"").first), table);
+    at = next;
+  }
+  return tables;
+}
+
 void apply_all(std::span<const Rule> rules, Record& record) {
   for (const Rule& rule : rules) rule.apply(record);
 }
 
 }  // namespace
 
-std::span<const Record* const> RecordTable::offering(std::string_view name, std::span<const Rule> rules) {
+std::span<const Record* const> RecordTable::offering(std::string_view name,
+                                                     std::span<const Rule> rules,
+                                                     const RecordFilter& filter) {
   take_added(rules);
   if (unread_by_name_.empty()) index_unread(rules);
   for (auto [each, end] = unread_by_name_.equal_range(name); each != end; ++each) {
-    read(unread_[each->second], rules);
+    read(unread_[each->second], rules, filter);
   }
   const auto found = by_name_.find(name);
   return found != by_name_.end() ? found->second : std::span<const Record* const>();
@@ -44,7 +60,7 @@ std::span<const Record* const> RecordTable::offering(std::string_view name, std:
 std::vector<const Record*> RecordTable::all(bool with_conda, std::span<const Rule> rules) {
   take_added(rules);
   for (UnreadFile& each : unread_) {
-    if (with_conda || !holds_conda_packages(*each.file)) read(each, rules);
+    if (with_conda || !holds_conda_packages(*each.file)) read(each, rules, {});
   }
   std::vector<const Record*> found;
   for (const Record& record : records_) {
@@ -65,26 +81,33 @@ void RecordTable::take_added(std::span<const Rule> rules) {
 
 void RecordTable::index_unread(std::span<const Rule> rules) {
   for (size_t i = 0; i < unread_.size(); ++i) {
-    Strings names = names_in(*unread_[i].file);
-    for (const Rule& rule : rules) std::ranges::move(rule.may_provide(names), std::back_inserter(names));
-    for (std::string& name : names) unread_by_name_.emplace(std::move(name), i);
+    Strings& names = unread_[i].names = names_in(*unread_[i].file);
+    for (const Rule& rule : rules)
+      std::ranges::move(rule.may_provide(names), std::back_inserter(names));
+    for (const std::string& name : names) unread_by_name_.emplace(name, i);
   }
 }
 
-void RecordTable::read(UnreadFile& unread, std::span<const Rule> rules) {
-  if (std::exchange(unread.is_read, true)) return;
-  const Toml file = Toml::parse(unread.file->bytes(), fmt::format("manifests/{}", unread.file->name));
-  for (const Toml& table : file.items("package")) {
+void RecordTable::read(UnreadFile& unread, std::span<const Rule> rules,
+                       const RecordFilter& filter) {
+  if (!unread.tables) unread.tables = tables_in(unread.file->bytes());
+  std::erase_if(*unread.tables, [&](const auto& each) {
+    if (filter && !filter(unread.names, each.first)) return false;
+    const Toml file = Toml::parse(each.second, fmt::format("manifests/{}", unread.file->name));
+    const Toml& table = file.at("package").items().front();
     Record measured = read_record(table);
     apply_all(rules, measured);
     for (Record& record : with_other_wheels(std::move(measured), table)) insert(std::move(record));
-  }
+    return true;
+  });
 }
 
 // Those that were added come first, and so win over the built-in files.
 void RecordTable::insert(Record record) {
   std::vector<const Record*>& namesakes = by_name_[record.key()];
-  if (std::ranges::any_of(namesakes, [&](const Record* each) { return same_identity(*each, record); })) return;
+  if (std::ranges::any_of(namesakes,
+                          [&](const Record* each) { return same_identity(*each, record); }))
+    return;
   const Record& kept = records_.emplace_back(std::move(record));
   namesakes.push_back(&kept);
   for (const Capability& each : kept.provides) {

@@ -1,8 +1,9 @@
-// A manifest's records by the names that they answer to. A built-in file is parsed only when one of
-// its names is first asked for, so a command pays for the packages that it reaches and no others.
+// A manifest's records by the names that they answer to. A built-in `[[package]]` is parsed only
+// when it is first asked for, so a command pays for the packages that it reaches and no others.
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -12,6 +13,9 @@
 #include "model/rule.hpp"
 
 namespace envctl {
+
+/// Whether to read a package, by all the names that its file has (its own first) and its version.
+using RecordFilter = std::function<bool(const Strings& names, const Version& version)>;
 
 /// For one thread. Records keep their addresses, and have `rules` applied when they are handed out.
 class RecordTable {
@@ -25,18 +29,22 @@ class RecordTable {
   /// A file `packages/SOURCE/NAME.toml`, as `envctl manifest add` writes it.
   void add_unread(const EmbeddedFile& file) { unread_.push_back({&file}); }
 
-  std::span<const Record* const> offering(std::string_view name, std::span<const Rule> rules);
+  /// With a filter, the result holds at least those that pass it, and lasts until the next call.
+  std::span<const Record* const> offering(std::string_view name, std::span<const Rule> rules,
+                                          const RecordFilter& filter);
   std::vector<const Record*> all(bool with_conda, std::span<const Rule> rules);
 
  private:
   struct UnreadFile {
     const EmbeddedFile* file;
-    bool is_read = false;
+    Strings names;
+    /// The version and the text of each table that is still to be read, once the file is split.
+    std::optional<std::vector<std::pair<Version, std::string_view>>> tables;
   };
 
   void take_added(std::span<const Rule> rules);
   void index_unread(std::span<const Rule> rules);
-  void read(UnreadFile& unread, std::span<const Rule> rules);
+  void read(UnreadFile& unread, std::span<const Rule> rules, const RecordFilter& filter);
   void insert(Record record);
 
   std::vector<Record> added_;

@@ -1,10 +1,12 @@
 #include "ops/repair_loop.hpp"
 
 #include "base/hash.hpp"
+#include "build/inputs.hpp"
 #include "ops/assemble.hpp"
 #include "ops/locking.hpp"
 #include "providers/release_history.hpp"
 #include "resolve/index_query.hpp"
+#include "solve/platform.hpp"
 
 namespace envctl::ops {
 namespace {
@@ -44,17 +46,18 @@ class RepairLoop {
   RepairLoop(const Workspace& workspace, const RepairJob& job) : workspace_(workspace), job_(job) {}
 
   Installed run(const Lock& lock, const std::string& lock_text) && {
-    draft_ = make_draft(workspace_, lock, {job_.project_text, lock_text});
-    const Attempt first{lock, draft_->verdict};
+    const Attempt first = install(lock, lock_text);
     Attempt best = first;
     while (job_.lock_with && improve(best)) {
     }
+    if (best.build_failure) throw Error(*best.build_failure).about("");
     if (best.verdict.is_broken() && job_.lock_with) {
       if (!workspace_.options().allow_broken) throw refusal(first, best);
-      if (count_serious(best.verdict) >= count_serious(first.verdict)) best = first;
+      if (!first.build_failure && count_serious(best.verdict) >= count_serious(first.verdict))
+        best = first;
     }
     const bool is_changed = format_lock(best.lock) != format_lock(lock);
-    if (rounds_ > 0 && drafted_ != format_lock(best.lock)) {
+    if (rounds_ > 0 && (!draft_ || drafted_ != format_lock(best.lock))) {
       draft_.reset();
       draft_ = make_draft(workspace_, best.lock,
                           {job_.project_text, is_changed ? format_lock(best.lock) : lock_text});
@@ -67,18 +70,37 @@ class RepairLoop {
   struct Attempt {
     Lock lock;
     Verdict verdict;
+    std::optional<Error> build_failure;
   };
+
+  // An old sdist often fails with a new Python or a new setuptools, which can be stepped back too.
+  // A CUDA build is too long to be tried again and again.
+  Attempt install(const Lock& lock, const std::string& text) {
+    draft_.reset();
+    drafted_ = text;
+    try {
+      draft_ = make_draft(workspace_, lock, {job_.project_text, text});
+      return {lock, draft_->verdict};
+    } catch (Error& error) {
+      const Record* record = error.code() == 0 ? lock.provider_of(error.subject()) : nullptr;
+      if (record == nullptr || !record->recipe) throw;
+      if (!record->outside || record->source != Source::pypi ||
+          build::compiles_with(lock, *record, solve::kNvcc))
+        throw std::move(error).about("");
+      Fault fault{record->name,
+                  record->label() + " cannot be built",
+                  {std::string(solve::kPython), record->name}};
+      for (const std::string& spec : record->recipe->requirements)
+        fault.involved.push_back(Requirement::parse(spec).name);
+      return {lock, {.faults = {fault}}, error};
+    }
+  }
 
   std::optional<Attempt> attempt(const Project& project, const Repairs& repairs) {
     try {
-      Lock lock = job_.lock_with(project, repairs);
+      const Lock lock = job_.lock_with(project, repairs);
       ++rounds_;
-      draft_.reset();
-      drafted_.clear();
-      std::string text = format_lock(lock);
-      draft_ = make_draft(workspace_, lock, {job_.project_text, text});
-      drafted_ = std::move(text);
-      return Attempt{std::move(lock), draft_->verdict};
+      return install(lock, format_lock(lock));
     } catch (const Error& error) {
       // A full disk is no reason to try something else.
       if (error.code() != 0) throw;
@@ -109,13 +131,14 @@ class RepairLoop {
     for (const Repairs& proposal : proposals_for(fault, best.lock, false)) {
       if (rounds_ >= last) break;
       auto next = attempt(job_.project, joined(best.lock.repairs, proposal));
-      if (!next || count_serious(next->verdict) > count_serious(best.verdict)) continue;
+      const bool was_installed = !best.build_failure;
+      if (!next || (was_installed && count_serious(next->verdict) > count_serious(best.verdict)))
+        continue;
       if (std::ranges::any_of(next->verdict.faults,
                               [&](const Fault& each) { return is_same(each, fault); }))
         continue;
       const Attempt before = std::exchange(best, *std::move(next));
-      const bool fails_further_on = contains(best.verdict.faults, fault.package, &Fault::package);
-      if (!fails_further_on || repair_rest_of(best, fault)) return true;
+      if (repair_rest_of(best, fault)) return true;
       furthest_ = std::exchange(best, before);
     }
     return false;
@@ -124,7 +147,8 @@ class RepairLoop {
   // Whether the package that had this fault can be made to work from here.
   bool repair_rest_of(Attempt& best, const Fault& fault) {
     const auto is_its = [&](const Fault& each) {
-      return each.package == fault.package && each.is_minor == fault.is_minor;
+      return best.build_failure ||
+             (each.package == fault.package && each.is_minor == fault.is_minor);
     };
     const auto next = std::ranges::find_if(best.verdict.faults, is_its);
     return next == best.verdict.faults.end() ||
@@ -208,8 +232,7 @@ class RepairLoop {
           "no other release that was tried works; `envctl why NAME` says what brings a package in";
     return Error("the new environment would not work, so nothing was changed:\n  {}",
                  fmt::join(lines, "\n  "))
-        .hint("{}. `--allow-broken` installs it anyway", hint)
-        .about(fault.package);
+        .hint("{}. `--allow-broken` installs it anyway", hint);
   }
 
   void report(const Lock& first, const Attempt& best) const {

@@ -151,7 +151,7 @@ void install(const Workspace& workspace, const SyncRequest& request, const State
     result.is_broken = draft.verdict.is_broken();
     result.generation = make_live(workspace, transaction, std::move(draft)).name;
   } catch (const std::exception&) {
-    if (!was_environment && prefix.exists() && !prefix.current()) prefix.remove_unused(!was_there);
+    if (!was_environment && !prefix.current()) prefix.remove_unused(!was_there);
     throw;
   }
 }

@@ -27,10 +27,7 @@ resolve::IndexAnswer LiveProviders::resolve_on_indexes(const resolve::IndexQuery
     return ask_indexes(query, context_());
   } catch (Error& error) {
     if (error.kind() != Error::Kind::not_found) throw;
-    Strings known;
-    for (const Record* record : manifest_.records_but_conda()) known.push_back(record->name);
-    const auto near =
-        contains(known, error.subject()) ? std::nullopt : closest(error.subject(), known);
+    const auto near = manifest_.likely_meant(error.subject());
     if (!near) throw;
     throw std::move(error).hint("did you mean `{}`?", *near);
   }

@@ -164,11 +164,11 @@ class Proposer {
       const auto found = history_.newest(range, day);
       return found ? found : history_.oldest(range);
     }
-    std::optional<Version> newest;
-    for (const auto& [series, published] : import_facts().python_published) {
-      if (published <= day) newest = std::max(newest.value_or(Version()), Version::parse(series));
-    }
-    return newest;
+    // One series back at a time, since each takes wheels of other packages with it.
+    const Version python = *lock_.version_of(name);
+    const std::string older = fmt::format("{}.{}", python.part(0), python.part(1) - 1);
+    return import_facts().python_published.contains(older) ? std::optional(Version::parse(older))
+                                                           : std::nullopt;
   }
 
   Repair hold_back(const std::string& name, const std::string& range,

@@ -78,18 +78,10 @@ std::optional<solve::Solution> solve_with_what_is_known(const Input& input, cons
       std::ranges::any_of(goal.packages, is_unknown))
     return std::nullopt;
   goal.extra.insert(goal.extra.end(), kept.records.begin(), kept.records.end());
-  // Where the first Python will not do, the newest stack decides among the others.
-  for (const std::string& series :
-       {python_candidates(goal, kept, input.manifest).front(), std::string()}) {
-    const solve::Goal narrowed = for_python(goal, series);
-    auto solution = solve::attempt(input.manifest, narrowed);
-    if (!solution) continue;
-    if (!solution->unresolved.empty() ||
-        (!input.offline && wants_index(input, kept, solution->lock)))
-      break;
-    return solve::with_optional_packages(input.manifest, narrowed, *std::move(solution));
-  }
-  return std::nullopt;
+  auto solution = solve::solve_without_gaps(input.manifest, goal,
+                                            python_candidates(goal, kept, input.manifest));
+  return solution && (input.offline || !wants_index(input, kept, solution->lock)) ? solution
+                                                                                  : std::nullopt;
 }
 
 // The profile with those of its optional packages that the manifest has for this target.

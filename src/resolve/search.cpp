@@ -21,15 +21,17 @@ Error nothing_found(const solve::Solution& solution) {
       .with_kind(Error::Kind::conflict);
 }
 
-Error offline_refusal(const solve::Solution& solution) {
+Error offline_refusal(const solve::Solution& solution, const Manifest& manifest) {
   const Requirement& first = solution.unresolved.front();
   const Record* own = solution.lock.provider_of(first.name);
   if (own != nullptr && is_direct_reference(*own)) return nothing_found(solution);
+  const auto near = manifest.likely_meant(first.name);
   return Error("`{}` cannot be resolved offline: not in the manifest or the lock",
                fmt::join(to_strings(solution.unresolved), "`, `"))
       .hint(
-          "make the lock on a node that has the network, or give envctl the wheels with `envctl "
-          "manifest add DIR`")
+          "{}make the lock on a node that has the network, or give envctl the wheels with `envctl "
+          "manifest add DIR`",
+          near ? fmt::format("did you mean `{}`? If not, ", *near) : "")
       .with_kind(Error::Kind::unreachable)
       .about(first.name);
 }
@@ -89,7 +91,8 @@ Misfits Search::start() {
     return {};
   }
   if (input_.offline)
-    throw local ? offline_refusal(*local) : solve::conflict_error(manifest_, whole_goal(start_));
+    throw local ? offline_refusal(*local, manifest_)
+                : solve::conflict_error(manifest_, whole_goal(start_));
   if (!ask_index(start_)) {
     explain_first_failure();
     throw Error(*failure_);

@@ -4,10 +4,11 @@
 
 namespace envctl::solve {
 
-Candidates::Candidates(const Manifest& manifest, const Goal& goal, Offers& offers)
-    : manifest_(manifest), goal_(goal), offers_(offers) {
+Candidates::Candidates(const Manifest& manifest, const Goal& goal)
+    : manifest_(manifest), goal_(goal) {
   for (const Record& record : goal.extra) add(record);
-  for (const Record* python : offering(std::string(kPython))) {
+  const std::vector<const Record*> all = satisfying({.name = std::string(kPython)});
+  for (const Record* python : all) {
     const auto allows = [&](const Requirement& each) {
       return each.name != kPython || !each.marker.empty() || python->satisfies(each);
     };
@@ -17,7 +18,7 @@ Candidates::Candidates(const Manifest& manifest, const Goal& goal, Offers& offer
       pythons_.push_back(python);
     }
   }
-  if (pythons_.empty()) pythons_ = offers_.find(kPython)->second;
+  if (pythons_.empty()) pythons_ = all;
 }
 
 void Candidates::add(const Record& record) {
@@ -37,18 +38,24 @@ bool Candidates::is_on_offer(const Record& record) const {
           std::ranges::any_of(goal_.profile->depends, names, &Dependency::requirement));
 }
 
-std::span<const Record* const> Candidates::offering(const std::string& name) {
-  const auto [place, is_new] = offers_.try_emplace(name);
-  std::vector<const Record*>& records = place->second;
-  if (!is_new) return records;
-  const std::vector<const Record*>& own = own_[name];
-  records = own;
-  for (const Record* record : manifest_.offering(name)) {
+std::vector<const Record*> Candidates::satisfying(const Requirement& wanted) {
+  const auto may_do = [&](const Strings& names, const Version& version) {
+    const auto& only = goal_.only_release;
+    if (only && contains(names, only->name) && version != only->version) return false;
+    return names.front() != wanted.name || wanted.versions.contains(version);
+  };
+  const std::vector<const Record*>& own = own_[wanted.name];
+  std::vector<const Record*> records = own;
+  for (const Record* record : manifest_.offering(wanted.name, may_do)) {
     const auto hides_it = [&](const Record* each) { return same_identity(*each, *record); };
-    if (std::ranges::any_of(own, hides_it) || (goal_.is_hidden && goal_.is_hidden(*record))) continue;
-    records.push_back(record);
+    const Version* version =
+        goal_.only_release ? record->version_as(goal_.only_release->name) : nullptr;
+    if (version != nullptr && *version != goal_.only_release->version) continue;
+    if (std::ranges::none_of(own, hides_it) && !(goal_.is_hidden && goal_.is_hidden(*record)))
+      records.push_back(record);
   }
-  std::erase_if(records, [&](const Record* each) { return !is_on_offer(*each); });
+  std::erase_if(
+      records, [&](const Record* each) { return !each->satisfies(wanted) || !is_on_offer(*each); });
   return records;
 }
 
@@ -57,7 +64,7 @@ const Dependency* Candidates::obstacle_to(const Record& record) {
   for (const Dependency& each : record.depends) {
     const Requirement& wanted = each.requirement;
     if (!wanted.marker.empty()) continue;
-    if (wanted.name == kCpuOnly && !cpu_only && offering(wanted.name).empty()) return &each;
+    if (wanted.name == kCpuOnly && !cpu_only && satisfying(wanted).empty()) return &each;
     const auto meets_it = [&](const Record* python) { return python->satisfies(wanted); };
     const bool is_python = wanted.name == kPython || wanted.name == kCondaPython;
     if (is_python && std::ranges::none_of(pythons_, meets_it)) return &each;

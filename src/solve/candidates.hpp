@@ -1,5 +1,5 @@
-// What may be chosen for a goal, by name: the manifest's records, the goal's own, the target's facts
-// and the CUDA releases.
+// What may be chosen for a goal, by name: the manifest's records, the goal's own, the target's
+// facts and the CUDA releases.
 #pragma once
 
 #include <deque>
@@ -16,12 +16,11 @@ using Offers = std::map<std::string, std::vector<const Record*>, std::less<>>;
 
 class Candidates {
  public:
-  /// Each name that is asked for gets an entry in `offers`.
-  Candidates(const Manifest& manifest, const Goal& goal, Offers& offers);
+  Candidates(const Manifest& manifest, const Goal& goal);
 
   /// Offers a record that neither the manifest nor the goal holds.
   void add(const Record& record);
-  std::span<const Record* const> offering(const std::string& name);
+  std::vector<const Record*> satisfying(const Requirement& wanted);
 
   /// The Pythons that the goal itself allows.
   const std::vector<const Record*>& pythons() const { return pythons_; }
@@ -34,7 +33,6 @@ class Candidates {
 
   const Manifest& manifest_;
   const Goal& goal_;
-  Offers& offers_;
   Offers own_;
   std::vector<const Record*> pythons_;
 };

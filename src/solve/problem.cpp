@@ -14,7 +14,7 @@ using Records = std::vector<const Record*>;
 class ProblemBuilder {
  public:
   ProblemBuilder(const Manifest& manifest, const Goal& goal)
-      : manifest_(manifest), goal_(goal), candidates_(manifest, goal, problem_.offers) {}
+      : manifest_(manifest), goal_(goal), candidates_(manifest, goal) {}
 
   Problem build() && {
     const Record& root = make_root();
@@ -127,7 +127,9 @@ class ProblemBuilder {
       if (roles_.at(&record) == Role::target) tie(root, record);
     }
     for (const Record& record : goal_.extra) {
-      if (record.source != Source::base || !manifest_.guards(record)) continue;
+      // A host's compilers have a place, and may be left out.
+      if (record.source != Source::base || !record.location.empty() || !manifest_.guards(record))
+        continue;
       const Dependency* given = keep(
           record.key(), fmt::format("the base has {}, which is never replaced", record.label()));
       problem_.edges.push_back({root, Edge::Kind::needs, given, {node_for(record)}, false, true});
@@ -167,7 +169,11 @@ class ProblemBuilder {
     const bool is_curated = node.role == Role::package && !node.record->outside;
     if (is_target_fact(name)) return false;
     if (dependency.requirement.is_conda()) return on_demand && goal_.use_conda && !is_curated;
-    if (!dependency.requirement.url.empty()) return true;
+    if (!dependency.requirement.url.empty()) {
+      return std::ranges::none_of(goal_.extra, [&](const Record& each) {
+        return each.name == name && !each.location.empty() && each.outside;
+      });
+    }
     // An index has chosen a release already, knowing nothing of this rule.
     if (goal_.gaps == Gaps::on_demand && !dependency.reason.empty() && node.role == Role::package &&
         contains(goal_.extra, name, &Record::name)) {
@@ -213,11 +219,9 @@ class ProblemBuilder {
                          (wanted.name == kGlibc && !goal_.target.glibc);
     if (!exempt || unknown || passes_on(id, node, dependency)) return;
 
-    Records providers;
-    for (const Record* record : candidates_.offering(wanted.name)) {
-      const bool right_place = wanted.url.empty() || record->outside;
-      if (right_place && record->satisfies(wanted)) providers.push_back(record);
-    }
+    Records providers = candidates_.satisfying(wanted);
+    std::erase_if(providers,
+                  [&](const Record* each) { return !wanted.url.empty() && !each->outside; });
     const auto is_ruled_out = [&](const Record* each) {
       return candidates_.obstacle_to(*each) != nullptr;
     };
@@ -227,6 +231,8 @@ class ProblemBuilder {
       problem_.edges.push_back({id, Edge::Kind::defers, &dependency});
       return;
     }
+    if (providers.empty())
+      problem_.offers[wanted.name] = candidates_.satisfying({.name = wanted.name});
     for (const std::string& extra : wanted.extras.empty() ? Strings{""} : wanted.extras) {
       Edge edge{id, Edge::Kind::needs, &dependency};
       for (const Record* python : *exempt) edge.others.push_back(node_for(*python));

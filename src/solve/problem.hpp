@@ -52,7 +52,7 @@ struct Problem {
   std::map<std::string, std::vector<NodeId>> rivals;
   /// Higher is better, by node.
   std::vector<int> preference;
-  /// Every candidate, reachable or not, for each name that was met.
+  /// Every candidate for each name that a need has none for.
   Offers offers;
 
   // What the graph points to that neither the manifest nor the request holds.
@@ -61,7 +61,8 @@ struct Problem {
 };
 
 /// A package's dependency as the goal's overrides have it; nothing if they leave it alone.
-std::optional<Dependency> overridden(const Dependency& dependency, const Goal& goal, const Version& python);
+std::optional<Dependency> overridden(const Dependency& dependency, const Goal& goal,
+                                     const Version& python);
 
 /// The result points into both arguments.
 Problem make_problem(const Manifest& manifest, const Goal& goal);

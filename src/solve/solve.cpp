@@ -32,12 +32,8 @@ Goal for_python(Goal goal, const std::string& series) {
 }
 
 Solution solve(const Manifest& manifest, const Goal& goal) {
-  if (!manifest.names.pythons.empty()) {
-    const Goal first = for_python(goal, manifest.names.pythons.front());
-    if (auto solution = attempt(manifest, first); solution && solution->unresolved.empty()) {
-      return with_optional_packages(manifest, first, *std::move(solution));
-    }
-  }
+  if (auto whole = solve_without_gaps(manifest, goal, manifest.names.pythons))
+    return *std::move(whole);
   std::optional<Solution> solution = attempt(manifest, goal);
   if (!solution) throw conflict_error(manifest, goal);
   return with_optional_packages(manifest, goal, *std::move(solution));

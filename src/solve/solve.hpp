@@ -48,6 +48,8 @@ struct Goal {
   bool use_conda = true;
   Gaps gaps = Gaps::ordinary;
   Strings decided;
+  /// If set, the one release of that name that the manifest offers.
+  std::optional<Capability> only_release;
 
   bool has_base() const { return contains(extra, Source::base, &Record::source); }
   /// Whether the profile asks for CPU builds.
@@ -74,6 +76,11 @@ std::string identity_of(const Record& record);
 /// Chooses the newest packages that work together on the target, or throws an Error that says who
 /// needs what, why, and what would work.
 Solution solve(const Manifest& manifest, const Goal& goal);
+
+/// A whole solution with no gap: under the first of these Pythons, or else under whichever of the
+/// others allows the newest stack. Its profile's optional packages are in it.
+std::optional<Solution> solve_without_gaps(const Manifest& manifest, const Goal& goal,
+                                           const Strings& pythons);
 
 /// A solution of the goal with as many of its profile's optional packages as can be had, and the
 /// profile's notices. `solution` is one without them.

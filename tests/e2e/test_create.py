@@ -239,7 +239,7 @@ def test_a_folder_inside_a_project_belongs_to_it(site):
         (["cpu"], "--profile cpu"),
         (["--gpu", "A100", "H100"], "--gpu A100,H100"),
         (["requirements.txt"], "-r requirements.txt"),
-        (["--profile", "cpu", "python==3.11"], "`python==3.11.*`"),
+        (["--profile", "cpu", "--offline", "python==3.11"], "`python==3.11.*`"),
         (["--profile", "cpu", "deepspeed"], "deepspeed"),
     ],
 )

@@ -26,17 +26,17 @@ def project(site):
 def test_a_powershell_file_with_an_index_leaves_no_address(site, project):
     make_wheel(site.index, "stranger", "1.0")
     text = (
-        "--extra-index-url https://me:secret@example.org/simple\r\n"
+        "--extra-index-url http://me:secret@127.0.0.1:9/simple\r\n"
         "Leaf \\\r\n  <2  # old\r\nstranger\r\npywin32; sys_platform == 'win32'\r\n"
     )
     (project.folder / "r.txt").write_text(text, encoding="utf-16")
-    result = project.envctl("add", "-r", "r.txt")
+    result = project.envctl("add", "-r", "r.txt", PIP_RETRIES=0)
     assert project.python("import leaf, stranger; print(leaf.VERSION)") == "1.0"
     written = "".join(
         (project.folder / name).read_text() for name in ("envctl.toml", "envctl.lock")
     )
-    assert "r.txt:1: `--extra-index-url` is left out" in result.stderr
-    assert "example.org" not in written + result.stderr
+    assert "`http://127.0.0.1:9/simple` is left out" in result.stderr
+    assert "127.0.0.1" not in written and "secret" not in result.stderr
 
 
 def test_hashes_are_held_to(site, project):
@@ -48,19 +48,20 @@ def test_hashes_are_held_to(site, project):
     project.envctl("add", "-r", file)
 
 
-def test_constraints_bound_what_is_listed_and_are_never_broken_silently(project):
+def test_constraints_bound_what_others_bring_in_and_bring_nothing_in(project):
     (project.folder / "c.txt").write_text("leaf<2\nabsent==1\n")
     (project.folder / "r.txt").write_text("-c c.txt\ntool\n")
-    assert "breaks the constraint" in project.envctl("add", "-r", "r.txt", status=1).stderr
-    project.envctl("add", "-r", "r.txt", "leaf")
+    project.envctl("add", "-r", "r.txt")
+    project.envctl("update", "--offline")
     assert project.python("import leaf; print(leaf.VERSION)") == "1.0"
+    assert "it is a constraint" in project.envctl("add", "leaf>=2", "--offline", status=1).stderr
 
 
 @pytest.mark.parametrize(
     ("name", "text"),
     [
         ("r.txt", "torch==2.1.2+cu121\n"),
-        ("r.txt", "--index-url https://example.org/whl/cu121\ntorch==2.1.2\n"),
+        ("r.txt", "--index-url http://127.0.0.1:9/whl/cu121\ntorch==2.1.2\n"),
         (
             "e.yml",
             "dependencies:\n- python=3.11.5\n- pytorch::pytorch=2.1.2\n- pytorch-cuda=12.1\n",
