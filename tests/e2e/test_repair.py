@@ -1,0 +1,172 @@
+"""The repair of what fails its trial, and how long a repair lasts."""
+
+import pytest
+from index_server import World, module
+from kit import make_wheel
+
+HELD = {"paper": "1.0", "leaf": "1.1"}
+
+
+@pytest.fixture
+def world(tmp_path):
+    with World(tmp_path, mirrored=True) as world:
+        yield world
+
+
+def publish_leaf(index, name="leaf"):
+    """From 2.0 on, it lacks `old`."""
+    index.add(name, "1.0", "2020-01-01", "old = 1")
+    index.add(name, "1.1", "2021-01-01", "old = 1")
+    for number in range(2, 7):
+        index.add(name, f"{number}.0", f"2023-0{number}-01")
+
+
+@pytest.fixture
+def index(world):
+    publish_leaf(world.main)
+    world.main.add("paper", "1.0", "2021-06-01", "from leaf import old", requires=["leaf"])
+    return world.main
+
+
+@pytest.fixture
+def project(world, index):
+    return world.project()
+
+
+def test_a_dependency_that_is_too_new_is_held_back_for_as_long_as_it_must(world, project, index):
+    index.add("other", "1.0", "2024-01-01", requires=["leaf"])
+    assert "Held back to leaf 1.1" in project.create("paper", "other").stderr
+    assert project.versions() == {**HELD, "other": "1.0"}
+    assert "leaf" not in project.text("envctl.toml")
+    why = project.envctl("why", "leaf").stdout
+    assert "leaf<=1.1" in why and "cannot import name 'old'" in why
+
+    index.add("later", "1.0", "2024-01-01")
+    assert "Looking for" not in project.envctl("add", "later").stderr
+    assert project.versions()["leaf"] == "1.1"
+    project.envctl("create", "--locked", "--prefix", "second", "--offline")
+    assert project.planned("update", "other")["leaf"] == "1.1"
+    project.envctl("remove", "paper")
+    assert "[[repair]]" not in project.text("envctl.lock")
+
+
+def test_update_repairs_again_or_drops_a_repair_that_is_no_longer_needed(project, index):
+    project.create("paper")
+    project.envctl("update")
+    assert project.versions() == HELD
+    index.add("paper", "2.0", "2024-01-01", requires=["leaf"])
+    project.envctl("update")
+    assert project.versions() == {"paper": "2.0", "leaf": "6.0"}
+    assert "[[repair]]" not in project.text("envctl.lock")
+
+
+def test_a_conflict_with_a_repair_says_where_the_bound_is_from(project, index):
+    index.add("eager", "1.0", "2024-01-01", requires=["leaf>=2"])
+    project.create("paper")
+    said = project.envctl("add", "eager", status=1).stderr
+    assert "paper" in said and "cannot import name 'old'" in said
+    assert project.versions() == HELD
+
+
+def test_a_folder_of_wheels_with_no_dates_is_repaired_too(world):
+    wheels = world.root / "wheels"
+    for version, code in (("1.1", "old = 1"), ("2.0", ""), ("2.1", ""), ("2.1.1", "")):
+        make_wheel(wheels, "leaf", version, module("leaf", version, code))
+    make_wheel(wheels, "paper", "1.0", module("paper", "1.0", "from leaf import old"), ["leaf"])
+    project = world.project(PIP_FIND_LINKS=wheels)
+    project.create("paper")
+    assert project.versions() == HELD
+
+
+def test_a_call_that_no_longer_fits_is_traced_to_a_deep_dependency(project, index):
+    index.add("deep", "1.0", "2020-01-01", "def call(x): pass")
+    index.add("deep", "2.0", "2024-01-01", "def call(): pass")
+    index.add("middle", "1.0", "2020-01-01", "from deep import call", requires=["deep"])
+    index.add("top", "1.0", "2021-06-01", "import middle; middle.call(1)", requires=["middle"])
+    project.create("top")
+    assert project.versions()["deep"] == "1.0"
+
+
+def test_an_innocent_dependency_is_not_held_back_with_the_culprit(project, index):
+    index.add("deep", "1.0", "2020-01-01", "def call(x): pass")
+    index.add("deep", "2.0", "2024-01-01", "def call(): pass")
+    index.add("top", "1.0", "2021-06-01", "import deep; deep.call(1)", requires=["deep", "leaf"])
+    project.create("top")
+    assert project.versions() == {"top": "1.0", "deep": "1.0", "leaf": "6.0"}
+
+
+def test_several_faults_are_all_repaired(project, index):
+    publish_leaf(index, "twig")
+    index.add("unsaid", "1.0", "2019-01-01")
+    code = "from twig import old\nimport unsaid"
+    index.add("thesis", "1.0", "2021-06-01", code, requires=["twig"])
+    project.create("paper", "thesis")
+    assert project.versions() == {**HELD, "thesis": "1.0", "twig": "1.1", "unsaid": "1.0"}
+
+
+def test_an_undeclared_module_is_added_and_leaves_with_its_importer(project, index):
+    index.add("un-said", "1.0", "2019-01-01")
+    index.add("sloppy", "1.0", "2021-06-01", "import un_said")
+    assert "Added un-said 1.0" in project.create("sloppy", "leaf").stderr
+    assert "sloppy" in project.envctl("why", "un-said").stdout
+    project.envctl("remove", "sloppy")
+    assert project.versions() == {"leaf": "6.0"}
+
+
+def test_a_name_that_was_registered_after_its_importer_is_not_added(project, index):
+    index.add("sloppy", "1.0", "2021-06-01", "import unsaid")
+    index.add("unsaid", "1.0", "2021-06-02")
+    assert "No module named 'unsaid'" in project.refusal("sloppy")
+    assert not any(each.startswith("files/unsaid") for each in index.requests)
+
+
+def test_a_private_importer_with_no_date_draws_in_no_stranger(world, project, index):
+    index.add("unsaid", "1.0", "2024-01-01")
+    wheel = make_wheel(world.root, "private", "1.0", module("private", "1.0", "import unsaid"))
+    assert "No module named 'unsaid'" in project.refusal(wheel)
+
+
+@pytest.mark.parametrize(
+    ("packages", "further"),
+    [
+        (["paper==1.0", "leaf==6.0"], ""),
+        (["paper==1.0", "leaf>=2"], ""),
+        (["paper==1.0"], 'constraints = ["leaf==6.0"]'),
+        (["paper==1.0"], 'overrides = ["leaf>=5"]'),
+    ],
+    ids=["pin", "range", "constraint", "override"],
+)
+def test_a_pin_never_moves_and_the_refusal_names_what_works(project, packages, further):
+    said = project.write(packages, further).envctl("create", status=1).stderr
+    assert "cannot import name 'old'" in said and "works with `leaf==1.1`" in said
+    assert not (project.folder / "envctl.lock").exists()
+
+
+def test_a_broken_pin_is_refused_with_a_newer_release_and_why_answers(project, index):
+    index.add("stale", "1.0", "2021-06-01", "from collections import Mapping", requires=["leaf<2"])
+    index.add("stale", "2.0", "2023-06-01")
+    assert "works with `stale==2.0`" in project.refusal("stale==1.0")
+    assert "stale 1.0 needs leaf<2" in project.envctl("why", "leaf").stdout
+
+
+def test_a_newest_release_that_is_broken_gives_way_to_the_one_before(project, index):
+    index.add("leaf", "6.1", "2024-01-01", "import leaf.forgotten")
+    assert "Held back to leaf 6.0" in project.create("leaf").stderr
+    index.add("leaf", "6.2", "2024-01-02")
+    assert project.planned("update", "leaf") == {"leaf": "6.2"}
+
+
+def test_a_repair_does_not_break_what_worked(project, index):
+    index.add("leaf", "7.0", "2024-01-01", "new = 1")
+    index.add("modern", "1.0", "2024-02-01", "from leaf import new", requires=["leaf"])
+    project.create("modern")
+    assert "`import paper` fails" in project.envctl("add", "paper", status=1).stderr
+    project.envctl("add", "paper", "--allow-broken")
+    assert project.versions()["leaf"] == "7.0"
+
+
+def test_a_package_of_the_base_is_shadowed_by_a_release_that_works(project, index):
+    index.add("iniconfig", "1.0", "2020-01-01", "old = 1")
+    index.add("user", "1.0", "2021-06-01", "from iniconfig import old", requires=["iniconfig"])
+    project.create("user")
+    assert project.versions() == {"user": "1.0", "iniconfig": "1.0"}
