@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
+import html
 import io
 import json
+import re
 import subprocess
 import tarfile
 import zipfile
@@ -76,4 +79,28 @@ def write_index(index: Path, packages: list[Package]) -> None:
         (index / package.name / "index.html").write_text(
             f'<!DOCTYPE html><a href="/pypi/{package.file}#sha256={package.sha256}">'
             f"{package.file}</a>\n"
+        )
+
+
+def read_metadata(wheel: Path) -> bytes:
+    with zipfile.ZipFile(wheel) as archive:
+        names = (re.fullmatch(r"[^/]+\.dist-info/METADATA", name) for name in archive.namelist())
+        return archive.read(next(filter(None, names))[0])
+
+
+def write_index_with_metadata(index: Path, wheels: list[Path]) -> None:
+    """As PyPI has it (PEP 658), so that a resolver need open no wheel. They are in `../files`."""
+    for wheel in wheels:
+        metadata = read_metadata(wheel)
+        wheel.with_suffix(".whl.metadata").write_bytes(metadata)
+        attributes = f'data-core-metadata="sha256={hashlib.sha256(metadata).hexdigest()}"'
+        if pythons := re.search(rb"^Requires-Python: *(\S.*)", metadata, re.MULTILINE):
+            attributes += f' data-requires-python="{html.escape(pythons[1].decode().strip())}"'
+        address = (
+            f"../../files/{wheel.name}#sha256={hashlib.sha256(wheel.read_bytes()).hexdigest()}"
+        )
+        folder = index / re.sub(r"[_.]+", "-", wheel.name.split("-")[0]).lower()
+        folder.mkdir(parents=True)
+        (folder / "index.html").write_text(
+            f'<!DOCTYPE html><a href="{address}" {attributes}>{wheel.name}</a>\n'
         )

@@ -15,12 +15,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from catalogue import Package, write_channel, write_index
+from catalogue import Package, write_channel, write_index, write_index_with_metadata
 from server import Server
 from shell import Command, Failure, remove
 
 PEERS = ["pixi", "uv", "micromamba", "pip", "conda-pack", "zstd"]
 HELPERS = ["python=3.11", "zstandard", "hyperfine", "strace"]
+# With what they need, about 100 packages.
+COMMON_PACKAGES = [
+    *("datasets", "fastapi", "h5py", "matplotlib", "openai", "optuna", "pandas", "pytest"),
+    *("scikit-image", "scikit-learn", "seaborn", "tensorboard", "transformers", "wandb"),
+]
 
 
 @dataclass(frozen=True)
@@ -101,7 +106,7 @@ class Lab:
         return path
 
     def lock(self, name: str, project: str) -> Stack:
-        """Only this reaches the registries, through the user's own pip and conda client."""
+        """This reaches the registries, with the user's own settings for pip and conda."""
         folder = self.stacks / name
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "envctl.toml").write_text(f"format = 1\n{project}\n")
@@ -152,3 +157,23 @@ class Lab:
             raise Failure("the wheels' lock has conda packages too; install the host's g++")
         write_index(self.mirror / "simple", stack.packages)
         return stack
+
+    @cached_property
+    def common_index(self) -> str:
+        """The URL of an index with one release of each of COMMON_PACKAGES and what they need.
+
+        The first run fetches them, with the user's own settings for pip.
+        """
+        folder = self.mirror / "common"
+        listing = folder / "requirements.txt"
+        wanted = "".join(f"{name}\n" for name in COMMON_PACKAGES)
+        if not listing.exists() or listing.read_text() != wanted:
+            remove(folder)
+            files = folder / "files"
+            pip: list[str | Path] = [self.program("python"), "-m", "pip", "download"]
+            Command(
+                [*pip, "--only-binary=:all:", "--dest", files, *COMMON_PACKAGES], self.runs
+            ).run()
+            write_index_with_metadata(folder / "simple", sorted(files.glob("*.whl")))
+            listing.write_text(wanted)
+        return f"{self.server.url}/common/simple"

@@ -35,6 +35,8 @@ class Row:
     # Runs in a row at each turn, for commands that take milliseconds.
     runs: int = 1
     counts_calls: bool = False
+    # A line under the table, from the contenders' median times.
+    conclude: Callable[[list[float]], str] | None = None
 
 
 @dataclass

@@ -46,4 +46,6 @@ def format_row(name: str, row: Row, results: list[Result]) -> str:
             "; ".join(filter(None, result.notes)),
         ]
         lines.append(f"| {' | '.join(cells)} |")
+    if row.conclude:
+        lines.append(f"\n{row.conclude([result.wall for result in results])}")
     return "\n".join(lines) + "\n"

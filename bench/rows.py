@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Callable
 
-from lab import Lab, Stack
+from lab import COMMON_PACKAGES, Lab, Stack
 from measure import Contender, Row
-from shell import Command, files_in, read_into_memory, remove
+from report import duration
+from shell import Command, Failure, files_in, read_into_memory, remove
 from tools import Tool, envctl, micromamba, pip, pixi, uv
 
 
@@ -175,6 +177,78 @@ def solve(lab: Lab) -> Row:
     return Row("solving a profile, with `create --dry-run`", contenders, rounds=3, runs=10)
 
 
+def resolve(lab: Lab, is_cold: bool) -> Row:
+    folder = lab.folder("resolve")
+    (folder / "requirements.txt").write_text("\n".join(COMMON_PACKAGES))
+    store, cache = folder / "store", folder / "uv-cache"
+    ours = lab.command(
+        folder,
+        *(lab.envctl, "create", "--dry-run", "--python=3.11", "-r", "requirements.txt"),
+        ENVCTL_CACHE=store,
+        PIP_INDEX_URL=lab.common_index,
+    )
+    theirs = lab.command(
+        folder,
+        *("uv", "pip", "compile", "--python", lab.python, "requirements.txt"),
+        UV_CACHE_DIR=cache,
+        UV_DEFAULT_INDEX=lab.common_index,
+    )
+    # These runs also fill the caches.
+    plan = json.loads(ours.saying(*ours.words, "--json").run())["packages"]
+    wheels = sum(package["source"] == "pypi" for package in plan)
+    pins = theirs.run().count("==")
+    contenders = [
+        Contender(
+            "envctl", ours, describe=lambda: f"{wheels} wheels, {len(plan) - wheels} conda packages"
+        ),
+        Contender("uv", theirs, describe=lambda: f"{pins} wheels"),
+    ]
+    if not is_cold:
+        return Row("resolving a list, with the caches full", contenders, rounds=5, runs=10)
+    contenders = [replace(each, before=lambda: remove(store, cache)) for each in contenders]
+    return Row("resolving a list, with empty caches", contenders, rounds=15)
+
+
+def trial(lab: Lab) -> Row:
+    packages = {
+        "fastapi": "fastapi",
+        "h5py": "h5py",
+        "matplotlib": "matplotlib.pyplot",
+        "pandas": "pandas",
+        "scikit-learn": "sklearn",
+        "seaborn": "seaborn",
+    }
+    folder = lab.folder("trial")
+    prefix, store = folder / ".envctl", folder / "store"
+    create = lab.command(
+        folder, lab.envctl, "create", ENVCTL_CACHE=store, PIP_INDEX_URL=lab.common_index
+    )
+    create.saying(*create.words, "--base", lab.python, *packages).run()
+    (caches,) = store.glob("*/caches")
+    verdicts = caches / "trial"
+
+    def require_verdict() -> None:
+        if not files_in(verdicts):
+            raise Failure("the trial did not run, or an import failed in it")
+
+    def conclude(walls: list[float]) -> str:
+        with_trial, _, without, importing = walls
+        cost = with_trial - without
+        return f"The trial adds {duration(cost)}: {cost / importing:.2f} of the imports' own time."
+
+    untried = create.saying(*create.words, "--no-trial")
+    statement = f"import {', '.join(packages.values())}"
+    importing = create.saying(prefix / "bin/python", "-B", "-c", statement)
+    contenders = [
+        Contender("with the trial", create, lambda: remove(prefix, verdicts), require_verdict),
+        Contender("with its verdict in the store", create, lambda: remove(prefix)),
+        Contender("`--no-trial`", untried, lambda: remove(prefix)),
+        # The trial has a new home directory each time, where matplotlib lists the fonts again.
+        Contender(f"`{statement}`", importing, lambda: remove(lab.runs / "home/.cache")),
+    ]
+    return Row("the trial, in a warm create over a base", contenders, rounds=7, conclude=conclude)
+
+
 def packers(lab: Lab) -> dict[str, tuple[Command, Path]]:
     """Each one's command, and the file that it writes."""
     ours = envctl(lab, lab.conda, bytecode=True).installed()
@@ -240,6 +314,11 @@ GROUPS: list[dict[str, Callable[[Lab], Row]]] = [
         "warm-wheels": warm_wheels,
         "idle-wheels": idle_wheels,
         "check-wheels": lambda lab: check(lab, envctl(lab, lab.wheels), "CUDA wheels"),
+    },
+    {
+        "resolve-cold": lambda lab: resolve(lab, is_cold=True),
+        "resolve-warm": lambda lab: resolve(lab, is_cold=False),
+        "trial": trial,
     },
 ]
 ROWS = [name for group in GROUPS for name in group]
