@@ -122,7 +122,8 @@ class IndexProject(Project):
         return self
 
     def create(self, *arguments, **options):
-        return self.envctl("create", "--base", sys.executable, *arguments, **options)
+        command = ["create", "--base", sys.executable, "--no-bytecode"]
+        return self.envctl(*command, *arguments, **options)
 
     def text(self, name):
         return (self.folder / name).read_text()

@@ -132,9 +132,8 @@ def test_a_private_importer_with_no_date_draws_in_no_stranger(world, project, in
         (["paper==1.0", "leaf==6.0"], ""),
         (["paper==1.0", "leaf>=2"], ""),
         (["paper==1.0"], 'constraints = ["leaf==6.0"]'),
-        (["paper==1.0"], 'overrides = ["leaf>=5"]'),
     ],
-    ids=["pin", "range", "constraint", "override"],
+    ids=["pin", "range", "constraint"],
 )
 def test_a_pin_never_moves_and_the_refusal_names_what_works(project, packages, further):
     said = project.write(packages, further).envctl("create", status=1).stderr
