@@ -38,6 +38,11 @@ Error client_failure(std::string_view client, const Batch& batch, const Outcome&
       batch.size() > 1 ? " and " + counted(batch.size() - 1, "other file") : "";
   Error error("{} did not fetch `{}`{}{}", client, batch[0]->file, others,
               quote_tail(redact(said)));
+  if (contains(said, "DO NOT MATCH THE HASHES")) {
+    return std::move(error).hint(
+        "the index now has another file of that name; if you trust it, run `envctl update {}`",
+        batch[0]->name);
+  }
   if (contains(said, "No space left") || contains(said, "quota exceeded")) {
     return std::move(error).hint(
         "{}", os_error("", "", contains(said, "No space left") ? ENOSPC : EDQUOT).next_step());

@@ -11,6 +11,17 @@
 namespace envctl::fetch {
 namespace {
 
+// As for pip, a value may be encoded already, or be `USER:PASSWORD`.
+std::string percent_encode(std::string_view text) {
+  std::string encoded;
+  for (const char c : text) {
+    const bool is_plain = std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+                          contains("-._~%:", std::string_view(&c, 1));
+    encoded += is_plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  }
+  return encoded;
+}
+
 // "3 files" and, after `between`, their names, one a line.
 std::string list_files(std::span<const Record> records, std::string_view between,
                        std::optional<Source> source = {}) {
@@ -108,13 +119,17 @@ Indexes usable_indexes(Indexes indexes, const Path& project) {
       const std::string name(split_once(std::string_view(url).substr(at + 2), "}").first);
       const auto value = variable(name.c_str());
       if (!value) {
-        throw Error("the index `{}` needs the environment variable `{}`, which is not set", index.name, name.substr(0, 80))
+        throw Error("the index `{}` needs the environment variable `{}`, which is not set",
+                    index.name, name.substr(0, 80))
             .hint("export it, or put the credentials in `~/.netrc` and take it out of the URL");
       }
-      url.replace(at, name.size() + 3, *value);
-      at += value->size();
+      const bool is_credential = url.find("://") < at && url.find('@', at) < url.find('/', at);
+      const std::string text = is_credential ? percent_encode(*value) : *value;
+      url.replace(at, name.size() + 3, text);
+      at += text.size();
     }
-    if (!contains(url, "://")) url = absolute_path(fs::absolute(expand_home(url), project)).native();
+    if (!contains(url, "://"))
+      url = absolute_path(fs::absolute(expand_home(url), project)).native();
   }
   return indexes;
 }

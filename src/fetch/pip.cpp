@@ -5,10 +5,10 @@
 #include "base/files.hpp"
 #include "fetch/client_calls.hpp"
 #include "fetch/clients.hpp"
-#include "fetch/sdist_hook.hpp"
-#include "model/wheel.hpp"
 #include "fetch/newer_pip.hpp"
 #include "fetch/pip_settings.hpp"
+#include "fetch/sdist_hook.hpp"
+#include "model/wheel.hpp"
 
 namespace envctl::fetch {
 namespace {
@@ -44,7 +44,8 @@ struct WheelCall {
   uint64_t bytes = 0;
 
   bool try_add(const Record& record, const Indexes& indexes) {
-    if (!batch.empty() && index_of(indexes, record.name) != index_of(indexes, batch[0]->name)) return false;
+    if (!batch.empty() && index_of(indexes, record.name) != index_of(indexes, batch[0]->name))
+      return false;
     const WheelName wheel = WheelName::parse(record.file);
     const PythonRange common = pythons & PythonRange::of(wheel);
     const bool full = bytes + record.size > kBatchBytes || batch.size() == kBatchFiles;
@@ -99,7 +100,8 @@ Outcome pip_download(Command pip, const Batch& batch, const Path& folder, const 
 }
 
 Outcome download_with(Command pip, const Batch& batch, const Path& folder) {
-  if (batch[0]->is_wheel()) return pip_download(std::move(pip), batch, folder, wheel_arguments(batch));
+  if (batch[0]->is_wheel())
+    return pip_download(std::move(pip), batch, folder, wheel_arguments(batch));
   const std::string option = leave_sdists_unrun(pip, folder / "hook");
   return pip_download(std::move(pip), batch, folder, {"--no-binary=" + batch[0]->name, option});
 }
@@ -107,12 +109,20 @@ Outcome download_with(Command pip, const Batch& batch, const Path& folder) {
 // In variables, since other users can read a command line, and a URL may hold a password.
 Command pip_for(const Record& record, const Indexes& indexes) {
   Command pip = require_pip();
-  if (indexes.empty()) return pip;
   Variables& variables = *pip.variables;
   const auto as_url = [](const Index& index) {
     return contains(index.url, "://") ? index.url : "file://" + replace_all(index.url, " ", "%20");
   };
   const PipSettings site = PipSettings::of_site();
+  // `pip download` would not read them from the `[install]` section of pip.conf.
+  for (const auto& [key, name] : {std::pair{"index-url", "PIP_INDEX_URL"},
+                                  {"extra-index-url", "PIP_EXTRA_INDEX_URL"},
+                                  {"find-links", "PIP_FIND_LINKS"},
+                                  {"no-index", "PIP_NO_INDEX"},
+                                  {"trusted-host", "PIP_TRUSTED_HOST"}}) {
+    if (!site.text(key).empty()) variables.try_emplace(name, site.text(key));
+  }
+  if (indexes.empty()) return pip;
   const Index* tied = index_of(indexes, record.name);
   const bool uses_site = tied == nullptr && !site.is_on("no-index");
   Strings searched = uses_site ? site.words("extra-index-url") : Strings();
@@ -147,8 +157,8 @@ std::vector<Batch> pip_batches(const Batch& records, const Indexes& indexes) {
   for (const Record* record : records) {
     if (!record->is_wheel()) {
       sdists.push_back({record});
-    } else if (std::ranges::none_of(calls,
-                                    [&](WheelCall& call) { return call.try_add(*record, indexes); })) {
+    } else if (std::ranges::none_of(
+                   calls, [&](WheelCall& call) { return call.try_add(*record, indexes); })) {
       calls.emplace_back().try_add(*record, indexes);
     }
   }
@@ -159,11 +169,13 @@ std::vector<Batch> pip_batches(const Batch& records, const Indexes& indexes) {
   return batches;
 }
 
-std::vector<Fetched> fetch_with_pip(const Batch& batch, const Path& folder, const Indexes& indexes, const Path& tools) {
+std::vector<Fetched> fetch_with_pip(const Batch& batch, const Path& folder, const Indexes& indexes,
+                                    const Path& tools) {
   Command pip = pip_for(*batch[0], indexes);
   // An old pip would run an sdist's code rather than fail, so there its age is asked first.
   const bool is_wheel = batch[0]->is_wheel();
-  Outcome outcome = download_with(is_wheel ? pip : newer_pip(pip, tools).value_or(pip), batch, folder);
+  Outcome outcome =
+      download_with(is_wheel ? pip : newer_pip(pip, tools).value_or(pip), batch, folder);
   if (const auto newer = !outcome.ok() && is_wheel ? newer_pip(pip, tools) : std::nullopt) {
     outcome = download_with(*newer, batch, folder);
   }

@@ -49,6 +49,8 @@ std::string explanation_of(const Outcome& outcome) {
   for (const auto& [from, to] :
        {std::pair{"error: No solution found when resolving dependencies", ""},
         {"error: ", ""},
+        {"we can conclude that ", ""},
+        {"are unsatisfiable", "cannot be met"},
         {"cause: ", ""},
         {"hint: ", "note: "},
         {"envctl-request==0 depends on", "you require"},
@@ -58,10 +60,24 @@ std::string explanation_of(const Outcome& outcome) {
   Strings lines;
   for (const std::string_view line : split_lines(text)) {
     // The options that its hints name are not ours.
-    if (trim(line).empty() || (contains(line, "note: ") && contains(line, "--"))) continue;
+    if (trim(line).empty() || (contains(line, "note: ") && contains(line, "--")) ||
+        line.starts_with("warning: "))
+      continue;
     lines.emplace_back(trim(line).substr(0, 600));
   }
   return quote_tail(fmt::to_string(fmt::join(lines, "\n")), 16);
+}
+
+std::string_view hint_for_conflict(const std::string& said) {
+  if (contains(said, "upload date") || contains(said, "no publish time"))
+    return "an index gives no dates, so `exclude-newer` rules out all its files; remove that, or "
+           "use ranges";
+  if (contains(said, "no version of") || contains(said, "no versions of") ||
+      contains(said, "not found in")) {
+    return "check the name and the version; `pip index versions NAME` lists the releases";
+  }
+  return "loosen or drop one of those requirements; where a package's own bound is wrong, use "
+         "`--override SPEC`";
 }
 
 // uv gives its reasons only as text.
@@ -73,17 +89,12 @@ Error failure_of(const Outcome& outcome, const UvJob& job) {
         !contains(said, fmt::format("Because there are no versions of {} and", wanted.name))) {
       continue;
     }
-    if (!job.exclude_newer.empty() && contains(said, "exclude-newer")) break;
+    if (!job.exclude_newer.empty()) break;
     const Index* index = index_of(job.indexes, wanted.name);
-    const bool is_denied = contains(said, "401") || contains(said, "403");
-    return Error("there is no package `{}` {}{}", wanted.name,
+    return Error("there is no package `{}` {}", wanted.name,
                  index != nullptr ? fmt::format("on the index `{}`", index->name)
-                                  : "in the manifest or on the index",
-                 is_denied ? ", or an index refused access" : "")
-        .hint("{}",
-              is_denied
-                  ? "give the credentials in `~/.netrc`, or as `${VARIABLE}` in the index's URL"
-                  : "check its spelling")
+                                  : "in the manifest or on the index")
+        .hint("check its spelling")
         .with_kind(Error::Kind::not_found)
         .about(wanted.name);
   }
@@ -91,9 +102,7 @@ Error failure_of(const Outcome& outcome, const UvJob& job) {
       contains(said, "and build")) {
     return Error("no set of packages meets the request on Python {}:{}", job.python.leading(2),
                  explanation_of(outcome))
-        .hint(
-            "loosen or drop one of those requirements; where a package's own bound is wrong, use "
-            "`--override SPEC`")
+        .hint("{}", hint_for_conflict(said))
         .with_kind(Error::Kind::conflict)
         .about(contains(said, "Python") || contains(said, "no usable wheels") ? "python" : "");
   }
@@ -155,13 +164,61 @@ std::vector<IndexRelease> read_pylock(const Path& directory) {
 
 }  // namespace
 
+// uv passes over an index that refuses it, and says so only in its log. It would then take a
+// stranger's package from the next.
+void Uv::require_access(const Index& index, const std::string& package, const UvJob& job) {
+  if (index.kind == Index::Kind::find_links || !Url::is_http(index.url)) return;
+  UvJob probe{.python = job.python,
+              .glibc = job.glibc,
+              .requirements = {{.name = package}},
+              .wheels_only = {":all:"},
+              .indexes = {index},
+              .with_dependencies = false};
+  probe.indexes.front().packages = {package};
+  if (!contains(run_job(probe, {"--index-strategy=first-index", "--verbose"}).err, "failure: 401"))
+    return;
+  throw Error("the index `{}` refuses access", index.name)
+      .hint("give the credentials in `~/.netrc`, or as `${{VARIABLE}}` in the index's URL");
+}
+
 std::vector<IndexRelease> Uv::resolve(const UvJob& job) {
   if (job.requirements.empty()) return {};
+  for (const Index& index : job.indexes) {
+    if (!contains(index.url, "://") && !fs::exists(index.url)) {
+      throw Error("the index `{}` is `{}`, which does not exist", index.name, index.url)
+          .hint("correct it under `[indexes]` in envctl.toml");
+    }
+    if (index.packages.empty()) require_access(index, job.requirements.front().name, job);
+  }
+  const Outcome outcome = run_job(job);
+  if (outcome.ok()) return with_fewer_sdists(job, read_pylock(scratch_));
+  Error error = failure_of(outcome, job);
+  if (const Index* tied = index_of(job.indexes, error.subject()))
+    require_access(*tied, error.subject(), job);
+  throw std::move(error);
+}
+
+// pip's `prefer-binary`, which uv lacks: an older wheel goes before a newer sdist.
+std::vector<IndexRelease> Uv::with_fewer_sdists(UvJob job, std::vector<IndexRelease> answer) {
+  if (!job.with_dependencies || !PipSettings::of_site().is_on("prefer-binary")) return answer;
+  for (const IndexRelease& release : std::vector(answer)) {
+    if (release.files.front().name.ends_with(".whl")) continue;
+    job.wheels_only.push_back(release.name);
+    if (run_job(job).ok()) {
+      answer = read_pylock(scratch_);
+    } else {
+      job.wheels_only.pop_back();
+    }
+  }
+  return answer;
+}
+
+Outcome Uv::run_job(const UvJob& job, const Strings& options) {
   const PipSettings pip = PipSettings::of_site();
   used_cache_ = cache_ / indexes_key(job, pip);
   write_uv_files(job, pip, scratch_);
-  Command command{.argv = {uv_program().native(), "pip", "compile", "pyproject.toml", "--quiet",
-                           "--color=never", "--config-file=uv.toml",
+  Command command{.argv = {uv_program().native(), "pip", "compile", "pyproject.toml",
+                           "--no-progress", "--color=never", "--config-file=uv.toml",
                            "--constraints=constraints.txt", "--overrides=overrides.txt",
                            "--excludes=excludes.txt", "--output-file=pylock.toml", "--no-header",
                            "--no-python-downloads", "--python=" + python_for(job, cache_).native()},
@@ -173,9 +230,8 @@ std::vector<IndexRelease> Uv::resolve(const UvJob& job) {
   // It leaves out the wheels for Pythons older than the one that it is told.
   if (job.lists_all_files)
     command.argv.insert(command.argv.end(), {"--universal", "--python-version=3.7"});
-  const Outcome outcome = run(command);
-  if (!outcome.ok()) throw failure_of(outcome, job);
-  return read_pylock(scratch_);
+  command.argv.insert(command.argv.end(), options.begin(), options.end());
+  return run(command);
 }
 
 }  // namespace fetch

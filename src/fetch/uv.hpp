@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/path.hpp"
+#include "base/process.hpp"
 #include "model/index.hpp"
 #include "model/record.hpp"
 #include "model/wheel.hpp"
@@ -72,6 +73,10 @@ class Uv {
   std::optional<WheelMetadata> metadata_of(const IndexRelease& release) const;
 
  private:
+  Outcome run_job(const UvJob& job, const Strings& options = {});
+  void require_access(const Index& index, const std::string& package, const UvJob& job);
+  std::vector<IndexRelease> with_fewer_sdists(UvJob job, std::vector<IndexRelease> answer);
+
   Path cache_;
   Path scratch_;
   /// The part of `cache_` for the last job's indexes.

@@ -23,15 +23,31 @@ std::string as_place(const std::string& url) {
   return contains(url, "://") ? url : absolute_path(expand_home(url)).native();
 }
 
-// uv takes the metadata from its settings, and so never opens these files.
-std::string page_of(const UvJob& job, bool is_first) {
-  std::string page;
-  for (const GivenRelease& each : job.given) {
-    if (each.is_first != is_first) continue;
-    page += fmt::format("<a href=\"{}-{}-py3-none-any.whl#sha256={:064}\"></a>\n",
-                        replace_all(each.name, "-", "_"), each.version.str(), 0);
-  }
-  return page;
+// uv takes the metadata from its settings, and so never opens the file.
+std::string link_to(const GivenRelease& release) {
+  return fmt::format("<a href=\"{}-{}-py3-none-any.whl#sha256={:064}\"></a>\n",
+                     replace_all(release.name, "-", "_"), release.version.str(), 0);
+}
+
+// The index `first`, and the page `last.html`.
+void write_given_releases(const UvJob& job, const Path& directory) {
+  StringMap pages{{"last.html", ""}};
+  for (const GivenRelease& each : job.given)
+    pages[each.is_first ? "first/" + each.name + "/index.html" : "last.html"] += link_to(each);
+  remove_tree(directory / "first");
+  make_folders(directory / "first");
+  for (const auto& [name, page] : pages) write_file(directory / name, page);
+}
+
+Strings site_links(const PipSettings& pip) {
+  Strings links = pip.words("find-links");
+  std::ranges::transform(links, links.begin(), as_place);
+  // pip passes over a directory that is not there, and uv would stop.
+  std::erase_if(links, [](const std::string& each) {
+    const std::string path = each.starts_with("file://") ? each.substr(7) : each;
+    return !contains(path, "://") && !fs::exists(path);
+  });
+  return links;
 }
 
 void write_index(TomlWriter& out, std::string_view table, const std::string& url, bool is_flat) {
@@ -40,8 +56,7 @@ void write_index(TomlWriter& out, std::string_view table, const std::string& url
 
 void write_indexes(TomlWriter& out, const UvJob& job, const PipSettings& pip,
                    const Path& directory) {
-  write_file(directory / "first.html", page_of(job, true));
-  write_index(out, "index", (directory / "first.html").native(), true);
+  write_index(out, "index", (directory / "first").native(), false);
   out.assign("exclude-newer", "false");
   const auto is_main = [](const Index& each) {
     return each.packages.empty() && each.kind == Index::Kind::main;
@@ -50,6 +65,13 @@ void write_indexes(TomlWriter& out, const UvJob& job, const PipSettings& pip,
     if (each.packages.empty() && !is_main(each))
       write_index(out, "index", each.url, each.kind == Index::Kind::find_links);
   }
+  // Beside a flat index, uv no longer looks in `find-links` for a package that no index has.
+  const auto is_flat = [](const Index& each) {
+    return each.packages.empty() && each.kind == Index::Kind::find_links;
+  };
+  for (const std::string& url :
+       std::ranges::any_of(job.indexes, is_flat) ? site_links(pip) : Strings())
+    write_index(out, "index", url, true);
   const bool has_site_index = !pip.is_on("no-index");
   for (const std::string& url : has_site_index ? pip.words("extra-index-url") : Strings())
     write_index(out, "index", as_place(url), false);
@@ -82,16 +104,9 @@ Strings listed_names(const PipSettings& pip, const std::string& key) {
 }
 
 std::string settings_of(const UvJob& job, const PipSettings& pip, const Path& directory) {
-  Strings links = pip.words("find-links");
-  std::ranges::transform(links, links.begin(), as_place);
-  // pip passes over a directory that is not there, and uv would stop.
-  std::erase_if(links, [](const std::string& each) {
-    const std::string path = each.starts_with("file://") ? each.substr(7) : each;
-    return !contains(path, "://") && !fs::exists(path);
-  });
+  Strings links = site_links(pip);
   // These have no dates, so with a last day the index must have them.
   if (job.exclude_newer.empty()) links.push_back((directory / "last.html").native());
-  write_file(directory / "last.html", page_of(job, false));
   Strings wheels_only = listed_names(pip, "only-binary");
   wheels_only.insert(wheels_only.end(), job.wheels_only.begin(), job.wheels_only.end());
   const std::string keyring = pip.text("keyring-provider");
@@ -130,7 +145,7 @@ std::string project_of(const UvJob& job) {
   for (const Index& index : job.indexes) {
     for (const std::string& name : index.packages) {
       if (contains(job.requirements, name, &Requirement::name))
-        out.assign(toml_string(name), toml_inline_table({{"index", index.name}}));
+        out.assign(name, toml_inline_table({{"index", index.name}}));
     }
   }
   for (const Index& index : job.indexes) {
@@ -164,6 +179,7 @@ void write_uv_files(const UvJob& job, const PipSettings& pip, const Path& direct
   const auto write_lines = [&](const char* name, const Strings& lines) {
     write_file(directory / name, fmt::format("{}\n", fmt::join(lines, "\n")));
   };
+  write_given_releases(job, directory);
   write_file(directory / "uv.toml", settings_of(job, pip, directory), 0600);
   write_file(directory / "pyproject.toml", project_of(job), 0600);
   write_file(directory / "pylock.toml", preferences_of(job), 0600);

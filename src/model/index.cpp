@@ -18,7 +18,8 @@ std::optional<Index::Kind> index_kind_named(std::string_view name) {
 Index read_index(const Toml& value) {
   Index index{.name = normalize_name(value.key())};
   if (index.name.empty() || index.name.find_first_of(" \t\r\n") != std::string::npos) {
-    throw value.error("the name of an index must be one word").hint("call it `pytorch`, for example");
+    throw value.error("the name of an index must be one word")
+        .hint("call it `pytorch`, for example");
   }
   if (value.is_table()) {
     value.allow_only({"url", "kind", "packages"});
@@ -86,8 +87,13 @@ Indexes read_indexes(const Toml& project) {
     for (const std::string& package : index.packages) {
       const Index* other = index_of(indexes, package);
       if (other == nullptr) continue;
-      throw value.error(fmt::format("`{}` is tied to both `{}` and `{}`", package, other->name, index.name))
+      throw value
+          .error(
+              fmt::format("`{}` is tied to both `{}` and `{}`", package, other->name, index.name))
           .hint("keep it in the `packages` of one index");
+    }
+    if (index.kind == Index::Kind::main && contains(indexes, Index::Kind::main, &Index::kind)) {
+      throw value.error("only one index can be `main`").hint("make the others `extra`");
     }
     indexes.push_back(std::move(index));
   }

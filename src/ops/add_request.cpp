@@ -263,8 +263,9 @@ bool AddRequest::relax_indexes(const Error& error) {
   return std::erase_if(indexes_, [&](const Index& index) {
            if (has_public_index && !is_flavour(index.name) && index.kind != Index::Kind::find_links)
              return false;
-           workspace_.reporter().warn(fmt::format("an index cannot be reached, so `{}` is left out",
-                                                  without_credentials(index.url)));
+           workspace_.reporter().warn(
+               fmt::format("an index cannot be reached or lacks a package, so `{}` is left out",
+                           without_credentials(index.url)));
            return true;
          }) > 0;
 }

@@ -61,7 +61,8 @@ Indexes add_indexes(TomlEditor& editor, const Project& project, Indexes listed,
     }
     const auto is_replaced = [&](const Index& old) {
       const auto is_shared = [&](const std::string& name) { return contains(old.packages, name); };
-      return without_credentials(old.url) == without_credentials(index.url) ||
+      const bool are_both_main = old.kind == Index::Kind::main && index.kind == Index::Kind::main;
+      return are_both_main || without_credentials(old.url) == without_credentials(index.url) ||
              std::ranges::any_of(index.packages, is_shared);
     };
     const auto old = std::ranges::find_if(all, is_replaced);

@@ -16,7 +16,7 @@ using resolve::Fault;
 // Each is an install and a trial. A repair that cannot be solved does not count.
 constexpr int kMostRounds = 12;
 constexpr int kMostRoundsForMinorFault = 2;
-constexpr int kMostSuggestions = 3;
+constexpr int kMostSuggestions = 4;
 
 Path failed_lock_file(const Workspace& workspace) {
   return workspace.store().cache_path("failed") / sha256(workspace.folder().native());
@@ -73,6 +73,18 @@ class RepairLoop {
     std::optional<Error> build_failure;
   };
 
+  // What the user has accepted already must not bar every later change.
+  bool is_as_in_live(const std::string& package, const Lock& lock) const {
+    const auto live = env::Prefix(workspace_.prefix()).current();
+    if (!live || lock.provider_of(package) == nullptr || !is_file(live->lock_file())) return false;
+    const Lock old = read_lock(live->lock_file());
+    return std::ranges::all_of(lock.closure_of({package}), [&](const Record* record) {
+      const Record* before = old.provider_of(record->key());
+      return before != nullptr && same_identity(*before, *record) &&
+             before->sha256 == record->sha256;
+    });
+  }
+
   // An old sdist often fails with a new Python or a new setuptools, which can be stepped back too.
   // A CUDA build is too long to be tried again and again.
   Attempt install(const Lock& lock, const std::string& text) {
@@ -80,6 +92,8 @@ class RepairLoop {
     drafted_ = text;
     try {
       draft_ = make_draft(workspace_, lock, {job_.project_text, text});
+      for (Fault& fault : draft_->verdict.faults)
+        fault.is_minor |= is_as_in_live(fault.package, lock);
       return {lock, draft_->verdict};
     } catch (Error& error) {
       const Record* record = error.code() == 0 ? lock.provider_of(error.subject()) : nullptr;
@@ -108,8 +122,8 @@ class RepairLoop {
     }
   }
 
-  std::vector<Repairs> proposals_for(const Fault& fault, const Lock& lock,
-                                     bool may_move_pins) const {
+  std::vector<Repairs> proposals_for(const Fault& fault, Lock lock, bool may_move_pins) const {
+    if (may_move_pins) lock.request = {};
     const Manifest manifest = project_manifest(workspace_, job_.project);
     const solve::Goal goal{
         .target = lock.target, .extra = lock.packages, .portable = job_.project.portable};
@@ -173,13 +187,21 @@ class RepairLoop {
   // gigabytes, so it is named without being tried.
   std::string suggestion(const Fault& fault, const Lock& lock) {
     std::vector<Requirement> changes;
+    const Manifest manifest = project_manifest(workspace_, job_.project);
+    Strings pinned = resolve::fixed_packages(job_.project, lock, job_.previous, manifest);
+    for (const auto* list :
+         {&job_.project.packages, &job_.project.constraints, &job_.project.overrides}) {
+      for (const Requirement& each : *list) {
+        if (!each.versions.empty()) pinned.push_back(each.name);
+      }
+    }
     for (const Repairs& proposal : proposals_for(fault, lock, true)) {
-      const bool is_about_pin =
-          proposal.size() == 1 && proposal[0].kind == Repair::Kind::hold_back &&
-          contains(resolve::fixed_packages(job_.project, lock, job_.previous, Manifest::load()),
-                   proposal[0].requirement.name);
-      if (is_about_pin && !contains(changes, proposal[0].requirement.name, &Requirement::name))
-        changes.push_back(proposal[0].requirement);
+      const Repair& first = proposal.front();
+      const bool is_about_pin = proposal.size() == 1 && first.kind == Repair::Kind::hold_back &&
+                                contains(pinned, first.requirement.name);
+      if (is_about_pin &&
+          std::ranges::count(changes, first.requirement.name, &Requirement::name) < 2)
+        changes.push_back(first.requirement);
     }
     for (const Requirement& pin : job_.project.packages) {
       const bool is_involved = pin.name == fault.package || contains(fault.involved, pin.name);
@@ -199,8 +221,9 @@ class RepairLoop {
         continue;
       }
       Project other = job_.project;
-      std::erase_if(other.packages,
-                    [&](const Requirement& each) { return each.name == change.name; });
+      for (auto* list : {&other.packages, &other.constraints, &other.overrides}) {
+        std::erase_if(*list, [&](const Requirement& each) { return each.name == change.name; });
+      }
       other.packages.push_back(change);
       const auto result = ++tries > kMostSuggestions ? std::nullopt : attempt(other, lock.repairs);
       if (result && !result->verdict.is_broken())
@@ -228,8 +251,7 @@ class RepairLoop {
     if (hint.empty() && !fault.missing_module.empty())
       hint = fmt::format("add the package that has the module `{}`", fault.missing_module);
     if (hint.empty())
-      hint =
-          "no other release that was tried works; `envctl why NAME` says what brings a package in";
+      hint = "envctl found no release that works; `envctl why NAME` says what needs a package";
     return Error("the new environment would not work, so nothing was changed:\n  {}",
                  fmt::join(lines, "\n  "))
         .hint("{}. `--allow-broken` installs it anyway", hint);
@@ -246,8 +268,8 @@ class RepairLoop {
       const std::string label = record != nullptr ? record->label() : repair.requirement.str();
       reporter.note(
           repair.kind == Repair::Kind::add
-              ? fmt::format("Added {}: {}", label, repair.reason)
-              : fmt::format("Held back to {}: {}", label, split_lines(repair.reason).front()));
+              ? fmt::format("Added {}, because {}", label, repair.reason)
+              : fmt::format("Held back {}, because {}", label, split_lines(repair.reason).front()));
     }
     for (const Fault& fault : best.verdict.faults)
       reporter.warn(fault.fix.empty() ? fault.text : fmt::format("{}; {}", fault.text, fault.fix));

@@ -84,7 +84,15 @@ resolve::Inference RecipeInferrer::read_source(Record& record, const Lock& lock)
     add_compiler(record, found, lock);
     // A folder that is used in place is not ours to edit.
     if (!record.editable && folder.empty()) record.recipe->patches = std::move(found.patches);
-    if (record.source == Source::pypi) return resolve::Inference::read;
+    if (record.source == Source::pypi) {
+      // With no requirements in PKG-INFO and no egg-info either, only `setup.py` knows them.
+      const auto is_egg_info = [](const build::FileTree::Item& each) {
+        return contains(each.path, ".egg-info/");
+      };
+      const bool is_unknown = !found.metadata && !found.compiles && record.depends.size() == 1 &&
+                              std::ranges::none_of(source.items, is_egg_info);
+      return is_unknown ? resolve::Inference::lacks_metadata : resolve::Inference::read;
+    }
     if (!found.metadata) return resolve::Inference::lacks_metadata;
     adopt_metadata(record, *found.metadata);
     return resolve::Inference::read;
@@ -112,9 +120,14 @@ bool RecipeInferrer::advance(Record& record, resolve::Inference& state, const Lo
     return true;
   }
   if (std::exchange(state, resolve::Inference::read) == resolve::Inference::read) return false;
-  with_context("cannot learn what " + record.name + " needs", [&] {
+  try {
     adopt_metadata(record, build::built_metadata(lock, *lock.provider_of(record.name), context_));
-  });
+  } catch (Error& error) {
+    // The build itself will fail likewise, and that can be repaired.
+    if (record.source == Source::pypi && error.code() == 0) return false;
+    error.add_context("cannot learn what " + record.name + " needs");
+    throw;
+  }
   return true;
 }
 

@@ -82,7 +82,10 @@ CondaQuery make_conda_query(std::vector<Requirement> wanted, const Lock& lock,
 
 const Record* conda_host_of(const Record& release, const std::vector<Record>& chosen,
                             const StackNames& names) {
-  const bool is_pure = release.file.ends_with("-any.whl") && !contains(names.family, release.name);
+  const bool is_native = release.is_wheel()
+                             ? !release.file.ends_with("-any.whl")
+                             : release.needs("cxx-compiler") || release.needs("cuda-compiler");
+  const bool is_pure = !is_native && !contains(names.family, release.name);
   if (!release.outside || release.source != Source::pypi || is_pure) return nullptr;
   for (const Record& other : chosen) {
     const auto is_its_host = [&](const Capability& each) {

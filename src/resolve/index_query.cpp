@@ -8,7 +8,9 @@ namespace {
 
 // A container's torch calls itself 2.1.0a0+abc, and is meant as 2.1.0.
 Version as_meant(const Record& record, const Version& version) {
-  return record.source == Source::base && version.is_prerelease() ? Version::parse(version.leading(3)) : version;
+  return record.source == Source::base && version.is_prerelease()
+             ? Version::parse(version.leading(3))
+             : version;
 }
 
 class QuestionBuilder {
@@ -31,7 +33,8 @@ class QuestionBuilder {
 
  private:
   bool is_for_index(const std::string& name) const {
-    return manifest_.is_on_indexes(name) && !solve::is_target_fact(name) && !contains(query_.excluded, name);
+    return manifest_.is_on_indexes(name) && !solve::is_target_fact(name) &&
+           !contains(query_.excluded, name);
   }
 
   // The user's packages go before torch, so that they decide it. A recipe goes before those, so
@@ -46,10 +49,12 @@ class QuestionBuilder {
   void add_requirements() {
     for (const auto* list : {&from_.outline.unresolved, &from_.needs}) {
       for (const Requirement& wanted : *list) {
-        if (!contains(query_.requirements, wanted.str(), &Requirement::str)) query_.requirements.push_back(wanted);
+        if (!contains(query_.requirements, wanted.str(), &Requirement::str))
+          query_.requirements.push_back(wanted);
       }
     }
-    std::ranges::stable_sort(query_.requirements, {}, [&](const Requirement& each) { return urgency_of(each); });
+    std::ranges::stable_sort(query_.requirements, {},
+                             [&](const Requirement& each) { return urgency_of(each); });
   }
 
   void exclude_what_others_supply() {
@@ -67,10 +72,12 @@ class QuestionBuilder {
     // A tie holds only for what is asked for by name, so the rest waits until it is.
     for (const Index& index : query_.indexes) {
       for (const std::string& name : index.packages) {
-        if (!contains(query_.requirements, name, &Requirement::name)) query_.excluded.push_back(name);
+        if (!contains(query_.requirements, name, &Requirement::name))
+          query_.excluded.push_back(name);
       }
     }
-    std::erase_if(query_.requirements, [&](const Requirement& each) { return !is_for_index(each.name); });
+    std::erase_if(query_.requirements,
+                  [&](const Requirement& each) { return !is_for_index(each.name); });
   }
 
   bool is_viable(const Record& record, const std::string& name) const {
@@ -97,14 +104,18 @@ class QuestionBuilder {
     if (record.source == Source::conda_forge && !goal_.use_conda) return;
     for (const auto& [name, stated] : record.distributions()) {
       const Version version = as_meant(record, stated);
-      if (!is_for_index(name) || index_of(query_.indexes, name) != nullptr || is_known(name, version)) continue;
+      if (!is_for_index(name) || index_of(query_.indexes, name) != nullptr ||
+          is_known(name, version))
+        continue;
       if (!is_viable(record, name)) {
         ruled_out_.push_back({name, version});
         continue;
       }
       // conda-forge's torch counts as PyPI's release of that number, and so has its date.
-      const bool is_from_pypi = record.source == Source::pypi ? !manifest_.is_from_site(record)
-                                                               : record.source == Source::conda_forge && manifest_.guards(name);
+      const bool is_from_pypi =
+          record.source == Source::pypi
+              ? !manifest_.is_from_site(record)
+              : record.source == Source::conda_forge && manifest_.guards(name);
       query_.known.push_back({name, version, requirements_of(record), is_from_pypi});
       question_.known.push_back(&record);
     }
@@ -113,7 +124,9 @@ class QuestionBuilder {
   // Where two have one name and version, the first counts.
   void add_known_releases() {
     for (const Record& record : goal_.extra) {
-      if (record.source != Source::conda_forge || from_.outline.lock.provider_of(record.key()) != nullptr) add_known(record);
+      if (record.source != Source::conda_forge ||
+          from_.outline.lock.provider_of(record.key()) != nullptr)
+        add_known(record);
     }
     for (const Record& record : from_.outline.lock.packages) {
       const Record* whole = record.source == Source::conda_forge ? manifest_.find(record) : nullptr;
@@ -142,7 +155,9 @@ class QuestionBuilder {
     }
     for (size_t i = 0; i < query_.known.size(); ++i) {
       const Record& record = *question_.known[i];
-      const auto names_it = [&](const Requirement& each) { return each.is_conda() && each.name == record.key(); };
+      const auto names_it = [&](const Requirement& each) {
+        return each.is_conda() && each.name == record.key();
+      };
       const bool is_fixed = (record.source == Source::base && manifest_.guards(record)) ||
                             std::ranges::any_of(goal_.packages, names_it) ||
                             std::ranges::any_of(goal_.needs, names_it, &Dependency::requirement);
@@ -151,6 +166,11 @@ class QuestionBuilder {
     for (Requirement each : goal_.overrides) {
       if (!is_for_index(each.name) || !marker_holds(each.marker, query_.python)) continue;
       each.marker.clear();
+      // uv would apply it to the user's own range as well.
+      for (const Requirement& own : goal_.packages) {
+        if (own.name == each.name && own.marker.empty())
+          each.versions = Specifier::parse(each.versions.str() + "," + own.versions.str());
+      }
       query_.overrides.push_back(std::move(each));
     }
   }
@@ -163,7 +183,9 @@ class QuestionBuilder {
       const auto first = std::ranges::find(query_.known, release.name, &KnownRelease::name);
       if (first->is_from_pypi != release.is_from_pypi) continue;
       Version& best = preferred.try_emplace(release.name, release.version).first->second;
-      if (question_.known[static_cast<size_t>(first - query_.known.begin())]->source != Source::base) best = std::max(best, release.version);
+      if (question_.known[static_cast<size_t>(first - query_.known.begin())]->source !=
+          Source::base)
+        best = std::max(best, release.version);
     }
     for (const std::string& name : from_.kept.stale) preferred.erase(name);
     for (const auto& [name, version] : from_.kept.versions) preferred[name] = version;
@@ -193,7 +215,8 @@ Question make_question(const QuestionInput& from) {
 
 Version usable_glibc(const solve::Goal& goal, const Manifest& manifest) {
   Version own;
-  for (const Record* record : manifest.offering(solve::kPrivateGlibc)) own = std::max(own, record->version);
+  for (const Record* record : manifest.offering(solve::kPrivateGlibc))
+    own = std::max(own, record->version);
   if (!goal.target.glibc) return own;
   const bool carries_own = goal.portable && goal.use_conda && !goal.has_base();
   return carries_own ? std::max(own, *goal.target.glibc) : *goal.target.glibc;

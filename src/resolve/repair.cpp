@@ -12,6 +12,11 @@ std::string series_of(const Version& version) {
   return version.leading(version.part(0) == 0 ? 2 : 1);
 }
 
+Version last_allowed(const Repair& repair) {
+  const std::string& range = repair.requirement.versions.str();
+  return Version::parse(range.substr(range.find_first_not_of("<=")));
+}
+
 bool is_exact(const Specifier& range) {
   return std::ranges::any_of(split(range.str(), ','), [](std::string_view each) {
     return each.starts_with("==") && !each.ends_with('*');
@@ -106,7 +111,7 @@ class Proposer {
   void offer_to_add(const std::string& spec, std::string_view what) {
     const std::string label = label_of(victim());
     offer({{Repair::Kind::add, Requirement::parse(spec), label,
-            fmt::format("{} needs `{}` and does not say so", label, what)}});
+            fmt::format("{} needs `{}` but does not list it as a dependency", label, what)}});
   }
 
   void supply_library() {
@@ -136,8 +141,12 @@ class Proposer {
     const Requirement guess{.name = normalize_name(module)};
     const bool is_allowed =
         !manifest_.guards(guess.name) || contains(manifest_.names.family, guess.name);
-    if (is_allowed && lock_.provider_of(guess.name) == nullptr &&
-        history_.newest(guess, day_of(victim())))
+    const std::string day = day_of(victim());
+    const auto version = is_allowed && lock_.provider_of(guess.name) == nullptr
+                             ? history_.newest(guess, day)
+                             : std::nullopt;
+    // Private code has no date. Then only a site's own wheel will do, which has none either.
+    if (version && (!day.empty() || history_.days_of({{guess.name, *version}}).empty()))
       offer_to_add(guess.name, module);
   }
 
@@ -194,9 +203,28 @@ class Proposer {
     for (const std::string& name : involved_) {
       for (const std::string& older : involved_) {
         if (older == name || older == solve::kPython) continue;
-        if (auto repair = step_back(name, older)) offer({*std::move(repair)});
+        const auto repair = step_back(name, older);
+        if (!repair) continue;
+        // The last release of that day's major series is newer, and most often does as well.
+        const Version then = last_allowed(*repair);
+        if (then.part(0) > 0 && then.part(0) < lock_.version_of(name)->part(0)) {
+          offer({hold_back(name, fmt::format("<{}", then.part(0) + 1), older)});
+        }
+        offer({*repair});
       }
     }
+  }
+
+  // A few are tried one by one, so that only the culprit is held back.
+  void offer_group(Repairs group) {
+    constexpr size_t kFew = 3;
+    for (const Repair& each : group.size() <= kFew ? group : Repairs()) offer({each});
+    for (Repair& each : group) {
+      if (group.size() > 1)
+        each.reason =
+            fmt::format("with the newest of {} dependencies, {}", group.size(), fault_.text);
+    }
+    offer(std::move(group));
   }
 
   void step_back_dependencies(const std::string& owner) {
@@ -207,11 +235,11 @@ class Proposer {
         const auto repair = manifest_.guards(name) ? std::nullopt : step_back(name, owner);
         if (!repair) continue;
         all.push_back(*repair);
-        const Version then = Version::parse(repair->requirement.versions.str().substr(2));
-        if (series_of(then) != series_of(*lock_.version_of(name))) breaking.push_back(*repair);
+        if (series_of(last_allowed(*repair)) != series_of(*lock_.version_of(name)))
+          breaking.push_back(*repair);
       }
-      offer(std::move(breaking));
-      offer(std::move(all));
+      offer_group(std::move(breaking));
+      offer_group(std::move(all));
     }
   }
 

@@ -32,6 +32,18 @@ void require_folders_for_editable(const Project& project) {
   }
 }
 
+void refuse_overridden_pins(const Project& project) {
+  for (const Requirement& range : project.overrides) {
+    const auto named = std::ranges::find(project.packages, range.name, &Requirement::name);
+    const bool is_pin = named != project.packages.end() && named->versions.str().starts_with("==");
+    const auto pin = is_pin ? Version::try_parse(named->versions.str().substr(2)) : std::nullopt;
+    if (!pin || range.versions.contains(*pin) || !range.marker.empty()) continue;
+    throw Error("you ask for `{}`, and the override is `{}`", named->str(), range.str())
+        .hint("an override changes only what other packages ask; change your own pin too")
+        .about(range.name);
+  }
+}
+
 solve::Goal goal_of(const Input& input, const Kept& kept, std::vector<Dependency> pins) {
   const Project& project = input.project;
   solve::Goal goal{
@@ -131,6 +143,7 @@ solve::Solution resolve_within(const Input& input, const Kept& kept, std::vector
 
 solve::Solution resolve(const Input& input, Providers& providers) {
   require_folders_for_editable(input.project);
+  refuse_overridden_pins(input.project);
   refuse_profiles_as_packages(input.project, input.manifest);
   const Kept kept = keep_from_previous(input, providers);
   const std::vector<Dependency> pins = held_pins(input);

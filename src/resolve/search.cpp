@@ -130,12 +130,16 @@ Search::Outcome Search::ask_and_explore(State state) {
   return ask_index(state) ? explore(std::move(state)) : std::nullopt;
 }
 
-Search::Outcome Search::explore(State state) {
+const Record* Search::host_of_unsought(const State& state) const {
   for (const Record& record : state.chosen) {
-    const Record* host = conda_host_of(record, state.chosen, manifest_.names);
-    if (host != nullptr && !state.sought.contains(record.name))
-      return try_conda_builds(state, *host);
+    const Record* host = conda_host_of(found_.latest(record), state.chosen, manifest_.names);
+    if (host != nullptr && !state.sought.contains(record.name)) return host;
   }
+  return nullptr;
+}
+
+Search::Outcome Search::explore(State state) {
+  if (const Record* host = host_of_unsought(state)) return try_conda_builds(state, *host);
   Outcome solution;
   try {
     solution = solve_whole(state);
@@ -144,6 +148,8 @@ Search::Outcome Search::explore(State state) {
     if (!failure_) failure_ = error;
     return std::nullopt;
   }
+  // Only now is it known which sdists have native code.
+  if (const Record* host = host_of_unsought(state)) return try_conda_builds(state, *host);
   solve::Goal goal = whole_goal(state);
   if (!solution) {
     const solve::Conflict conflict = solve::explain(solve::make_problem(manifest_, goal));
@@ -157,6 +163,10 @@ Search::Outcome Search::explore(State state) {
   const size_t known = state.needs.size();
   for (const Requirement& open : solution->unresolved) {
     Requirement wanted = as_on_index(open, solution->lock, manifest_.names);
+    // Once a tied package is named, the index applies the ranges of those that need it.
+    const bool is_waiting = contains(last_query_.excluded, wanted.name) &&
+                            index_of(last_query_.indexes, wanted.name) != nullptr;
+    if (is_waiting) wanted.versions = {};
     if (!contains(state.needs, wanted.str(), &Requirement::str))
       state.needs.push_back(std::move(wanted));
   }
@@ -205,7 +215,7 @@ Search::Outcome Search::try_conda_builds(const State& state, const Record& host)
   with.limits.push_back(limit_on(held, "==", "conda-forge's extensions are built for it"));
   with.conda_builds.push_back({{.name = host.key()}, "its extensions need it"});
   for (const Record& release : state.chosen) {
-    if (conda_host_of(release, state.chosen, manifest_.names) == nullptr) continue;
+    if (conda_host_of(found_.latest(release), state.chosen, manifest_.names) == nullptr) continue;
     if (!with.sought.insert(release.name).second) continue;
     const auto named = std::ranges::find(goal_.packages, release.name, &Requirement::name);
     const Requirement wanted =

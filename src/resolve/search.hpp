@@ -61,6 +61,7 @@ class Search {
   bool ask_index(State& state, bool for_target = true);
   void explain_first_failure();
 
+  const Record* host_of_unsought(const State& state) const;
   Outcome explore(State state);
   Outcome ask_and_explore(State state);
   Outcome try_branches(const State& state, const solve::Conflict& conflict);

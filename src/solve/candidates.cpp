@@ -39,9 +39,13 @@ bool Candidates::is_on_offer(const Record& record) const {
 }
 
 std::vector<const Record*> Candidates::satisfying(const Requirement& wanted) {
+  const bool is_ordinary = !wanted.is_conda() && !manifest_.guards(wanted.name) &&
+                           !goal_.is_cpu_only() && wanted.name != kGlibc && wanted.name != kDriver;
   const auto may_do = [&](const Strings& names, const Version& version) {
     const auto& only = goal_.only_release;
     if (only && contains(names, only->name) && version != only->version) return false;
+    // With PyPI's torch, conda-forge's NumPy is a second choice that the first try does without.
+    if (only && is_ordinary && names.front().starts_with(kCondaPrefix)) return false;
     return names.front() != wanted.name || wanted.versions.contains(version);
   };
   const std::vector<const Record*>& own = own_[wanted.name];

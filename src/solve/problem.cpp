@@ -180,8 +180,11 @@ class ProblemBuilder {
       return false;
     }
     if (manifest_.guards(name)) {
-      return on_demand &&
-             (manifest_.is_on_indexes(name) || manifest_.names.found_as.contains(name));
+      const auto found_as = manifest_.names.found_as.find(name);
+      if (found_as == manifest_.names.found_as.end())
+        return on_demand && manifest_.is_on_indexes(name);
+      return on_demand && (!found_as->second.starts_with(kCondaPrefix) ||
+                           (goal_.use_conda && !goal_.has_base()));
     }
     // With a reason and no candidate at all, the name may be a capability that is simply absent.
     const bool is_overridden = contains(goal_.overrides, name, &Requirement::name);
@@ -223,7 +226,9 @@ class ProblemBuilder {
     std::erase_if(providers,
                   [&](const Record* each) { return !wanted.url.empty() && !each->outside; });
     const auto is_ruled_out = [&](const Record* each) {
-      return candidates_.obstacle_to(*each) != nullptr;
+      return candidates_.obstacle_to(*each) != nullptr ||
+             (each->version_as(kPython) != nullptr && node.role == Role::package &&
+              !contains(candidates_.pythons(), each));
     };
     if (!std::ranges::all_of(providers, is_ruled_out)) {
       std::erase_if(providers, is_ruled_out);

@@ -53,15 +53,6 @@ std::optional<Solution> whole_solution(const Manifest& manifest, const Goal& goa
   return solution && solution->unresolved.empty() ? solution : std::nullopt;
 }
 
-std::optional<Solution> solve_for(const Manifest& manifest, const Goal& goal,
-                                  const std::string& python) {
-  Goal narrow = for_python(goal, python);
-  narrow.only_release = likeliest_release(manifest, goal, python);
-  auto solution = whole_solution(manifest, narrow);
-  if (solution || !std::exchange(narrow.only_release, std::nullopt)) return solution;
-  return whole_solution(manifest, narrow);
-}
-
 }  // namespace
 
 std::optional<Solution> solve_without_gaps(const Manifest& manifest, const Goal& goal,
@@ -71,11 +62,14 @@ std::optional<Solution> solve_without_gaps(const Manifest& manifest, const Goal&
   std::string best_python;
   for (const std::string& python : pythons) {
     if (best && !best->lock.version_of(leader)) break;
-    if (best) {
-      const auto newest = likeliest_release(manifest, goal, python);
-      if (!newest || newest->version <= *best->lock.version_of(leader)) continue;
-    }
-    auto solution = solve_for(manifest, goal, python);
+    Goal narrow = for_python(goal, python);
+    narrow.only_release = likeliest_release(manifest, goal, python);
+    if (best &&
+        (!narrow.only_release || narrow.only_release->version <= *best->lock.version_of(leader)))
+      continue;
+    auto solution = whole_solution(manifest, narrow);
+    if (!solution && !best && std::exchange(narrow.only_release, std::nullopt))
+      solution = whole_solution(manifest, narrow);
     if (!solution || (best && solution->lock.version_of(leader) <= best->lock.version_of(leader)))
       continue;
     best = std::move(solution);

@@ -53,6 +53,7 @@ class Collector {
       read_sessions();
       read_users();
       choose_entries();
+      if (!is_in_use_) choose_index_caches();
     }
     parallel_for(doomed_.size(), [&](size_t index) {
       measure(doomed_[index]);
@@ -76,6 +77,7 @@ class Collector {
         ++garbage_.scratch_folders;
       } else {
         keep(read_file_if_exists(folder / kHoldsFile).value_or(""));
+        is_in_use_ = true;
       }
     }
   }
@@ -113,6 +115,15 @@ class Collector {
     }
   }
 
+  // uv keeps whole sdists unpacked, which soon counts against a quota of files.
+  void choose_index_caches() {
+    const Path caches = store_ / kCachesFolder / "uv";
+    for (const std::string& name : list_folder(caches)) {
+      if (is_hex(name, 16) && is_file(caches / name / "CACHEDIR.TAG"))
+        doomed_.push_back(caches / name);
+    }
+  }
+
   // A file is freed once the last of its links has been counted.
   void measure(const Path& folder) {
     std::unordered_map<ino_t, nlink_t> links;
@@ -144,6 +155,7 @@ class Collector {
 
   Path store_;
   bool dry_run_;
+  bool is_in_use_ = false;
   std::set<std::string> kept_;
   std::vector<Path> doomed_;
   std::mutex mutex_;

@@ -5,6 +5,7 @@ It reads the metadata itself: `importlib.metadata` is slow to import, and Python
 
 import csv
 import fnmatch
+import importlib.util
 import os
 import re
 import sys
@@ -74,6 +75,9 @@ class Distribution:
         sizes = {n: size for n, size in self._top_modules().items() if not n.startswith("_")}
         if not sizes:
             sizes = dict.fromkeys(filter(str.isidentifier, self.lines("top_level.txt")), 1)
+        module = self.name.replace("-", "_")
+        if not sizes and module.isidentifier() and importlib.util.find_spec(module):
+            return [module]  # An editable package lists only its `.pth` file.
         named = [each for each in sizes if normal(each) == self.name]
         if named:
             return named

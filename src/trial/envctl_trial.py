@@ -63,6 +63,10 @@ def file_named_by(error: BaseException) -> str:
     return ""
 
 
+def printable(text: str) -> str:
+    return "".join(each if each.isprintable() else " " for each in text)
+
+
 def describe(error: BaseException) -> Report:
     causes = causes_of(error)
     root = error
@@ -76,8 +80,8 @@ def describe(error: BaseException) -> Report:
     absent = [each for each in missing if each and each.split(".")[0] not in sys.modules]
     return {
         "outcome": "error",
-        "error": f"{type(root).__name__}: {root}"[:2000],
-        "causes": "\n".join(str(each)[:20000] for each in causes),
+        "error": printable(f"{type(root).__name__}: {root}"[:2000]),
+        "causes": printable(" ".join(str(each)[:20000] for each in causes)),
         "files": [each for each in files if each and "/importlib/" not in each],
         "missing": absent[0].split(".")[0] if absent and isinstance(root, ImportError) else "",
         "refused": any(
@@ -113,6 +117,8 @@ def work(tasks: "list[Task]", seconds: float, report: "IO[str]", stack: "IO[str]
     sys.meta_path.insert(0, Watchdog(seconds, stack))  # type: ignore[arg-type]
     faulthandler.dump_traceback_later(seconds, exit=True, file=stack)
     for task in tasks:
+        # The import before may have closed them.
+        sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: SIM115
         signal.alarm(int(20 * seconds) + 1)
         try:
             load(task)

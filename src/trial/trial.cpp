@@ -118,16 +118,17 @@ Failure read_failure(const Json& report) {
     failure.text = fmt::format("{} needs {}, which this node lacks", action, need->title);
     failure.fix = need->fix;
   } else if (outcome == "hang") {
-    failure.text = fmt::format("{} made no progress for {} seconds, so it was not tried to its end",
-                               action, patience_seconds());
-    failure.fix = "ENVCTL_TRIAL_SECONDS allows it longer";
+    failure.text = fmt::format("{} made no progress for {} seconds, so envctl stopped it", action,
+                               patience_seconds());
+    failure.fix = "to wait longer, set ENVCTL_TRIAL_SECONDS=120";
   } else if (outcome == "order") {
     failure.text =
         fmt::format("{} works alone, but not after the other packages: {}", action, error);
     failure.fix = "import it first";
   } else if (report.value("refused", false)) {
-    failure.text = fmt::format("{} wants the network, or a file that the trial may not use: {}",
-                               action, error);
+    failure.text =
+        fmt::format("{} uses the network or a file outside the sandbox, so it was not tried: {}",
+                    action, error);
   } else if (signal == SIGILL || signal == SIGKILL || error.starts_with("MemoryError") ||
              contains(causes, "failed to map segment")) {
     failure.text =

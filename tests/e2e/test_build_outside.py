@@ -29,7 +29,7 @@ def test_a_pure_sdist_gets_its_build_requirements_and_no_compiler(site):
 def test_an_sdist_may_import_what_it_does_not_declare(site):
     site.add_wheel("framework", "3.0")
     files = {
-        **project_files("kernel", code="import setup"),
+        **project_files("kernel", needs=["dep"], static=False, code="import setup"),
         "setup.py": "import framework\nFLAGS = '-march=native'\n",
         "kernel.egg-info/requires.txt": "dep\n\n[more]\nabsent\n",
         "kernel_ops.c": extension("kernel_ops"),

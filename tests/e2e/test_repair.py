@@ -35,7 +35,7 @@ def project(world, index):
 
 def test_a_dependency_that_is_too_new_is_held_back_for_as_long_as_it_must(world, project, index):
     index.add("other", "1.0", "2024-01-01", requires=["leaf"])
-    assert "Held back to leaf 1.1" in project.create("paper", "other").stderr
+    assert "Held back leaf 1.1" in project.create("paper", "other").stderr
     assert project.versions() == {**HELD, "other": "1.0"}
     assert "leaf" not in project.text("envctl.toml")
     why = project.envctl("why", "leaf").stdout
@@ -150,7 +150,7 @@ def test_a_broken_pin_is_refused_with_a_newer_release_and_why_answers(project, i
 
 def test_a_newest_release_that_is_broken_gives_way_to_the_one_before(project, index):
     index.add("leaf", "6.1", "2024-01-01", "import leaf.forgotten")
-    assert "Held back to leaf 6.0" in project.create("leaf").stderr
+    assert "Held back leaf 6.0" in project.create("leaf").stderr
     index.add("leaf", "6.2", "2024-01-02")
     assert project.planned("update", "leaf") == {"leaf": "6.2"}
 

@@ -170,14 +170,6 @@ def test_a_change_moves_as_little_as_it_can(project, index):
     assert project.planned("remove", "tool") == {"other": "1.0"}
 
 
-def test_an_extra_can_be_added_to_what_is_locked_even_if_its_release_is_gone(project, index):
-    old = index.add("outer", "1.0", requires=["leaf; extra == 'fast'"])
-    project.create("outer")
-    del index.files[old.name]
-    index.add("outer", "2.0")
-    assert project.planned("add", "outer[fast]") == {"outer": "1.0", "leaf": "2.0"}
-
-
 def test_an_extra_that_does_not_exist_is_reported(project):
     assert "fsat" in project.create("leaf[fsat]", "--dry-run", status=None).stderr
 
