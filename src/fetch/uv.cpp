@@ -111,6 +111,10 @@ Error failure_of(const Outcome& outcome, const UvJob& job) {
         .hint("{}",
               os_error("", "", contains(said, "No space left") ? ENOSPC : EDQUOT).next_step());
   }
+  if (contains(said, "401 Unauthorized") || contains(said, "403 Forbidden")) {
+    return Error("an index refuses access{}", explanation_of(outcome))
+        .hint("check its credentials in `~/.netrc`, or in its URL");
+  }
   const bool is_network = contains(said, "Failed to fetch") || contains(said, "Request failed");
   return Error("{}{}", is_network ? "an index cannot be reached" : "uv cannot resolve the packages",
                explanation_of(outcome))
@@ -135,10 +139,10 @@ IndexFile read_index_file(const Toml& table, const Path& directory) {
 // Lower is better: native code over pure Python, a rebuilt wheel, and the oldest glibc.
 auto wheel_rank(const IndexFile& file) {
   const WheelName wheel = WheelName::parse(file.name);
-  const int64_t build =
+  const uint64_t build =
       parse_number(wheel.build.substr(0, wheel.build.find_first_not_of("0123456789"))).value_or(0);
   return std::tuple(contains(wheel.platforms, "any"), !wheel.python_range().starts_with("=="),
-                    -build, contains(wheel.platforms, "linux_x86_64"),
+                    UINT64_MAX - build, contains(wheel.platforms, "linux_x86_64"),
                     wheel.glibc().value_or(Version()), file.name);
 }
 
@@ -177,7 +181,7 @@ void Uv::require_access(const Index& index, const std::string& package, const Uv
   probe.indexes.front().packages = {package};
   if (!contains(run_job(probe, {"--index-strategy=first-index", "--verbose"}).err, "failure: 401"))
     return;
-  throw Error("the index `{}` refuses access", index.name)
+  throw Error("the index `{}` refuses access to `{}`", index.name, package)
       .hint("give the credentials in `~/.netrc`, or as `${{VARIABLE}}` in the index's URL");
 }
 

@@ -110,12 +110,7 @@ std::string without_credentials(std::string_view url) {
   if (!contains(url, "://")) return std::string(url);
   auto [scheme, rest] = split_once(url, "://");
   // People leave `/` and `?` in a password unescaped, so everything before the last `@` goes.
-  if (const size_t at = rest.rfind('@'); at != std::string_view::npos) {
-    const std::string_view authority = split_once(rest, "/").first;
-    const auto [host, port] = split_once(authority, ":");
-    const bool is_in_path = !contains(authority, "@") && (port.empty() || parse_number(port));
-    if (!is_in_path) rest.remove_prefix(at + 1);
-  }
+  if (const size_t at = rest.rfind('@'); at != std::string_view::npos) rest.remove_prefix(at + 1);
   const auto [before, token] = split_once(split_once(rest, "?").first, "/t/");
   const std::string_view after = token.substr(std::min(token.find('/'), token.size()));
   return fmt::format("{}://{}{}", scheme, before, after);

@@ -52,8 +52,18 @@ Indexes add_indexes(TomlEditor& editor, const Project& project, Indexes listed,
   // With no flavour in any address, a list's only index is where its labelled packages are.
   const bool is_only = listed.size() == 1 && listed.front().kind != Index::Kind::main &&
                        contains(labelled, family_leader());
+  const bool names_family = std::ranges::any_of(packages, [](const Requirement& each) {
+    return contains(StackNames::builtin().family, each.name);
+  });
   for (Index& index : listed) {
-    if (is_flavour(index.name) || is_only) {
+    // Other makers' pages have a flavour in their address too, as in `…/cu118/torch2.1/index.html`.
+    const std::string address = without_credentials(index.url);
+    const bool ends_with_flavour = is_flavour(index.name) && (address.ends_with(index.name) ||
+                                                              address.ends_with(index.name + "/"));
+    const bool has_torch =
+        ends_with_flavour &&
+        (!labelled.empty() || (names_family && index.kind != Index::Kind::find_links));
+    if (has_torch || is_only) {
       index.packages = labelled;
       if (!contains(labelled, family_leader()))
         index.packages.insert(index.packages.begin(), family_leader());

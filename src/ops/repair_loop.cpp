@@ -78,11 +78,13 @@ class RepairLoop {
     const auto live = env::Prefix(workspace_.prefix()).current();
     if (!live || lock.provider_of(package) == nullptr || !is_file(live->lock_file())) return false;
     const Lock old = read_lock(live->lock_file());
-    return std::ranges::all_of(lock.closure_of({package}), [&](const Record* record) {
-      const Record* before = old.provider_of(record->key());
-      return before != nullptr && same_identity(*before, *record) &&
-             before->sha256 == record->sha256;
-    });
+    // It may use packages that it does not declare, so nothing at all may have changed or gone.
+    const auto is_kept = [&](const Record& before) {
+      const Record* now = lock.provider_of(before.key());
+      return now != nullptr && same_identity(before, *now) && before.sha256 == now->sha256;
+    };
+    return old.provider_of(package) != nullptr && old.target == lock.target &&
+           std::ranges::all_of(old.packages, is_kept);
   }
 
   // An old sdist often fails with a new Python or a new setuptools, which can be stepped back too.

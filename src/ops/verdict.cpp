@@ -89,6 +89,11 @@ class Judge {
     const Path passed = workspace_.store().cache_folder("trial") /
                         sha256(key + fmt::to_string(fmt::join(base_versions(), " ")));
     if (is_file(passed)) return;
+    if (!host::confines_files()) {
+      workspace_.reporter().warn(
+          "this kernel has no Landlock, so the packages are imported with access to your files; "
+          "`--no-trial` imports nothing");
+    }
     const Step step(workspace_.reporter(), "Trying the imports", 0);
     failures_ = trial::run_trial(request);
     if (failures_.empty()) replace_file(passed, "");

@@ -31,9 +31,10 @@ StringMap IndexHistory::days_of(const std::vector<Capability>& releases) {
   StringMap days;
   if (const auto answer = ask(job)) {
     for (const fetch::IndexRelease& release : *answer) {
+      // A file in a directory gets no entry, and one on an index with no dates an empty one.
       // A wheel for a new Python may follow its release by years.
       const auto first = std::ranges::min_element(release.files, {}, &fetch::IndexFile::published);
-      if (first != release.files.end() && !first->published.empty())
+      if (first != release.files.end() && first->path.empty())
         days[release.name] = first->published;
     }
   } else if (releases.size() > 1) {

@@ -11,14 +11,17 @@ std::string FoundRecords::key_of(const Record& record) {
 }
 
 const Record& FoundRecords::add(Found found) {
-  return found_.try_emplace(key_of(found.record), std::move(found)).first->second.record;
+  Found taken = std::move(found);
+  const std::string key = key_of(taken.record);
+  return found_.try_emplace(key, std::move(taken)).first->second.record;
 }
 
 const Record& FoundRecords::add_release(Record release) {
   if (auto measured = borrow_measurements(release, manifest_)) return add({*std::move(measured)});
   Found found{release};
   if (release.recipe && !adopt_recipe(found.record, manifest_)) found.inference = Inference::unread;
-  if (release.is_wheel() && glob_match_any(manifest_.names.measured, release.name)) found.unmeasured = std::move(release);
+  if (release.is_wheel() && glob_match_any(manifest_.names.measured, release.name))
+    found.unmeasured = std::move(release);
   manifest_.apply_rules(found.record);
   return add(std::move(found));
 }
@@ -59,7 +62,8 @@ bool FoundRecords::measure(const Lock& lock) {
   std::vector<Record> records;
   for (const Record& locked : lock.packages) {
     const auto found = found_.find(key_of(locked));
-    if (found != found_.end() && found->second.unmeasured) records.push_back(*found->second.unmeasured);
+    if (found != found_.end() && found->second.unmeasured)
+      records.push_back(*found->second.unmeasured);
   }
   if (records.empty()) return false;
   providers_.measure(records);

@@ -132,7 +132,9 @@ class QuestionBuilder {
       const Record* whole = record.source == Source::conda_forge ? manifest_.find(record) : nullptr;
       if (whole != nullptr) add_known(*whole);
     }
-    for (const Record* record : manifest_.records_but_conda()) add_known(*record);
+    for (const Record* record : manifest_.records_but_conda()) {
+      if (!goal_.is_hidden(*record)) add_known(*record);
+    }
     for (const auto& [name, identities] : from_.viable) {
       for (const Record* record : manifest_.offering(name)) add_known(*record);
     }

@@ -98,7 +98,7 @@ class PythonChoice {
   }
 
   void note_failure(const Error& error) {
-    if (error.kind() != Error::Kind::conflict) throw error;
+    if (error.kind() != Error::Kind::conflict) throw Error(error);
     if (failure_) {
       // That a release has no wheel for one Python is not why it fails under another.
       if (failure_->subject() == solve::kPython && error.subject() != solve::kPython)

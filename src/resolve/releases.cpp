@@ -43,7 +43,8 @@ void add_name_label(Record& record, const std::vector<Record>& chosen, const sol
   if (release == nullptr) return;
   const std::string reason = fmt::format("it is a build for CUDA {}", major);
   if (contains(goal.packages, record.name, &Requirement::name) && !goal.target.gpus.empty()) {
-    record.depends.push_back({Requirement::parse(fmt::format("{}=={}.*", solve::kCuda, major)), reason, Specifier()});
+    record.depends.push_back(
+        {Requirement::parse(fmt::format("{}=={}.*", solve::kCuda, major)), reason, Specifier()});
     return;
   }
   // A package may bring a build for each CUDA, and choose among them as it runs.
@@ -53,8 +54,9 @@ void add_name_label(Record& record, const std::vector<Record>& chosen, const sol
            replace_all(other.name, theirs, "") == replace_all(record.name, digits, "");
   };
   if (std::ranges::any_of(chosen, is_sibling)) return;
-  record.depends.push_back({Requirement::parse(fmt::format("{}>={}", solve::kDriver, release->least_driver.str())),
-                            reason, Specifier()});
+  record.depends.push_back(
+      {Requirement::parse(fmt::format("{}>={}", solve::kDriver, release->least_driver.str())),
+       reason, Specifier()});
 }
 
 }  // namespace
@@ -62,7 +64,8 @@ void add_name_label(Record& record, const std::vector<Record>& chosen, const sol
 bool adopt_recipe(Record& sdist, const Manifest& manifest) {
   const auto offers = manifest.offering(sdist.name);
   const auto found = std::ranges::find_if(offers, [&](const Record* each) {
-    return each->name == sdist.name && each->recipe && each->covers && each->covers->contains(sdist.version);
+    return each->name == sdist.name && each->recipe && each->covers &&
+           each->covers->contains(sdist.version);
   });
   if (found == offers.end()) return false;
   const Record& model = **found;
@@ -75,7 +78,8 @@ bool adopt_recipe(Record& sdist, const Manifest& manifest) {
   for (const Dependency& each : model.depends) {
     Requirement wanted = each.requirement;
     const bool follows_release = wanted.versions.str() == "==" + model.version.str();
-    if (sdist.needs(wanted.name) || (!each.reason.empty() && !manifest.guards(wanted.name))) continue;
+    if (sdist.needs(wanted.name) || (!each.reason.empty() && !manifest.guards(wanted.name)))
+      continue;
     if (!each.reason.empty() && !manifest.is_on_indexes(wanted.name)) continue;
     wanted.versions = follows_release ? Specifier::parse("==" + sdist.version.str()) : Specifier();
     if (!manifest.is_on_indexes(wanted.name) || manifest.guards(wanted.name)) {
@@ -98,7 +102,8 @@ std::optional<Record> borrow_measurements(const Record& wheel, const Manifest& m
   return std::nullopt;
 }
 
-void add_cuda_labels(std::vector<Record>& chosen, const solve::Goal& goal, const StackNames& names) {
+void add_cuda_labels(std::vector<Record>& chosen, const solve::Goal& goal,
+                     const StackNames& names) {
   for (Record& record : chosen) {
     if (!record.outside) continue;
     add_version_label(record, names);
@@ -106,15 +111,19 @@ void add_cuda_labels(std::vector<Record>& chosen, const solve::Goal& goal, const
   }
 }
 
-void merge_interchangeable(std::vector<Record>& chosen, const solve::Goal& goal, const Manifest& manifest) {
+void merge_interchangeable(std::vector<Record>& chosen, const solve::Goal& goal,
+                           const Manifest& manifest) {
   for (const Strings& set : manifest.names.interchangeable) {
     Strings present = set;
-    std::erase_if(present, [&](const std::string& name) { return !contains(chosen, name, &Record::name); });
+    std::erase_if(present,
+                  [&](const std::string& name) { return !contains(chosen, name, &Record::name); });
     if (present.size() < 2) continue;
     const auto claim = [&](const std::string& name) {
       const bool stack_needs_it = std::ranges::any_of(
           chosen, [&](const Record& each) { return manifest.guards(each) && each.needs(name); });
-      return std::pair(stack_needs_it, contains(goal.packages, name, &Requirement::name));
+      const auto named = std::ranges::find(goal.packages, name, &Requirement::name);
+      return std::tuple(stack_needs_it, named != goal.packages.end(),
+                        named != goal.packages.end() && !named->versions.empty());
     };
     const std::string winner = *std::ranges::max_element(present, {}, claim);
     std::erase(present, winner);

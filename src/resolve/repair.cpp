@@ -145,9 +145,12 @@ class Proposer {
     const auto version = is_allowed && lock_.provider_of(guess.name) == nullptr
                              ? history_.newest(guess, day)
                              : std::nullopt;
-    // Private code has no date. Then only a site's own wheel will do, which has none either.
-    if (version && (!day.empty() || history_.days_of({{guess.name, *version}}).empty()))
-      offer_to_add(guess.name, module);
+    if (!version) return;
+    // With no date to go by, the package must be a site's own file, or come from the same kind of
+    // index as the one that imports it. Private code imports `utils` and means its own.
+    const StringMap its = day.empty() ? history_.days_of({{guess.name, *version}}) : StringMap();
+    const bool is_alike = !its.empty() && its.begin()->second.empty() && days_.contains(victim());
+    if (its.empty() || is_alike) offer_to_add(guess.name, module);
   }
 
   // What the packages that cannot move, or are no newer than the day, ask of a package.

@@ -65,13 +65,21 @@ solve::Goal goal_of(const Input& input, const Kept& kept, std::vector<Dependency
   // it.
   const bool has_toolkit = !project.cuda_home.empty();
   if (has_toolkit) goal.packages.push_back(Requirement::parse(solve::kNvcc));
-  goal.is_hidden = [has_toolkit, indexes = with_family(project.indexes, input.manifest.names)](
-                       const Record& record) {
+  const Manifest* manifest = &input.manifest;
+  const bool has_open_index =
+      !input.offline &&
+      std::ranges::any_of(project.indexes, [](const Index& each) { return each.packages.empty(); });
+  goal.is_hidden = [=,
+                    indexes = with_family(project.indexes, manifest->names)](const Record& record) {
+    if (has_toolkit && record.version_as(solve::kNvcc) != nullptr) return true;
+    // The project's index goes before the manifest's mere preferences.
+    const bool is_ordinary =
+        record.source == Source::pypi && !record.recipe && !manifest->is_from_site(record);
+    if (has_open_index && is_ordinary && !manifest->guards(record)) return true;
     const auto is_tied = [&](const Capability& each) {
       return index_of(indexes, each.name) != nullptr;
     };
-    return (has_toolkit && record.version_as(solve::kNvcc) != nullptr) ||
-           (!indexes.empty() && std::ranges::any_of(record.distributions(), is_tied));
+    return !indexes.empty() && std::ranges::any_of(record.distributions(), is_tied);
   };
   return goal;
 }

@@ -34,6 +34,7 @@ solve::Goal Search::whole_goal(const State& state) const {
   goal.gaps = input_.offline ? solve::Gaps::ordinary : solve::Gaps::on_demand;
   goal.needs = goal_.needs;
   std::vector<Record> chosen;
+  chosen.reserve(state.chosen.size());
   for (const Record& record : state.chosen) chosen.push_back(found_.latest(record));
   if (state.has_asked) {
     merge_interchangeable(chosen, goal, manifest_);

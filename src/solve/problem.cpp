@@ -102,14 +102,14 @@ class ProblemBuilder {
       return is_need ? add_need(id, node, *obstacle) : add_exclusion(id, *obstacle);
     }
     for (const Dependency& dependency : record.depends)
-      add_need(id, node, in_force(node, dependency));
+      add_need(id, node, *in_force(node, &dependency));
     if (!node.extra.empty()) return;
 
     for (const std::string& spec : record.recipe ? record.recipe->requirements : Strings()) {
-      add_need(id, node, in_force(node, *keep(spec, "")));
+      add_need(id, node, *in_force(node, keep(spec, "")));
     }
     for (const Dependency& constraint : record.constrains)
-      add_exclusion(id, in_force(node, constraint));
+      add_exclusion(id, *in_force(node, &constraint));
     if (record.glibc && record.source != Source::base) {
       add_need(id, node, *keep(fmt::format("{}>={}", kGlibc, record.glibc->str()), ""));
     }
@@ -137,12 +137,12 @@ class ProblemBuilder {
     if (profile_ != nullptr) tie(root, *profile_);
   }
 
-  const Dependency& in_force(const Node& node, const Dependency& dependency) {
+  const Dependency* in_force(const Node& node, const Dependency* dependency) {
     if (goal_.overrides.empty() || node.role == Role::request || candidates_.pythons().empty())
       return dependency;
     const auto other =
-        overridden(dependency, goal_, *candidates_.pythons().back()->version_as(kPython));
-    return other ? *keep(*other) : dependency;
+        overridden(*dependency, goal_, *candidates_.pythons().back()->version_as(kPython));
+    return other ? keep(*other) : dependency;
   }
 
   // The Pythons under which a dependency does not apply; unset if it applies under none.
@@ -192,8 +192,8 @@ class ProblemBuilder {
         manifest_.offering(name).empty())
       return false;
     return manifest_.is_on_indexes(name) &&
-           !(goal_.profile != nullptr &&
-             contains(goal_.profile->provides, name, &Capability::name));
+           (goal_.profile == nullptr ||
+            !contains(goal_.profile->provides, name, &Capability::name));
   }
 
   // An outline passes a need on to the index's resolver. That knows by itself what the packages of

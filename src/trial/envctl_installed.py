@@ -37,7 +37,9 @@ class Distribution:
         return self._files
 
     def requirements(self, optional: bool) -> "set[str]":
-        found = (re.match(r"Requires-Dist: *([\w.-]+)(.*)", each) for each in self.lines("METADATA"))
+        found = (
+            re.match(r"Requires-Dist: *([\w.-]+)(.*)", each) for each in self.lines("METADATA")
+        )
         return {normal(each[1]) for each in found if each and ("extra" in each[2]) == optional}
 
     def commands(self) -> "dict[str, str]":

@@ -21,7 +21,8 @@ from typing import IO, Any
 
 import envctl_installed as installed
 
-Task = Report = Any
+Task = Any
+Report = Any
 REFUSED = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EAFNOSUPPORT, errno.ENETUNREACH)
 NETWORK = {"gaierror", "URLError", "ConnectionError", "NewConnectionError", "ConnectError"}
 
@@ -100,7 +101,9 @@ def load(task: Task) -> None:
             if stop.code and "command" not in task:
                 raise
     file = task.get("file")
-    if not file or any(getattr(m, "__dict__", {}).get("__file__") == file for m in list(sys.modules.values())):
+    if not file or any(
+        getattr(m, "__dict__", {}).get("__file__") == file for m in list(sys.modules.values())
+    ):
         return
     site = max((each for each in sys.path if file.startswith(each + "/")), key=len, default="")
     module = re.match(r"/([\w/]+)\.(?:cpython-[\w-]+|abi3)\.so$", file[len(site) :])
@@ -114,7 +117,7 @@ def work(tasks: "list[Task]", seconds: float, report: "IO[str]", stack: "IO[str]
     """In the child: one line for each task, until one fails."""
     child = os.getpid()
     faulthandler.enable(stack)
-    sys.meta_path.insert(0, Watchdog(seconds, stack))  # type: ignore[arg-type]
+    sys.meta_path.insert(0, Watchdog(seconds, stack))
     faulthandler.dump_traceback_later(seconds, exit=True, file=stack)
     for task in tasks:
         # The import before may have closed them.
@@ -194,7 +197,9 @@ def run(request: Any) -> "list[Report]":
             failure = try_in_child([task], request["seconds"])[1] or {**failure, "outcome": "order"}
         owners = [installed.owner_of(each, known) for each in dict.fromkeys(failure.pop("files"))]
         own = known.get(task["package"])
-        failure["optional"] = bool(own and installed.normal(failure.get("missing", "")) in own.requirements(True))
+        failure["optional"] = bool(
+            own and installed.normal(failure.get("missing", "")) in own.requirements(True)
+        )
         failures.append({**task, **failure, "involved": list(dict.fromkeys(filter(None, owners)))})
         if "file" not in task and "command" not in task:
             tasks = [each for each in tasks if each["package"] != task["package"] or "file" in each]

@@ -55,7 +55,9 @@ def test_megatron_on_an_old_driver_says_what_it_goes_without(solver):
     result = solver.envctl("create", "--dry-run", "--profile", "megatron", *OLD_AMPERE)
     assert "cuda 11.8" in result.stderr
     assert "--transformer-impl local" in result.stderr
-    message = refusal(solver, "--profile", "megatron", *OLD_AMPERE, "--offline", "transformer-engine>=2")
+    message = refusal(
+        solver, "--profile", "megatron", *OLD_AMPERE, "--offline", "transformer-engine>=2"
+    )
     assert "driver 510.47.03" in message
 
 

@@ -39,7 +39,7 @@ def test_a_dependency_that_is_too_new_is_held_back_for_as_long_as_it_must(world,
     assert project.versions() == {**HELD, "other": "1.0"}
     assert "leaf" not in project.text("envctl.toml")
     why = project.envctl("why", "leaf").stdout
-    assert "leaf<=1.1" in why and "cannot import name 'old'" in why
+    assert "leaf<2" in why and "cannot import name 'old'" in why
 
     index.add("later", "1.0", "2024-01-01")
     assert "Looking for" not in project.envctl("add", "later").stderr
