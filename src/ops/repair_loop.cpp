@@ -22,8 +22,14 @@ Path failed_lock_file(const Workspace& workspace) {
   return workspace.store().cache_path("failed") / sha256(workspace.folder().native());
 }
 
+// A message that only quotes another version is the same fault.
 bool is_same(const Fault& one, const Fault& other) {
-  return one.package == other.package && one.text == other.text;
+  const auto without_numbers = [](std::string text) {
+    std::erase_if(
+        text, [](char c) { return c == '.' || std::isdigit(static_cast<unsigned char>(c)) != 0; });
+    return text;
+  };
+  return one.package == other.package && without_numbers(one.text) == without_numbers(other.text);
 }
 
 size_t count_serious(const Verdict& verdict) {

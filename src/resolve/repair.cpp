@@ -30,6 +30,11 @@ class Proposer {
       : fault_(fault), lock_(lock), fixed_(fixed), manifest_(manifest), history_(history) {
     for (const std::string& name : fault.involved) involve(name);
     involve(fault.package);
+    // A package that checks another's version says so in its error.
+    for (const std::string_view word : split_words(fault.text)) {
+      const std::string name = normalize_name(word.substr(0, word.find_first_of("<>=!,:;")));
+      if (manifest.is_on_indexes(name)) involve(name);
+    }
     if (contains(import_facts().removed_from_python, fault.missing_module))
       involved_.insert(involved_.begin(), std::string(solve::kPython));
     look_up_days();
