@@ -17,7 +17,7 @@ bool is_stray(std::string_view path, const Node& node, const std::string& site) 
       "__init__.py",  "conftest.py",   "noxfile.py",  "setup.py",    "test.py",      "tests.py",
       "benchmark/**", "benchmarks/**", "build/**",    "demo/**",     "demos/**",     "doc/**",
       "docs/**",      "example/**",    "examples/**", "licenses/**", "notebooks/**", "samples/**",
-      "test/**",      "tests/**",      "tutorials/**"};
+      "scripts/**",   "test/**",       "tests/**",    "tools/**",    "tutorials/**"};
   static const Strings kElsewhere{"*",
                                   "doc/**",
                                   "docs/**",
@@ -80,6 +80,18 @@ bool may_replace(const Record& record, const Record& other) {
   return record.source == Source::conda_forge && needs(record, other) && !needs(other, record);
 }
 
+// A module at the top of a wheel whose own code lies in a package, such as its build backend.
+bool is_loose_module(const InstallPlan& plan, std::string_view path, const Record& owner) {
+  const std::string_view file = launch::name_of(path);
+  if (launch::folder_of(path) != plan.site() || !file.ends_with(".py")) return false;
+  if (normalize_name(file.substr(0, file.rfind('.'))) == owner.name) return false;
+  const auto package = std::ranges::find(plan.packages, &owner, &Package::record);
+  return package != plan.packages.end() && package->files != nullptr &&
+         std::ranges::any_of(package->files->members, [](const store::Member& each) {
+           return glob_match("*/__init__.py", each.path);
+         });
+}
+
 void remove_bytecode_of(Tree& tree, const std::string& source) {
   for (const auto& [path, node] :
        tree.copy_below(joined(launch::folder_of(source), "__pycache__"))) {
@@ -121,8 +133,11 @@ bool Clashes::wins(const std::string& path, const Node& ours, const Node& theirs
   }
   bool won = may_replace(*ours.owner, *theirs.owner);
   if (!won && !may_replace(*theirs.owner, *ours.owner)) {
-    if (is_code(path, ours) || is_code(path, theirs)) throw clash(path, theirs, ours);
-    won = is_first;
+    const bool ours_is_loose = is_loose_module(plan_, path, *ours.owner);
+    const bool theirs_is_loose = is_loose_module(plan_, path, *theirs.owner);
+    if (!ours_is_loose && !theirs_is_loose && (is_code(path, ours) || is_code(path, theirs)))
+      throw clash(path, theirs, ours);
+    won = ours_is_loose == theirs_is_loose ? is_first : theirs_is_loose;
   }
   lost_[{(won ? ours : theirs).owner->label(), (won ? theirs : ours).owner->label()}].push_back(
       path);

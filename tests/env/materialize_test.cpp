@@ -206,6 +206,16 @@ TEST_F(Materialize, StrayFilesHaveOneWinnerInAnyOrderWithItsOwnBytecode) {
   EXPECT_THAT(warnings.lines, IsEmpty());
 }
 
+TEST_F(Materialize, ALooseModuleBesideAPackageIsOnlyWarnedOf) {
+  add_wheel("alpha", {{"alpha/__init__.py", ""}, {"backend.py", "a = 1"}, {"six.py", "a = 1"}});
+  add_wheel("beta", {{"beta/__init__.py", ""}, {"backend.py", "b = 1"}});
+  add_wheel("six", {{"six.py", "real = 1"}});
+  make();
+  EXPECT_EQ(read_file(site / "backend.py"), "a = 1");
+  EXPECT_EQ(read_file(site / "six.py"), "real = 1");
+  EXPECT_THAT(warnings.lines, ElementsAre(HasSubstr("backend.py"), HasSubstr("six.py")));
+}
+
 TEST_F(Materialize, ANamespacesInitGivesWayToOneThatDoesMore) {
   const std::string declares =
       "import pkgutil\n__path__ = pkgutil.extend_path(__path__, __name__)\n";
