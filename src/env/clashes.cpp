@@ -92,6 +92,12 @@ bool is_loose_module(const InstallPlan& plan, std::string_view path, const Recor
          });
 }
 
+// A fork or another build keeps the name within its own, as `ultralytics-thop` does `thop`.
+bool is_variant_of(const Record& record, const Record& other) {
+  return record.source != Source::conda_forge && record.name != other.name &&
+         contains("-" + record.name + "-", "-" + other.name + "-");
+}
+
 void remove_bytecode_of(Tree& tree, const std::string& source) {
   for (const auto& [path, node] :
        tree.copy_below(joined(launch::folder_of(source), "__pycache__"))) {
@@ -131,8 +137,11 @@ bool Clashes::wins(const std::string& path, const Node& ours, const Node& theirs
       return our == their ? is_first : our > their;
     }
   }
-  bool won = may_replace(*ours.owner, *theirs.owner);
-  if (!won && !may_replace(*theirs.owner, *ours.owner)) {
+  const auto has_claim = [](const Node& one, const Node& other) {
+    return may_replace(*one.owner, *other.owner) || is_variant_of(*one.owner, *other.owner);
+  };
+  bool won = has_claim(ours, theirs);
+  if (!won && !has_claim(theirs, ours)) {
     const bool ours_is_loose = is_loose_module(plan_, path, *ours.owner);
     const bool theirs_is_loose = is_loose_module(plan_, path, *theirs.owner);
     if (!ours_is_loose && !theirs_is_loose && (is_code(path, ours) || is_code(path, theirs)))

@@ -216,6 +216,14 @@ TEST_F(Materialize, ALooseModuleBesideAPackageIsOnlyWarnedOf) {
   EXPECT_THAT(warnings.lines, ElementsAre(HasSubstr("backend.py"), HasSubstr("six.py")));
 }
 
+TEST_F(Materialize, AForkThatKeepsTheNameWinsWithAWarning) {
+  add_wheel("count", {{"count/__init__.py", "old = 1"}});
+  add_wheel("lab-count", {{"count/__init__.py", "new = 1"}});
+  make();
+  EXPECT_EQ(read_file(site / "count/__init__.py"), "new = 1");
+  EXPECT_THAT(warnings.lines, ElementsAre(HasSubstr("the copy from lab-count 1")));
+}
+
 TEST_F(Materialize, ANamespacesInitGivesWayToOneThatDoesMore) {
   const std::string declares =
       "import pkgutil\n__path__ = pkgutil.extend_path(__path__, __name__)\n";
