@@ -30,6 +30,15 @@ std::optional<Capability> likeliest_release(const Manifest& manifest, const Goal
                              contains(goal.profile->depends, name,
                                       [](const Dependency& each) { return each.requirement.name; });
   if (named == goal.packages.end() && !is_in_profile) return std::nullopt;
+  // With a package that brings its own driver, the target's says nothing.
+  for (const Record* record : manifest.offering(kDriver)) {
+    const auto names_it = [&](const Requirement& each) { return record->satisfies(each); };
+    if (std::ranges::any_of(goal.packages, names_it) ||
+        (goal.profile != nullptr &&
+         std::ranges::any_of(goal.profile->depends, names_it, &Dependency::requirement))) {
+      return std::nullopt;
+    }
+  }
   std::set<Version, std::greater<>> versions;
   const auto collect = [&](const Strings& /*names*/, const Version& version) {
     versions.insert(version);
