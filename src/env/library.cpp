@@ -5,8 +5,8 @@
 #include "base/fd.hpp"
 #include "base/parallel.hpp"
 #include "elf/object.hpp"
-#include "env/install_plan.hpp"
 #include "env/forwarder.hpp"
+#include "env/install_plan.hpp"
 #include "launch/words.hpp"
 
 namespace envctl::env {

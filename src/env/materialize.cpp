@@ -51,8 +51,7 @@ void describe_needs(InstallPlan& plan, const Lock& lock) {
 void add_layout_links(InstallPlan& plan) {
   for (const Package& package : plan.packages) {
     for (const auto& [path, target] : package.record->layout.links) {
-      plan.tree.add_if_free(plan.expand(path),
-                                 Node::symlink(package.record, plan.expand(target)));
+      plan.tree.add_if_free(plan.expand(path), Node::symlink(package.record, plan.expand(target)));
     }
   }
 }
@@ -100,8 +99,7 @@ void add_own_files(InstallPlan& plan, const Lock& lock) {
 }
 
 // These need the rest of the generation on disk.
-void write_late_files(InstallPlan& plan, const Path& folder, Strings& folders,
-                      Reporter& reporter) {
+void write_late_files(InstallPlan& plan, const Path& folder, Strings& folders, Reporter& reporter) {
   const auto write = [&](const std::string& path, const std::string& bytes) {
     write_file(folder / path, bytes, 0444);
     plan.tree.replace(path, Node::written(nullptr, bytes));
@@ -151,8 +149,7 @@ Totals materialize(const Lock& lock, std::span<const Package> packages, const Pa
   const Path root = absolute_path(folder);
   const auto live = Prefix(root.parent_path()).current();
   Strings folders = folders_of(plan.tree);
-  const Totals totals =
-      write_tree(plan.tree, folders, root, live ? live->root : Path(), reporter);
+  const Totals totals = write_tree(plan.tree, folders, root, live ? live->root : Path(), reporter);
   write_late_files(plan, root, folders, reporter);
   write_receipt(plan.tree, folders, root);
   return totals;

@@ -2,9 +2,9 @@
 
 #include "base/files.hpp"
 #include "base/json.hpp"
-#include "env/install_plan.hpp"
 #include "env/clashes.hpp"
 #include "env/entry_points.hpp"
+#include "env/install_plan.hpp"
 #include "launch/words.hpp"
 #include "model/wheel.hpp"
 
@@ -70,8 +70,7 @@ class Placer {
   void place_conda_package() {
     metadata_folder_ = "info";
     if (!record_.layout.verbatim) {
-      for (const auto& file : store::prefixed_files(files_))
-        plan_.prefixed[file.member] = file;
+      for (const auto& file : store::prefixed_files(files_)) plan_.prefixed[file.member] = file;
     }
     const Json link = parse_json(text_of("info/link.json").value_or("{}"), "info/link.json");
     const Json noarch = link.is_object() ? link.value("noarch", Json()) : Json();
@@ -238,7 +237,7 @@ class Placer {
     for (const std::string& path : added) rows.push_back({launch::relative_path(folder, path)});
     if (!text.empty() && !text.ends_with('\n')) text += '\n';
     plan_.tree.replace(joined(folder, info + "/RECORD"),
-                            Node::written(&record_, text + format_wheel_record(rows)));
+                       Node::written(&record_, text + format_wheel_record(rows)));
   }
 
   InstallPlan& plan_;

@@ -69,8 +69,7 @@ std::string hidden_path(std::string_view path) {
 
 class Launchers {
  public:
-  Launchers(InstallPlan& plan, const std::vector<Alias>& aliases)
-      : plan_(plan), tree_(plan.tree) {
+  Launchers(InstallPlan& plan, const std::vector<Alias>& aliases) : plan_(plan), tree_(plan.tree) {
     for (const auto& [path, node] : tree_.nodes()) {
       if (auto program = native_program(path, node)) programs_.emplace(path, *program);
     }

@@ -92,15 +92,14 @@ std::string build_on_base(InstallPlan& plan) {
     plan.tree.add(name, Node::launcher(nullptr));
     plan.config.programs.push_back({name, launch::Program::Kind::python, program.native()});
   }
-  plan.tree.add(
-      "pyvenv.cfg", Node::written(nullptr, fmt::format("home = {}\ninclude-system-site-packages = "
-                                                       "false\nversion = {}\n",
-                                                       program.parent_path(), base.version.str())));
+  plan.tree.add("pyvenv.cfg",
+                Node::written(nullptr, fmt::format("home = {}\ninclude-system-site-packages = "
+                                                   "false\nversion = {}\n",
+                                                   program.parent_path(), base.version.str())));
   // A module's Python may find its libpython only through LD_LIBRARY_PATH, which `env -i` takes
   // away.
   const Path lib = base.base_prefix / "lib";
-  if (base.base_prefix != "/usr" &&
-      is_file(lib / fmt::format("libpython{}.so.1.0", plan.python))) {
+  if (base.base_prefix != "/usr" && is_file(lib / fmt::format("libpython{}.so.1.0", plan.python))) {
     plan.config.library_folders.push_back(lib.native());
   }
   std::string lines;

@@ -78,8 +78,7 @@ bool is_standard_module(const InstallPlan& plan, std::string_view path) {
 StringMap texts_of(const InstallPlan& plan) {
   StringMap texts;
   for (const auto& [path, node] : plan.tree.nodes()) {
-    if (plan.is_prefixed_text(node) && !is_standard_module(plan, path))
-      texts[path] = path;
+    if (plan.is_prefixed_text(node) && !is_standard_module(plan, path)) texts[path] = path;
   }
   for (const launch::Program& program : plan.config.programs) {
     if (!program.interpreter.empty()) texts[program.name] = program.target;
@@ -126,9 +125,9 @@ std::string format_relocations(const InstallPlan& plan) {
 void add_relocator(InstallPlan& plan) {
   if (plan.prefixed.empty() && post_link_scripts(plan).empty()) return;
   plan.tree.add(std::string(launch::kRelocatorFile),
-                     Node::written(nullptr, std::string(relocator_files().front().bytes())));
+                Node::written(nullptr, std::string(relocator_files().front().bytes())));
   plan.tree.add(std::string(launch::kRelocationsFile),
-                     Node::written(nullptr, format_relocations(plan)));
+                Node::written(nullptr, format_relocations(plan)));
 }
 
 }  // namespace envctl::env

@@ -71,8 +71,7 @@ std::optional<Variables> run_activation_scripts(const Strings& scripts, const Pa
   return changed;
 }
 
-Variables activation_variables(const InstallPlan& plan, const Path& folder,
-                               Reporter& reporter) {
+Variables activation_variables(const InstallPlan& plan, const Path& folder, Reporter& reporter) {
   Variables variables;
   for (const std::string& path : activation_files(plan.tree, "etc/conda/env_vars.d", "")) {
     const Json values = parse_json(read_file(folder / path), path);

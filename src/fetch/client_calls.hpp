@@ -37,7 +37,8 @@ Variables with_pip_settings(Variables variables);
 std::vector<Batch> pip_batches(const Batch& records, const Indexes& indexes = {});
 /// Downloads one of those batches into an empty folder. The results are in its order.
 /// `tools` keeps a newer pip, where the site's is too old.
-std::vector<Fetched> fetch_with_pip(const Batch& batch, const Path& folder, const Indexes& indexes, const Path& tools);
+std::vector<Fetched> fetch_with_pip(const Batch& batch, const Path& folder, const Indexes& indexes,
+                                    const Path& tools);
 
 /// Downloads and unpacks into an empty folder. `index_cache` keeps the channel's index between
 /// calls if the client has no cache of its own.

@@ -1,8 +1,9 @@
 #include "fetch/pip_settings.hpp"
 
+#include <unistd.h>
+
 #include "base/files.hpp"
 #include "base/process.hpp"
-#include <unistd.h>
 
 namespace envctl::fetch {
 namespace {
@@ -44,11 +45,13 @@ std::vector<Path> pip_configuration_files() {
   if (named == "/dev/null") return {};
   std::vector<Path> files;
   const std::string shared = variable("XDG_CONFIG_DIRS").value_or("/etc/xdg");
-  for (const std::string_view each : split(shared, ':')) files.push_back(Path(std::string(each)) / "pip/pip.conf");
+  for (const std::string_view each : split(shared, ':'))
+    files.push_back(Path(std::string(each)) / "pip/pip.conf");
   files.emplace_back("/etc/pip.conf");
   if (!named || !is_file(*named)) {
     files.push_back(expand_home("~/.pip/pip.conf"));
-    files.push_back(expand_home(variable("XDG_CONFIG_HOME").value_or("~/.config")) / "pip/pip.conf");
+    files.push_back(expand_home(variable("XDG_CONFIG_HOME").value_or("~/.config")) /
+                    "pip/pip.conf");
   }
   auto pip = find_program("pip3");
   if (!pip) pip = find_program("pip");
@@ -69,7 +72,8 @@ PipSettings PipSettings::of_site() {
     for (auto& [key, value] : sections[section]) settings.values_[key] = std::move(value);
   }
   for (auto& [name, value] : current_variables()) {
-    if (name.starts_with("PIP_") && !value.empty()) settings.values_[option_name(name.substr(4))] = std::move(value);
+    if (name.starts_with("PIP_") && !value.empty())
+      settings.values_[option_name(name.substr(4))] = std::move(value);
   }
   return settings;
 }

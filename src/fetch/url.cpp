@@ -1,11 +1,11 @@
 #include "fetch/url.hpp"
 
 #include <cctype>
+#include <charconv>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "fetch/fetch.hpp"
-#include <charconv>
 
 namespace envctl::fetch {
 namespace {

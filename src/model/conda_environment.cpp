@@ -218,6 +218,11 @@ class CondaReader {
 
   // An exported file pins Python to a patch release, of which the manifest has only the last.
   std::string loosened(const std::string& name, const CondaSpec& spec, const std::string& place) {
+    // conda's `=0.15.0` names one release, and PyPI serves a withdrawn one only to an exact pin.
+    if (glob_match("==*.*.*.?", spec.versions) && spec.versions.ends_with(".*") &&
+        !contains(spec.versions, ",") && !contains(names_.strings("series"), name)) {
+      return spec.versions.substr(0, spec.versions.size() - 2);
+    }
     if (!contains(names_.strings("series"), name) || !spec.versions.starts_with("==")) {
       return spec.versions;
     }

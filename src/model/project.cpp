@@ -46,17 +46,21 @@ Request Project::request() const {
 void require_day(std::string_view text) {
   const auto parts = split(text, '-');
   if (text.size() == 10 && parts.size() == 3 && parts[0].size() == 4 && parts[1].size() == 2) {
-    const auto number = [&](size_t i) { return static_cast<int>(parse_number(parts[i]).value_or(0)); };
+    const auto number = [&](size_t i) {
+      return static_cast<int>(parse_number(parts[i]).value_or(0));
+    };
     if (number(0) > 0 && (std::chrono::year(number(0)) / number(1) / number(2)).ok()) return;
   }
-  throw Error("`{}` is not a date", text.substr(0, 40)).hint("write it as YYYY-MM-DD, such as 2024-06-30");
+  throw Error("`{}` is not a date", text.substr(0, 40))
+      .hint("write it as YYYY-MM-DD, such as 2024-06-30");
 }
 
 Project parse_project(std::string_view text, const Path& origin) {
   const Toml file = Toml::parse(text, origin.native());
   file.require_format(kProjectFormat);
   file.allow_only({"format", "profile", "packages", "editable", "base", "cuda-home", "manifests",
-                   "sources", "portable", "target", "build", "constraints", "overrides", "indexes", "exclude-newer"});
+                   "sources", "portable", "target", "build", "constraints", "overrides", "indexes",
+                   "exclude-newer"});
   Project project{.profile = normalize_name(trim(file.text("profile"))),
                   .packages = file.list<Requirement>("packages"),
                   .constraints = read_ranges(file, "constraints"),

@@ -163,7 +163,8 @@ Record read_record(const Toml& table) {
                     "revision", "commit",     "submodules",     "editable",   "build-only",
                     "depends",  "constrains", "provides",       "replaces",   "sonames",
                     "glibc",    "gpu-code",   "layout",         "recipe",     "evidence",
-                    "notice",   "on-request", "outside",        "prebuilt", "covers", "wheels"});
+                    "notice",   "on-request", "outside",        "prebuilt",   "covers",
+                    "wheels"});
   Record record{.name = table.at("name").text(),
                 .version = table.at("version").as<Version>(),
                 .build = table.text("build"),
@@ -227,7 +228,7 @@ void write_record(TomlWriter& out, const Record& record, const Strings& wheels) 
       .strings("gpu-code", to_strings(record.gpu_code))
       .text("evidence", record.evidence ? evidence_name(*record.evidence) : "")
       .text("notice", record.notice)
-.list("wheels", wheels);
+      .list("wheels", wheels);
   if (record.layout != Layout()) write_layout(out, "package.layout", record.layout);
   if (const auto& wheel = record.prebuilt) {
     out.table("package.prebuilt")

@@ -15,7 +15,8 @@ std::string table_text(const Record& record) {
 
 bool shares_table(const Record& first, const Record& other) {
   return first.source == Source::pypi && differ_only_in_python(first.file, other.file) &&
-         table_text(for_other_wheel(first, other.file, other.sha256, other.size)) == table_text(other);
+         table_text(for_other_wheel(first, other.file, other.sha256, other.size)) ==
+             table_text(other);
 }
 
 }  // namespace
@@ -23,7 +24,8 @@ bool shares_table(const Record& first, const Record& other) {
 Record for_other_wheel(Record measured, std::string file, std::string sha256, uint64_t size) {
   const Specifier pythons = Specifier::parse(WheelName::parse(file).python_range());
   for (Dependency& each : measured.depends) {
-    if (each.requirement.name == "python" && each.reason.empty()) each.requirement.versions = pythons;
+    if (each.requirement.name == "python" && each.reason.empty())
+      each.requirement.versions = pythons;
   }
   measured.file = std::move(file);
   measured.sha256 = std::move(sha256);
@@ -44,9 +46,12 @@ std::vector<Record> with_other_wheels(Record record, const Toml& table) {
     wheel.allow_only({"file", "sha256", "size"});
     const std::string& file = wheel.at("file").text();
     const std::string sha256 = lower(wheel.at("sha256").text());
-    const bool fits = with_context(wheel.place(), [&] { return differ_only_in_python(record.file, file); });
+    const bool fits =
+        with_context(wheel.place(), [&] { return differ_only_in_python(record.file, file); });
     if (!fits || contains(file, "/") || !is_sha256(sha256)) {
-      throw wheel.error(fmt::format("`{}` needs a `sha256`, and must be `{}` for another Python", file, record.file))
+      throw wheel
+          .error(fmt::format("`{}` needs a `sha256`, and must be `{}` for another Python", file,
+                             record.file))
           .hint("let `envctl manifest add` write the record");
     }
     records.push_back(for_other_wheel(record, file, sha256, wheel.number("size")));
@@ -56,20 +61,24 @@ std::vector<Record> with_other_wheels(Record record, const Toml& table) {
 }
 
 std::string format_record_file(std::vector<Record> records) {
-  std::ranges::sort(records, {}, [](const Record& each) { return std::tie(each.version, each.file); });
+  std::ranges::sort(records, {},
+                    [](const Record& each) { return std::tie(each.version, each.file); });
   std::vector<std::pair<const Record*, Strings>> tables;
   for (const Record& record : records) {
-    const auto table = std::ranges::find_if(tables, [&](const auto& each) { return shares_table(*each.first, record); });
+    const auto table = std::ranges::find_if(
+        tables, [&](const auto& each) { return shares_table(*each.first, record); });
     if (table == tables.end()) {
       tables.emplace_back(&record, Strings());
     } else {
-      table->second.push_back(fmt::format("{{ file = {}, sha256 = {}, size = {} }}", toml_string(record.file),
-                                          toml_string(record.sha256), record.size));
+      table->second.push_back(fmt::format("{{ file = {}, sha256 = {}, size = {} }}",
+                                          toml_string(record.file), toml_string(record.sha256),
+                                          record.size));
     }
   }
   TomlWriter out;
   // Format 1 has no `wheels`. A file without them stays readable by an older envctl.
-  out.comment("Written by `envctl manifest add`.").number("format", tables.size() == records.size() ? 1 : 2);
+  out.comment("Written by `envctl manifest add`.")
+      .number("format", tables.size() == records.size() ? 1 : 2);
   for (const auto& [record, wheels] : tables) write_record(out, *record, wheels);
   return out.str();
 }

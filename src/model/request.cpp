@@ -59,8 +59,9 @@ Request Request::without(const Request& other) const {
 
 bool RequestChange::changes_platform() const {
   using enum Request::Kind;
-  return std::ranges::any_of(std::array{profile, base, cuda_home, portable, gpu, driver, glibc, cpu},
-                             [&](Request::Kind kind) { return touches(kind); });
+  return std::ranges::any_of(
+      std::array{profile, base, cuda_home, portable, gpu, driver, glibc, cpu},
+      [&](Request::Kind kind) { return touches(kind); });
 }
 
 }  // namespace envctl

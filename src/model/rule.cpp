@@ -12,8 +12,8 @@ std::string fill_in(std::string_view pattern, const Version& version) {
 }  // namespace
 
 Rule Rule::read(const Toml& table) {
-  table.allow_only({"match", "versions", "build", "local", "source", "reason", "depends", "constrains",
-                    "provides", "drop", "ignore", "notice", "on-request", "layout"});
+  table.allow_only({"match", "versions", "build", "local", "source", "reason", "depends",
+                    "constrains", "provides", "drop", "ignore", "notice", "on-request", "layout"});
   Rule rule;
   for (const Toml& name : table.at("match").items()) rule.names_.push_back(lower(name.text()));
   rule.versions_ = table.optional<Specifier>("versions").value_or(Specifier());
@@ -60,7 +60,8 @@ Strings Rule::may_provide(const Strings& names) const {
   const auto matches = [&](const std::string& name) { return glob_match_any(names_, name); };
   if (std::ranges::none_of(names, matches)) return {};
   Strings provided;
-  for (const std::string& each : provides_) provided.emplace_back(split_once(trim(each), " ").first);
+  for (const std::string& each : provides_)
+    provided.emplace_back(split_once(trim(each), " ").first);
   return provided;
 }
 

@@ -38,8 +38,7 @@ std::string objection_to(const Workspace& workspace, const Lock& lock, const Rec
       check::check_generation(generation, {}, scratch.path(), record.prebuilt->sha256);
   for (const check::Finding& finding : report.findings) {
     // A file has no package if its wheel's RECORD leaves it out.
-    const bool is_its_own =
-        finding.label.empty() || finding.label.starts_with(record.name + " ");
+    const bool is_its_own = finding.label.empty() || finding.label.starts_with(record.name + " ");
     if (finding.severity == check::Severity::error && is_its_own) {
       return replace_all(finding.lines.front(), generation.native() + "/", "");
     }

@@ -23,7 +23,8 @@ Specifier releases_without(const Dependency& dependency, const Version& version)
 
 std::string reason_of(const solve::Cause& cause) {
   const std::string& reason = cause.dependency.reason;
-  return fmt::format("{} {} {}{}", cause.record->label(), cause.is_need ? "needs" : "works only with",
+  return fmt::format("{} {} {}{}", cause.record->label(),
+                     cause.is_need ? "needs" : "works only with",
                      cause.dependency.requirement.str(), reason.empty() ? "" : " (" + reason + ")");
 }
 
@@ -44,18 +45,20 @@ void add_branches(const solve::Cause& cause, const std::vector<Record>& chosen,
     wanted = {.name = provider->distributions().front().name, .versions = wanted.versions};
   }
   wanted.marker.clear();
-  const bool is_package = manifest.is_on_indexes(wanted.name) && !solve::is_target_fact(wanted.name) &&
-                          wanted.name != solve::kGpuCode;
+  const bool is_package = manifest.is_on_indexes(wanted.name) &&
+                          !solve::is_target_fact(wanted.name) && wanted.name != solve::kGpuCode;
   // Which of the manifest's releases the target can run is worked out for all of them at once.
   if (!is_package && !from.outside) return;
 
   std::vector<Branch> found;
-  if (is_package || (manifest.guards(wanted.name) && !wanted.versions.empty() && wanted.name != solve::kPython)) {
+  if (is_package ||
+      (manifest.guards(wanted.name) && !wanted.versions.empty() && wanted.name != solve::kPython)) {
     found.push_back({{wanted, reason_of(cause)}, is_package && cause.is_need});
   }
   if (contains(chosen, from.key(), &Record::key) && !from.distributions().empty()) {
     const auto [name, version] = from.distributions().front();
-    const Branch other{{{.name = name, .versions = releases_without(cause.dependency, version)}, reason_of(cause)}};
+    const Branch other{{{.name = name, .versions = releases_without(cause.dependency, version)},
+                        reason_of(cause)}};
     // The stack gives way last.
     found.insert(manifest.guards(wanted.name) ? found.begin() : found.end(), other);
   }
@@ -72,7 +75,8 @@ std::vector<Branch> branches_for(const solve::Conflict& conflict, const std::vec
     const auto other = std::ranges::find(chosen, each.record->key(), &Record::key);
     return other != chosen.end() && other->version != each.record->version;
   });
-  std::ranges::stable_partition(causes, [&](const solve::Cause& each) { return !manifest.guards(*each.record); });
+  std::ranges::stable_partition(
+      causes, [&](const solve::Cause& each) { return !manifest.guards(*each.record); });
   std::vector<Branch> branches;
   for (const solve::Cause& cause : causes) add_branches(cause, chosen, manifest, branches);
   return branches;

@@ -13,7 +13,8 @@ namespace envctl::resolve {
 
 class FoundRecords {
  public:
-  FoundRecords(const Manifest& manifest, Providers& providers) : manifest_(manifest), providers_(providers) {}
+  FoundRecords(const Manifest& manifest, Providers& providers)
+      : manifest_(manifest), providers_(providers) {}
 
   // Each of these takes a record as its provider gave it, and returns it with the rules applied.
   const Record& add_release(Record release);

@@ -52,9 +52,12 @@ class Keeper {
 
  private:
   void note_stale(const Record& locked) {
-    const auto names_it = [&](const std::string& name) { return locked.version_as(name) != nullptr; };
+    const auto names_it = [&](const std::string& name) {
+      return locked.version_as(name) != nullptr;
+    };
     const bool is_named = std::ranges::any_of(input_.refresh.names, names_it);
-    if (locked.source == Source::pypi && (locked.outside || (is_named && !input_.manifest.guards(locked)))) {
+    if (locked.source == Source::pypi &&
+        (locked.outside || (is_named && !input_.manifest.guards(locked)))) {
       kept_.stale.push_back(locked.name);
     }
   }
@@ -65,21 +68,25 @@ class Keeper {
   }
 
   bool is_cut_for_this_request() const {
-    return !change_.touches(Kind::override) && !change_.touches(Kind::index) && !change_.touches(Kind::exclude_newer);
+    return !change_.touches(Kind::override) && !change_.touches(Kind::index) &&
+           !change_.touches(Kind::exclude_newer);
   }
 
   void keep_found(Record locked) {
-    if (!keeps_stack_ && (input_.manifest.guards(locked) || locked.source == Source::conda_forge)) return;
+    if (!keeps_stack_ && (input_.manifest.guards(locked) || locked.source == Source::conda_forge))
+      return;
     prefer(locked);
     const auto has_new_extras = [&](const Requirement& wanted) {
-      return locked.version_as(wanted.name) != nullptr && (!wanted.extras.empty() || !wanted.url.empty());
+      return locked.version_as(wanted.name) != nullptr &&
+             (!wanted.extras.empty() || !wanted.url.empty());
     };
     if (std::ranges::any_of(respelled_, has_new_extras) || !is_cut_for_this_request()) return;
     if (is_direct_reference(locked) &&
         (!is_named_as_before(locked, input_.project) || !providers_.is_unchanged(locked))) {
       return;
     }
-    (locked.source == Source::conda_forge ? kept_.records : kept_.for_python).push_back(std::move(locked));
+    (locked.source == Source::conda_forge ? kept_.records : kept_.for_python)
+        .push_back(std::move(locked));
   }
 
   void keep_curated(Record locked) {
@@ -98,7 +105,8 @@ class Keeper {
     // unless it has itself let go of a manifest.
     const bool was_offered = locked.source != Source::base && locked.source != Source::group &&
                              (locked.source != Source::path || !locked.recipe);
-    if (was_offered && !change_.removed.has(Kind::manifest)) kept_.records.push_back(std::move(locked));
+    if (was_offered && !change_.removed.has(Kind::manifest))
+      kept_.records.push_back(std::move(locked));
   }
 
   const Input& input_;
@@ -126,9 +134,14 @@ bool wants_index(const Input& input, const Kept& kept, const Lock& lock) {
   // Where a range leaves out a recipe's newest release, its older one may be years behind.
   return std::ranges::any_of(input.project.packages, [&](const Requirement& wanted) {
     const Record* chosen = lock.provider_of(wanted.name);
-    if (chosen == nullptr || !chosen->covers || chosen->outside || wanted.versions.str().starts_with("==")) return false;
-    const auto is_left_out = [&](const Record* each) { return each->version > chosen->version && !each->satisfies(wanted); };
-    return !kept.identities.contains(solve::identity_of(*chosen)) && std::ranges::any_of(input.manifest.offering(wanted.name), is_left_out);
+    if (chosen == nullptr || !chosen->covers || chosen->outside ||
+        wanted.versions.str().starts_with("=="))
+      return false;
+    const auto is_left_out = [&](const Record* each) {
+      return each->version > chosen->version && !each->satisfies(wanted);
+    };
+    return !kept.identities.contains(solve::identity_of(*chosen)) &&
+           std::ranges::any_of(input.manifest.offering(wanted.name), is_left_out);
   });
 }
 

@@ -17,6 +17,7 @@ std::optional<Record> borrow_measurements(const Record& wheel, const Manifest& m
 void add_cuda_labels(std::vector<Record>& chosen, const solve::Goal& goal, const StackNames& names);
 
 /// Of packages that serve one purpose, such as OpenCV's, keeps one, which stands in for the others.
-void merge_interchangeable(std::vector<Record>& chosen, const solve::Goal& goal, const Manifest& manifest);
+void merge_interchangeable(std::vector<Record>& chosen, const solve::Goal& goal,
+                           const Manifest& manifest);
 
 }  // namespace envctl::resolve

@@ -33,7 +33,8 @@ void apply_overrides(Record& record, const Goal& goal, const Version& python) {
   }
   if (!record.recipe) return;
   for (std::string& spec : record.recipe->requirements) {
-    if (const auto other = overridden({Requirement::parse(spec)}, goal, python)) spec = other->requirement.str();
+    if (const auto other = overridden({Requirement::parse(spec)}, goal, python))
+      spec = other->requirement.str();
   }
 }
 
@@ -85,7 +86,8 @@ std::optional<Solution> attempt(const Manifest& manifest, const Goal& goal) {
   return chosen ? std::optional(read_off(problem, *chosen, goal)) : std::nullopt;
 }
 
-std::set<std::string> viable_providers(const Manifest& manifest, Goal goal, const std::string& name) {
+std::set<std::string> viable_providers(const Manifest& manifest, Goal goal,
+                                       const std::string& name) {
   goal.needs.push_back({{.name = name}});
   goal.decided.push_back(name);
   const Problem problem = make_problem(manifest, goal);

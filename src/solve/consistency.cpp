@@ -91,7 +91,8 @@ std::string inconsistency(const Lock& lock, const Project& project,
   for (const Requirement& limit : project.constraints) {
     for (const Record* record : index.answering_to(limit.name)) {
       if (record->satisfies(limit) || !marker_holds(limit.marker, *python)) continue;
-      return fmt::format("the project allows only `{}`, and the lock has {}", limit.str(), record->label());
+      return fmt::format("the project allows only `{}`, and the lock has {}", limit.str(),
+                         record->label());
     }
   }
   for (const Record& record : lock.packages) {

@@ -15,7 +15,8 @@ std::optional<std::string> other_version(const Manifest& manifest, Goal goal,
   if (const auto exact = Version::try_parse(split_once(wanted.versions.str(), "==").second)) {
     place->versions = Specifier::parse(fmt::format("=={}.*", exact->leading(2)));
     const auto solution = attempt(manifest, goal);
-    if (solution && solution->lock.version_of(wanted.name)) return fmt::format("`{}`", place->str());
+    if (solution && solution->lock.version_of(wanted.name))
+      return fmt::format("`{}`", place->str());
   }
   place->versions = {};
   const auto solution = attempt(manifest, goal);
@@ -27,8 +28,7 @@ std::optional<std::string> other_version(const Manifest& manifest, Goal goal,
 std::optional<std::string> going_without(const Manifest& manifest, Goal goal,
                                          const Requirement& wanted) {
   const auto same = [&](const Requirement& each) { return each.str() == wanted.str(); };
-  if (std::erase_if(goal.packages, same) == 0 || !attempt(manifest, goal))
-    return std::nullopt;
+  if (std::erase_if(goal.packages, same) == 0 || !attempt(manifest, goal)) return std::nullopt;
   return fmt::format("leaving out `{}`", wanted.str());
 }
 

@@ -125,16 +125,16 @@ std::vector<Patch> patches_of(const Path& root) {
 
 }  // namespace
 
-void replace_placeholders(EntryWriter& tree) {
-  for (const Patch& patch : patches_of(tree.root())) {
-    const std::optional<Member> member = tree.file(patch.path);
+void replace_placeholders(EntryWriter& writer) {
+  for (const Patch& patch : patches_of(writer.root())) {
+    const std::optional<Member> member = writer.file(patch.path);
     if (!member || patch.placeholder.empty()) continue;
     if (patch.binary && patch.placeholder.size() < kPlaceholderPrefix.size()) {
       throw malformed(fmt::format("the prefix in `{}` is too short to replace", patch.path));
     }
     // It reads the old file, which stays open, while a new one takes its name.
-    PatchedFile patched(tree.root() / member->path, patch);
-    tree.add_file(member->path, member->executable, patched);
+    PatchedFile patched(writer.root() / member->path, patch);
+    writer.add_file(member->path, member->executable, patched);
   }
 }
 

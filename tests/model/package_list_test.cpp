@@ -63,6 +63,7 @@ TEST(CondaEnvironment, SpecsAreWrittenAsForPip) {
   for (const auto& [conda, pip] :
        StringMap{{"scipy=1.11", "scipy==1.11.*"},
                  {"scipy==1.11", "scipy==1.11"},
+                 {"scipy=1.11.0", "scipy==1.11.0"},
                  {"scipy 1.11.*", "scipy==1.11.*"},
                  {"scipy >= 1.1.*, <2", "scipy>=1.1,<2"},
                  {"scipy=*", "scipy"},
