@@ -19,7 +19,7 @@ constexpr int kMostRoundsForMinorFault = 2;
 constexpr int kMostSuggestions = 4;
 
 Path failed_lock_file(const Workspace& workspace) {
-  return workspace.store().cache_path("failed") / sha256(workspace.folder().native());
+  return workspace.store().cache_path("failed") / sha256(workspace.lock_file().native());
 }
 
 // A message that only quotes another version is the same fault.
@@ -56,7 +56,7 @@ class RepairLoop {
     Attempt best = first;
     while (job_.lock_with && improve(best)) {
     }
-    if (best.build_failure) throw Error(*best.build_failure).about("");
+    if (best.build_failure) throw Error(*best.build_failure).with_kind(Error::Kind::broken);
     if (best.verdict.is_broken() && job_.lock_with) {
       if (!workspace_.options().allow_broken) throw refusal(first, best);
       if (!first.build_failure && count_serious(best.verdict) >= count_serious(first.verdict))
@@ -108,7 +108,7 @@ class RepairLoop {
       if (record == nullptr || !record->recipe) throw;
       if (!record->outside || record->source != Source::pypi ||
           build::compiles_with(lock, *record, solve::kNvcc))
-        throw std::move(error).about("");
+        throw std::move(error).with_kind(Error::Kind::broken);
       Fault fault{record->name,
                   record->label() + " cannot be built",
                   {std::string(solve::kPython), record->name}};
@@ -262,7 +262,9 @@ class RepairLoop {
       hint = "envctl found no release that works; `envctl why NAME` says what needs a package";
     return Error("the new environment would not work, so nothing was changed:\n  {}",
                  fmt::join(lines, "\n  "))
-        .hint("{}. `--allow-broken` installs it anyway", hint);
+        .hint("{}. `--allow-broken` installs it anyway", hint)
+        .with_kind(Error::Kind::broken)
+        .about(fault.package);
   }
 
   void report(const Lock& first, const Attempt& best) const {

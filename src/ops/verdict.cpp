@@ -51,6 +51,10 @@ class Judge {
     for (const Finding& finding : findings_) {
       if (finding.severity == check::Severity::error) {
         take(finding);
+      } else if (finding.urgent && finding.kind == check::Kind::module_abi) {
+        // The import does not reach it, and the first use would.
+        take(finding);
+        verdict_.faults.back().is_minor = true;
       } else if (finding.urgent) {
         verdict_.warnings.push_back(relative(with_fix(finding.lines.front(), finding.fix)));
       } else if (finding.kind != check::Kind::driver) {
@@ -127,7 +131,7 @@ class Judge {
     }
     // The user's own code may well be unfinished.
     const Record* record = lock_.provider_of(failure.package);
-    fault.is_minor = !failure.command.empty() || (record != nullptr && record->editable);
+    fault.is_minor = failure.is_in_a_part || (record != nullptr && record->editable);
     verdict_.faults.push_back(std::move(fault));
   }
 
@@ -167,7 +171,7 @@ void add_trial(check::Report& report, const Path& python, std::optional<Strings>
   const trial::Request request{
       .python = python, .readable = {"/"}, .packages = std::move(packages), .as_user_has_it = true};
   for (const Failure& failure : trial::run_trial(request)) {
-    const bool is_error = failure.kind == Failure::Kind::broken && failure.command.empty();
+    const bool is_error = failure.kind == Failure::Kind::broken && !failure.is_in_a_part;
     Finding finding{.kind = check::Kind::import_failure,
                     .severity = is_error ? check::Severity::error : check::Severity::warning,
                     .package = failure.package,

@@ -24,23 +24,25 @@ std::optional<std::vector<fetch::IndexRelease>> IndexHistory::ask(const fetch::U
 }
 
 // One release that no index has would spoil the answer for all, so a list that fails is halved.
-StringMap IndexHistory::days_of(const std::vector<Capability>& releases) {
+std::vector<fetch::IndexRelease> IndexHistory::find(const std::vector<Capability>& releases) {
   fetch::UvJob job = job_;
   for (const auto& [name, version] : releases)
     job.requirements.push_back({.name = name, .versions = Specifier::parse("==" + version.str())});
+  if (auto answer = ask(job)) return *std::move(answer);
+  if (releases.size() < 2) return {};
+  const auto middle = releases.begin() + std::ssize(releases) / 2;
+  std::vector<fetch::IndexRelease> found = find({releases.begin(), middle});
+  std::ranges::move(find({middle, releases.end()}), std::back_inserter(found));
+  return found;
+}
+
+StringMap IndexHistory::days_of(const std::vector<Capability>& releases) {
   StringMap days;
-  if (const auto answer = ask(job)) {
-    for (const fetch::IndexRelease& release : *answer) {
-      // A file in a directory gets no entry, and one on an index with no dates an empty one.
-      // A wheel for a new Python may follow its release by years.
-      const auto first = std::ranges::min_element(release.files, {}, &fetch::IndexFile::published);
-      if (first != release.files.end() && first->path.empty())
-        days[release.name] = first->published;
-    }
-  } else if (releases.size() > 1) {
-    const auto middle = releases.begin() + std::ssize(releases) / 2;
-    days = days_of({releases.begin(), middle});
-    days.merge(days_of({middle, releases.end()}));
+  for (const fetch::IndexRelease& release : find(releases)) {
+    // A file in a directory gets no entry, and one on an index with no dates an empty one.
+    // A wheel for a new Python may follow its release by years.
+    const auto first = std::ranges::min_element(release.files, {}, &fetch::IndexFile::published);
+    if (first != release.files.end() && first->path.empty()) days[release.name] = first->published;
   }
   return days;
 }

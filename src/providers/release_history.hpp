@@ -12,6 +12,9 @@ class IndexHistory : public resolve::ReleaseHistory {
  public:
   IndexHistory(const Version& python, const Version& glibc, build::Context context);
 
+  /// Those of the releases that an index has, each with its files that fit.
+  std::vector<fetch::IndexRelease> find(const std::vector<Capability>& releases);
+
   StringMap days_of(const std::vector<Capability>& releases) override;
   std::optional<Version> newest(const Requirement& range, const std::string& day) override;
   std::optional<Version> oldest(const Requirement& range) override;

@@ -219,7 +219,18 @@ class Proposer {
           offer({hold_back(name, fmt::format("<{}", then.part(0) + 1), older)});
         }
         offer({*repair});
+        if (name == solve::kPython) step_back_further(then, older);
       }
+    }
+  }
+
+  // What broke it may have come with an earlier series than the locked one.
+  void step_back_further(const Version& series, const std::string& older) {
+    const StringMap& published = import_facts().python_published;
+    for (uint64_t minor = series.part(1);; --minor) {
+      const auto day = published.find(fmt::format("{}.{}", series.part(0), minor));
+      if (day == published.end() || day->second <= day_of(older)) return;
+      offer({hold_back(std::string(solve::kPython), "<" + day->first, older)});
     }
   }
 

@@ -178,7 +178,10 @@ def tasks_for(request: Any, known: "dict[str, installed.Distribution]") -> "list
     for name in filter(known.__contains__, names):
         modules = modules_of(name) + request["also"].get(name, [])
         imports += [{"package": name, "modules": [each]} for each in modules]
-        by_module = {module: command for command, module in known[name].commands().items()}
+        # By a common custom, users import `PACKAGE.api`, and the package itself imports little.
+        paths = set(known[name].files())
+        by_module = {f"{each}.api": "" for each in modules if f"{each}/api.py" in paths}
+        by_module.update({module: command for command, module in known[name].commands().items()})
         for module, command in by_module.items():
             commands.append({"package": name, "modules": [module], "command": command})
     files = [{**each, "modules": modules_of(each["package"])} for each in request["files"]]

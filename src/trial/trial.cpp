@@ -97,14 +97,15 @@ std::optional<ImportFacts::Need> need_behind(const std::string& causes, const st
 
 Failure read_failure(const Json& report) {
   Failure failure{.package = report.at("package"),
-                  .command = report.value("command", ""),
+                  .is_in_a_part = report.contains("command"),
                   .file = report.value("file", ""),
                   .involved = report.at("involved"),
                   .missing_module = report.value("missing", "")};
+  const std::string command = report.value("command", "");
   const std::string causes = report.value("causes", ""), outcome = report.at("outcome");
   const std::string error = summary_of(report.value("error", ""));
   const std::string action =
-      !failure.command.empty() ? fmt::format("the command `{}`", failure.command)
+      !command.empty() ? fmt::format("the command `{}`", command)
       : !failure.file.empty()
           ? fmt::format("loading `{}`", Path(failure.file).filename())
           : fmt::format("`import {}`", report.at("modules").at(0).get<std::string>());

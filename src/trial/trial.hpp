@@ -31,8 +31,9 @@ struct Failure {
 
   Kind kind = Kind::broken;
   std::string package;
-  /// At most one of these is set; with neither, it is an import.
-  std::string command;
+  /// It is in a command or a sub-module, and the package itself imports.
+  bool is_in_a_part = false;
+  /// Set if it is about loading a binary.
   std::string file;
   /// What fails and how, worded like an Error.
   std::string text;

@@ -25,6 +25,7 @@ def pack(folder, files):
     metadata += "".join(f"Requires-Dist: {each}\\n" for each in NEEDS)
     files[stem + ".dist-info/METADATA"] = metadata
     files[stem + ".dist-info/WHEEL"] = "Wheel-Version: 1.0\\nTag: py3-none-any\\n"
+    files[stem + ".dist-info/RECORD"] = ""
     with zipfile.ZipFile(f"{folder}/{stem}-py3-none-any.whl", "w") as wheel:
         for name, content in files.items():
             wheel.writestr(name, content)
@@ -36,7 +37,7 @@ def build_wheel(folder, settings=None):
     files[NAME + "/built.py"] = f"SETTINGS = {settings!r}\\nVARIABLES = {dict(os.environ)!r}\\n"
     return pack(folder, files)
 
-def build_editable(folder, settings=None):
+def build_editable(folder, settings=None, metadata=None):
     compile_extensions()
     return pack(folder, {NAME + ".pth": os.getcwd()})
 """

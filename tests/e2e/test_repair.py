@@ -169,3 +169,10 @@ def test_a_package_of_the_base_is_shadowed_by_a_release_that_works(project, inde
     index.add("user", "1.0", "2021-06-01", "from iniconfig import old", requires=["iniconfig"])
     project.create("user")
     assert project.versions() == {"user": "1.0", "iniconfig": "1.0"}
+
+
+def test_the_module_that_users_import_by_custom_is_tried_too(project, index):
+    files = {"stats/__init__.py": "", "stats/api.py": "from leaf import old"}
+    index.add("stats", "1.0", "2021-06-01", files=files, requires=["leaf"])
+    assert "`import stats.api` fails" in project.create("stats").stderr
+    project.python("import stats.api")
