@@ -12,26 +12,33 @@ target_link_options(envctl-bare PUBLIC
 # Or the compiler would turn the loop in memcpy into a call of memcpy.
 set_source_files_properties(bare.cpp PROPERTIES COMPILE_OPTIONS -fno-builtin)
 
-add_executable(envctl-launcher launcher/main.cpp launcher/enter.cpp)
+add_executable(envctl-launcher launcher/main.cpp launcher/enter.cpp launcher/load.cpp)
 target_link_libraries(envctl-launcher PRIVATE envctl-bare)
 set_target_properties(envctl-launcher PROPERTIES
   OUTPUT_NAME launcher RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 
-# Preloaded into programs of any glibc from 2.17 on, so it needs nothing but the C library. Conda's
-# compiler gives every library an RPATH, which has to go.
-add_library(envctl-relocator MODULE relocator/relocator.cpp)
-target_include_directories(envctl-relocator PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_compile_options(envctl-relocator PRIVATE
-  -O2 -fvisibility=hidden -fno-exceptions -fno-rtti -fno-stack-protector -fno-sanitize=all
-  -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
-target_link_options(envctl-relocator PRIVATE
-  -nostdlib -fno-sanitize=all -s -Wl,-z,defs,-z,now,-z,noseparate-code)
+# These are preloaded into programs of any glibc from 2.17 on, so they need at most the C library.
+# Conda's compiler gives every library an RPATH, which has to go.
+function(envctl_preload name source)
+  add_library(envctl-${name} MODULE ${source})
+  target_include_directories(envctl-${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(envctl-${name} PRIVATE
+    -O2 -fvisibility=hidden -fno-exceptions -fno-rtti -fno-stack-protector -fno-sanitize=all
+    -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
+  target_link_options(envctl-${name} PRIVATE
+    -nostdlib -fno-sanitize=all -s -Wl,-z,defs,-z,now,-z,noseparate-code)
+  set_target_properties(envctl-${name} PROPERTIES
+    PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+  file(GENERATE OUTPUT ${name}_rpath.cmake
+    CONTENT "file(RPATH_REMOVE FILE \"$<TARGET_FILE:envctl-${name}>\")\n")
+  add_custom_command(TARGET envctl-${name} POST_BUILD
+    COMMAND ${CMAKE_COMMAND} -P ${name}_rpath.cmake)
+endfunction()
+
+envctl_preload(relocator relocator/relocator.cpp)
 target_link_libraries(envctl-relocator PRIVATE c)
-set_target_properties(envctl-relocator PROPERTIES
-  PREFIX "" OUTPUT_NAME relocator LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/embedded)
-file(GENERATE OUTPUT remove_rpath.cmake
-  CONTENT "file(RPATH_REMOVE FILE \"$<TARGET_FILE:envctl-relocator>\")\n")
-add_custom_command(TARGET envctl-relocator POST_BUILD COMMAND ${CMAKE_COMMAND} -P remove_rpath.cmake)
+envctl_preload(startup startup.cpp)
+target_link_options(envctl-startup PRIVATE -Wl,-z,initfirst)
 
 add_executable(envctl front.cpp idle.cpp)
 target_link_libraries(envctl PRIVATE envctl-bare)

@@ -1,6 +1,6 @@
 // bin/envctl. It serves a plain `envctl run` itself, and a plain `envctl create` with nothing to
 // do, since every rank of every job may pay for those. It leaves all else to
-// libexec/envctl/envctl-core: other commands, other options, and whatever goes wrong, which
+// libexec/envctl/envctl-core: other commands, other options, tasks, and whatever goes wrong, which
 // deserves better words than there is room for here.
 
 #include <fcntl.h>
@@ -10,6 +10,7 @@
 
 #include "idle.hpp"
 #include "launch/names.hpp"
+#include "launch/project.hpp"
 #include "launch/system.hpp"
 #include "process.hpp"
 
@@ -20,6 +21,7 @@ using namespace launch;
 
 struct RunRequest {
   std::string prefix;
+  std::string environment;
   std::string generation;
   Words command;
 };
@@ -42,6 +44,7 @@ std::optional<RunRequest> parse_run(const Words& words) {
   size_t at = 2;
   while (at < words.size() && words[at].starts_with('-') && words[at] != "--") {
     if (!take_option(words, at, "--prefix", request.prefix) &&
+        !take_option(words, at, "--env", request.environment) &&
         !take_option(words, at, "--generation", request.generation)) {
       return std::nullopt;
     }
@@ -52,32 +55,49 @@ std::optional<RunRequest> parse_run(const Words& words) {
   return request;
 }
 
-std::optional<std::string> nearest_project() {
-  const std::string here = sys::current_folder();
-  for (std::string_view folder = here;; folder = folder_of(folder)) {
-    if (sys::exists(concat({folder, "/", kProjectFile}))) return std::string(folder);
-    if (folder.empty()) return std::nullopt;
-  }
+std::string chosen_environment(const Environment& variables) {
+  const std::string name = variables.get(kEnvironmentVariable);
+  return name == kTopLevelName ? "" : name;
 }
 
-void warn_if_behind(const std::string& project, const std::string& generation) {
-  for (const std::string_view name : {kProjectFile, kLockFile}) {
-    const auto wanted = sys::read_file(concat({project, "/", name}));
+bool mentions(std::string text, std::string_view key) {
+  for (char& each : text) each = each >= 'A' && each <= 'Z' ? static_cast<char>(each + 32) : each;
+  return has(text, key);
+}
+
+// There is no TOML parser here. This says yes wherever the word could be a key of `[tasks]`.
+bool may_be_task(const std::string& project_text, const std::string& word) {
+  for (size_t at = 0; (at = project_text.find(word, at)) != std::string::npos; ++at) {
+    const size_t next = project_text.find_first_not_of("\"' \t", at + word.size());
+    const bool is_key =
+        next != std::string::npos && project_text[next] == '=' && project_text[next + 1] != '=';
+    if (is_key) return mentions(project_text, "tasks");
+  }
+  return has(project_text, {"\0", 1});  // UTF-16
+}
+
+// Whether such a change matters to this environment takes the main program to tell.
+bool has_changed(const std::string& project, const std::optional<std::string>& project_text,
+                 const std::string& environment, const std::string& generation) {
+  const auto differs = [&](const std::optional<std::string>& wanted, std::string_view name) {
     const auto made = sys::read_file(concat({generation, "/", kOwnFolder, "/", name}));
-    if (!wanted || !made || *wanted == *made) continue;
-    print_aside(concat({"warning: `", name,
-                        "` has changed since the environment was made; "
-                        "run `envctl create` to bring it up to date\n"}));
-    return;
-  }
+    return wanted && made && *wanted != *made;
+  };
+  return differs(project_text, kProjectFile) ||
+         differs(sys::read_file(concat({project, "/", lock_name(environment)})), kLockFile);
 }
 
-// Returns only if it cannot start the generation's launcher.
-void run(RunRequest request, const Environment& variables) {
-  const std::optional<std::string> project =
-      request.prefix.empty() ? nearest_project() : std::nullopt;
-  if (project) request.prefix = concat({*project, "/", kDefaultPrefix});
-  if (request.prefix.empty()) return;
+// Returns if the request needs the main program, or if it cannot start the generation's launcher.
+void run(RunRequest request, Environment variables) {
+  if (!request.environment.empty()) variables.set(kEnvironmentVariable, request.environment);
+  const std::string environment = chosen_environment(variables);
+  const std::optional<std::string> project = nearest_project();
+  const auto text = project ? sys::read_file(concat({*project, "/", kProjectFile})) : std::nullopt;
+  if (text && may_be_task(*text, request.command[0])) return;
+  const bool is_own = request.prefix.empty();
+  if (is_own && (!project || has(environment, "/") || has(environment, "."))) return;
+  if (is_own) request.prefix = prefix_in(*project, environment);
+
   const bool named = !request.generation.empty();
   const std::string name = named ? request.generation : current_generation(request.prefix);
   if (!is_generation_name(name)) return;
@@ -86,8 +106,8 @@ void run(RunRequest request, const Environment& variables) {
     // An old generation is kept for as long as jobs keep asking for it.
     const std::string retired = concat({request.prefix, "/", kRetiredFolder, "/", name});
     sys::call(SYS_utimensat, AT_FDCWD, retired.c_str(), nullptr, 0);
-  } else if (project) {
-    warn_if_behind(*project, generation);
+  } else if (is_own && has_changed(*project, text, environment, generation)) {
+    return;
   }
   request.command.insert(request.command.begin(), "envctl");
   execute(concat({generation, "/", kRunLauncher}), request.command, variables);
@@ -95,39 +115,29 @@ void run(RunRequest request, const Environment& variables) {
 
 // These options matter only when there is something to do.
 bool is_plain_create(const Words& words) {
-  return words.size() >= 2 && words[1] == "create" &&
+  return words.size() >= 2 && (words[1] == "create" || words[1] == "sync") &&
          std::all_of(words.begin() + 2, words.end(), [](const std::string& word) {
            return word == "--locked" || word == "--offline" || word == "--no-bytecode";
          });
 }
 
-void exit_if_up_to_date() {
+void exit_if_up_to_date(const std::string& environment) {
   const std::optional<std::string> project = nearest_project();
-  if (!project || !is_up_to_date(*project)) return;
-  print_aside(concat({"Nothing to do: ", *project, "/", kDefaultPrefix, " is up to date\n"}));
+  if (!project || !is_up_to_date(*project, environment)) return;
+  print_aside(concat({"Nothing to do: ", prefix_in(*project, environment), " is up to date\n"}));
   exit_with(0);
-}
-
-// What the user preloads, or puts on the library path, is meant for other programs.
-Environment hide_from_loader(const Environment& variables) {
-  Environment hidden = variables;
-  for (const std::string_view name : {"LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT"}) {
-    const std::string value = variables.get(name);
-    if (value.empty()) continue;
-    hidden.unset(name);
-    hidden.set(concat({kHiddenPrefix, name}), value);
-  }
-  return hidden;
 }
 
 }  // namespace
 
 void start(const Process& process) {
   if (const auto request = parse_run(process.arguments)) run(*request, process.variables);
-  if (is_plain_create(process.arguments)) exit_if_up_to_date();
+  if (is_plain_create(process.arguments)) exit_if_up_to_date(chosen_environment(process.variables));
   const std::string self = process.own_path();
   const std::string core = concat({folder_of(folder_of(self)), "/libexec/envctl/envctl-core"});
-  execute(core, process.arguments, hide_from_loader(process.variables));
+  // What the user preloads, or puts on the library path, is meant for other programs.
+  execute(core, process.arguments,
+          hide_from_loader(process.variables, {"LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT"}));
   fail({"cannot start `", core, "`"},
        "keep envctl's `bin` and `libexec` folders together, and link to it rather than copy it");
 }

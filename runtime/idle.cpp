@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "launch/names.hpp"
+#include "launch/project.hpp"
 #include "launch/system.hpp"
 #include "process.hpp"
 
@@ -16,9 +17,7 @@ constexpr std::string_view kKnownPrefix = "envctl prefix 1\n";
 constexpr std::string_view kKnownList = "envctl-receipt 1";
 
 // A link is refused, since an interrupted change leaves its traces beside the link's target.
-bool was_made_from(const std::string& generation, const std::string& project,
-                   std::string_view name) {
-  const std::string file = concat({project, "/", name});
+bool was_made_from(const std::string& generation, std::string_view name, const std::string& file) {
   const auto wanted = sys::read_file(file);
   return wanted && !sys::read_link(file) &&
          wanted == sys::read_file(concat({generation, "/", kOwnFolder, "/", name}));
@@ -62,15 +61,16 @@ bool has_untouched_folders(const std::string& generation) {
 
 }  // namespace
 
-bool is_up_to_date(const std::string& project) {
-  const std::string prefix = concat({project, "/", kDefaultPrefix});
+bool is_up_to_date(const std::string& project, const std::string& environment) {
+  const std::string prefix = prefix_in(project, environment);
   const std::string name = current_generation(prefix);
   const std::string generation = concat({prefix, "/", name});
   return is_generation_name(name) && sys::read_file(prefix + "/format") == kKnownPrefix &&
          sys::exists(concat({generation, "/", kSelfContainedFile})) &&
-         was_made_from(generation, project, kProjectFile) &&
-         was_made_from(generation, project, kLockFile) && !has_interrupted_change(project) &&
-         has_its_launchers(prefix, generation) && has_untouched_folders(generation);
+         was_made_from(generation, kProjectFile, concat({project, "/", kProjectFile})) &&
+         was_made_from(generation, kLockFile, concat({project, "/", lock_name(environment)})) &&
+         !has_interrupted_change(project) && has_its_launchers(prefix, generation) &&
+         has_untouched_folders(generation);
 }
 
 }  // namespace envctl::runtime

@@ -59,6 +59,15 @@ int execute(const std::string& path, const Words& arguments, const Environment& 
                                      pointers_to(variables.entries()).data()));
 }
 
+Environment hide_from_loader(Environment variables, std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) {
+    if (!variables.has(name)) continue;
+    variables.set(concat({kHiddenPrefix, name}), variables.get(name));
+    variables.unset(name);
+  }
+  return variables;
+}
+
 std::string current_generation(const std::string& prefix) {
   const Words lines =
       fields(sys::read_file(concat({prefix, "/", kCurrentFile})).value_or(""), "\n");

@@ -42,6 +42,9 @@ std::vector<const char*> pointers_to(const Words& words);
 /// Returns only on failure, with the errno.
 int execute(const std::string& path, const Words& arguments, const Environment& variables);
 
+/// The variables, with these under names that mean nothing to the dynamic loader.
+Environment hide_from_loader(Environment variables, std::initializer_list<std::string_view> names);
+
 /// The name of the live generation; empty if `prefix` has none.
 std::string current_generation(const std::string& prefix);
 

@@ -1,5 +1,6 @@
 #include "enter.hpp"
 
+#include <link.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include <optional>
 
 #include "launch/binary.hpp"
+#include "launch/startup.hpp"
 #include "launch/system.hpp"
 
 namespace envctl::runtime {
@@ -77,17 +79,26 @@ uint64_t auxiliary_value(const Elf64_auxv_t& entry, const Image& image) {
   }
 }
 
+// Where gdb looks for the list of loaded libraries; 0 if the launcher has no such place.
+uint64_t debug_slot() {
+  for (Elf64_Dyn* entry = _DYNAMIC; entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_DEBUG) return reinterpret_cast<uint64_t>(&entry->d_un);
+  }
+  return 0;
+}
+
 }  // namespace
 
-void enter_loader(const std::string& loader, const Words& arguments, const Environment& variables,
-                  const Elf64_auxv_t* auxiliary) {
-  const std::optional<Image> image = map_image(loader);
+void enter_loader(const Plan& plan, const Words& arguments, const Elf64_auxv_t* auxiliary) {
+  const std::optional<Image> image = map_image(plan.loader);
   if (!image) return;
 
   std::vector<uint64_t> frame{arguments.size()};
-  for (const Words* list : {&arguments, &variables.entries()}) {
+  for (const Words* list : {&arguments, &plan.variables.entries()}) {
     for (const char* each : pointers_to(*list)) frame.push_back(reinterpret_cast<uint64_t>(each));
   }
+  frame.insert(frame.end(), {kAuxDebugSlot, debug_slot(), kAuxProgramPath,
+                             reinterpret_cast<uint64_t>(plan.program.c_str())});
   do {
     frame.push_back(auxiliary->a_type);
     frame.push_back(auxiliary_value(*auxiliary, *image));

@@ -6,36 +6,24 @@
 //   PREFIX/bin/NAME         bin/NAME of the live generation
 //   VENV/bin/python         the Python that the venv was made from (`venv --copies`)
 //
-// The search path and the preloads reach the dynamic loader as arguments rather than variables, so
-// `ssh`, `git` and `srun` inherit nothing.
+// The search path and the preloads are for that program alone, so `ssh`, `git` and `srun` inherit
+// nothing; see load.cpp.
 
 #include <algorithm>
 #include <cerrno>
 
-#include "enter.hpp"
 #include "launch/binary.hpp"
 #include "launch/node.hpp"
 #include "launch/plan.hpp"
 #include "launch/relocations.hpp"
 #include "launch/system.hpp"
+#include "load.hpp"
 #include "process.hpp"
 
 namespace envctl::runtime {
 namespace {
 
 using namespace launch;
-
-constexpr std::string_view kRepair = "run `envctl verify --repair`";
-// As a shell reports them.
-constexpr int kCannotExecute = 126;
-constexpr int kNotFound = 127;
-
-[[noreturn]] void hand_over(const std::string& path, const Words& arguments,
-                            const Environment& variables) {
-  const int cause = execute(path, arguments, variables);
-  fail({"cannot start `", path, "` (errno ", decimal(cause), ")"}, kRepair,
-       cause == ENOENT ? kNotFound : kCannotExecute);
-}
 
 // The path that the user started, before any launcher handed over to another.
 std::string path_as_given(const Process& process) {
@@ -52,25 +40,6 @@ std::string python_identity(const Process& process, const std::string& launcher)
   if (given == launcher || !has(given, "/") || !sys::exists(venv_config_for(given)))
     return launcher;
   return given;
-}
-
-// The loader splits its path at colons before it fills in $ORIGIN, so that form survives any
-// prefix.
-std::string library_path_argument(const Plan& plan, const std::string& root) {
-  Words entries;
-  for (const std::string& folder : plan.library_path) {
-    if (!is_under(folder, root)) {
-      entries.push_back(folder);
-    } else if (is_under(plan.program, root)) {
-      entries.push_back("$ORIGIN/" + relative_path(folder_of(plan.program), folder));
-    } else if (plan.alias.find_first_of(":;") == std::string::npos) {
-      entries.push_back(plan.alias + folder.substr(root.size()));
-    } else {
-      fail({"the dynamic loader cannot search `", root, "`"},
-           "set TMPDIR to a folder that you can write, or use a path with no `:` or `;`");
-    }
-  }
-  return join(entries, ":");
 }
 
 // Empty if there is no such program.
@@ -106,14 +75,11 @@ bool keeps_its_name(const Program& script) {
 
 class Generation {
  public:
-  Generation(const Process& process, const std::string& root)
-      : process_(process),
-        start_{.root = root,
-               .variables = process.variables,
-               .scratch = scratch_folder(process.variables)} {
+  Generation(const Process& process, const std::string& root) : process_(process) {
     ParsedConfig parsed = read_config(root);
     if (!parsed.error.empty()) fail({parsed.error}, kRepair);
     config_ = std::move(parsed.config);
+    start_ = Start::here(root, config_, process.variables);
   }
 
   [[noreturn]] void start_program(std::string_view name) const {
@@ -127,8 +93,9 @@ class Generation {
     if (program->kind == Program::Kind::script) {
       const std::string& interpreter = program->interpreter;
       if (interpreter.starts_with('/') || !has(interpreter, "/")) start_on_host(*program);
-      arguments = script_line(*program, path_of(interpreter),
-                              !relocator_in(plain_alias(start_.root, start_.scratch)).empty());
+      const std::string alias = plain_alias(start_.root, start_.scratch);
+      arguments =
+          script_line(*program, path_of(interpreter), !preload_in(alias, kRelocatorFile).empty());
       program = &find(interpreter);
       if (program->kind == Program::Kind::link) {
         hand_over(arguments[0], arguments, process_.variables);
@@ -139,9 +106,7 @@ class Generation {
       // Compilers find their parts from it. A link's own name stays, since git acts by it.
       arguments[0] = path_of(name);
     }
-    // PYTHONNOUSERSITE would also hide ~/.local from the host's Python programs.
-    if (program->kind == Program::Kind::python) arguments.insert(arguments.begin() + 1, "-s");
-    load(*program, arguments);
+    load(process_, start_, config_, *program, arguments);
   }
 
   // As execvp does, but the generation's bin comes first even if PATH cannot hold it.
@@ -185,12 +150,6 @@ class Generation {
     return *program;
   }
 
-  // Empty if there is none, or if the loader would split its path.
-  static std::string relocator_in(const std::string& alias) {
-    const std::string path = resolve(alias, kRelocatorFile);
-    return alias.find_first_of(" :$") == std::string::npos && sys::exists(path) ? path : "";
-  }
-
   Words script_line(const Program& script, const std::string& interpreter, bool relocated) const {
     Words line = fields(script.option, " \t");
     line.insert(line.begin(), interpreter);
@@ -208,35 +167,13 @@ class Generation {
       fail({"`", path_of(script.name), "` needs `", script.interpreter, "`, which is missing"},
            "add the package that has it with `envctl add`", kNotFound);
     }
-    const std::string relocator = relocator_in(plan.alias);
+    const std::string relocator = preload_in(plan.alias, kRelocatorFile);
     const bool relocated = !relocator.empty() && has(Binary(interpreter).interpreter(), "ld-linux");
     if (relocated) {
       const std::string given = plan.variables.get("LD_PRELOAD");
       plan.variables.set("LD_PRELOAD", concat({given, given.empty() ? "" : ":", relocator}));
     }
     hand_over(interpreter, script_line(script, interpreter, relocated), plan.variables);
-  }
-
-  [[noreturn]] void load(const Program& program, const Words& arguments) const {
-    const Plan plan = make_plan(start_, config_, &program);
-    if (!plan.refusal.empty()) fail({plan.refusal}, plan.hint);
-    if (plan.loader.empty()) hand_over(plan.program, arguments, plan.variables);
-    Words line{plan.loader, "--argv0", arguments[0], "--library-path",
-               library_path_argument(plan, start_.root)};
-    Words preload = plan.preload;
-    if (std::string path = relocator_in(plan.alias); !path.empty()) preload.push_back(path);
-    if (!preload.empty()) line.insert(line.end(), {"--preload", join(preload, ":")});
-    // Spares a failed open in three sub-folders of every folder that is searched.
-    if (plan.mask_hwcaps) line.insert(line.end(), {"--glibc-hwcaps-mask", ""});
-    // Spares several for each library that these need.
-    Words moved;
-    for (const std::string& path : config_.moved_libraries) moved.push_back(path_of(path));
-    if (!moved.empty()) line.insert(line.end(), {"--inhibit-rpath", join(moved, ":")});
-    line.push_back(plan.program);
-    line.insert(line.end(), arguments.begin() + 1, arguments.end());
-    enter_loader(plan.loader, line, plan.variables, process_.auxiliary);
-    fail({"cannot map the dynamic loader `", plan.loader, "`"},
-         "check that it exists, on a file system that allows programs");
   }
 
   const Process& process_;

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 def _find_moves() -> list[tuple[str, str]]:
     prefix = os.path.dirname(_envctl.ROOT)
+    # A named environment is `.envctl/envs/NAME`.
+    if os.path.basename(os.path.dirname(prefix)) == "envs":
+        prefix = os.path.dirname(os.path.dirname(prefix))
     project = os.path.dirname(prefix)
     if os.path.basename(prefix) != ".envctl" or not os.path.exists(f"{project}/envctl.toml"):
         return []

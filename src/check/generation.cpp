@@ -10,6 +10,7 @@
 #include "check/verdict_cache.hpp"
 #include "launch/node.hpp"
 #include "launch/plan.hpp"
+#include "launch/project_variables.hpp"
 
 namespace envctl::check {
 namespace {
@@ -47,6 +48,7 @@ launch::Plan plan_of(const Path& generation, const launch::Config& config,
                      const Variables& variables, bool with_caches) {
   launch::Start start{.root = generation.string()};
   for (const auto& [name, value] : variables) start.variables.set(name, value);
+  launch::set_project_variables(start.variables, config.variables, start.root);
   if (with_caches) start.scratch = launch::scratch_folder(start.variables);
   return launch::make_plan(start, config, config.find_program(launch::kPythonLauncher));
 }

@@ -4,6 +4,8 @@ envctl_embed(envctl-env launcher_files BASE ${PROJECT_BINARY_DIR}/runtime/embedd
   FILES ${PROJECT_BINARY_DIR}/runtime/embedded/launcher DEPENDS envctl-launcher)
 envctl_embed(envctl-env relocator_files BASE ${PROJECT_BINARY_DIR}/runtime/embedded
   FILES ${PROJECT_BINARY_DIR}/runtime/embedded/relocator.so DEPENDS envctl-relocator)
+envctl_embed(envctl-env startup_files BASE ${PROJECT_BINARY_DIR}/runtime/embedded
+  FILES ${PROJECT_BINARY_DIR}/runtime/embedded/startup.so DEPENDS envctl-startup)
 file(GLOB python_support CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/python/*.py)
 envctl_embed(envctl-env python_support_files BASE ${PROJECT_SOURCE_DIR}/runtime/python
   FILES ${python_support})

@@ -46,6 +46,9 @@ struct InstallPlan {
   std::string expand(std::string_view path) const;
 };
 
+/// Adds the project's `[variables]`, each after those that it uses.
+void add_project_variables(InstallPlan& plan, StringMap variables);
+
 /// Adds a package's files, bytecode and entry points, as its format and layout say.
 void place_package(InstallPlan& plan, const Package& package, Reporter& reporter);
 

@@ -131,13 +131,14 @@ std::string list_editable_folders(std::span<const Package> packages) {
 }
 
 Totals materialize(const Lock& lock, std::span<const Package> packages, const Path& folder,
-                   Reporter& reporter) {
+                   Reporter& reporter, const StringMap& variables) {
   // Drafts are in a prefix, which has been checked; builds and pip get their generations in the
   // store.
   require_programs_allowed(folder, "set ENVCTL_CACHE to a directory on another one");
   InstallPlan plan{.packages = packages};
   choose_python(plan, lock);
   describe_needs(plan, lock);
+  add_project_variables(plan, variables);
   for (const Package& package : packages) place_package(plan, package, reporter);
   add_layout_links(plan);
   add_python_support(plan);
@@ -153,6 +154,14 @@ Totals materialize(const Lock& lock, std::span<const Package> packages, const Pa
   write_late_files(plan, root, folders, reporter);
   write_receipt(plan.tree, folders, root);
   return totals;
+}
+
+std::optional<StringMap> project_variables_of(const Path& generation) {
+  const launch::ParsedConfig parsed = launch::read_config(generation.native());
+  if (!parsed.error.empty()) return std::nullopt;
+  StringMap variables;
+  for (const launch::Setting& each : parsed.config.variables) variables[each.name] = each.value;
+  return variables;
 }
 
 }  // namespace envctl::env

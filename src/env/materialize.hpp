@@ -36,8 +36,12 @@ struct Totals {
 /// Fills `folder`, which is empty or absent, with `packages` (all of the lock's, or some), the
 /// launchers, the loader config, the lock and the receipt. The result runs in any place. If this
 /// throws, the caller removes the folder; a `Prefix::draft` does that by itself. In a draft, files
-/// that cannot be linked from the store are shared with the live generation.
+/// that cannot be linked from the store are shared with the live generation. `variables` are the
+/// project's own.
 Totals materialize(const Lock& lock, std::span<const Package> packages, const Path& folder,
-                   Reporter& reporter);
+                   Reporter& reporter, const StringMap& variables = {});
+
+/// The `variables` that a generation was made with; unset if its loader config cannot be read.
+std::optional<StringMap> project_variables_of(const Path& generation);
 
 }  // namespace envctl::env

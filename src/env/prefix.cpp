@@ -9,6 +9,7 @@
 #include "base/fd.hpp"
 #include "base/text.hpp"
 #include "launch/names.hpp"
+#include "launch/project.hpp"
 #include "launch/system.hpp"
 #include "launch/words.hpp"
 
@@ -126,7 +127,7 @@ bool Prefix::has_format() const {
 bool Prefix::is_generation(const std::string& name) const {
   const Path own = below(root_ / name, launch::kOwnFolder);
   if (!number_of(name) || !is_folder(own) || fs::is_symlink(root_ / name)) return false;
-  return root_.filename().native() == launch::kDefaultPrefix || has_format() ||
+  return !hidden_folder().empty() || has_format() ||
          is_file(below(root_ / name, launch::kConfigFile)) ||
          is_file(root_ / name / launch::kFoldersFile);
 }
@@ -137,8 +138,9 @@ bool Prefix::exists() const {
 
 void Prefix::require_usable() const {
   require_programs_allowed(root_, "put the environment on another file system with `--prefix DIR`");
-  const auto is_in_the_way = [](const std::string& name) {
-    return !name.starts_with('.') && !name.starts_with("envctl.");
+  const auto is_in_the_way = [&](const std::string& name) {
+    return !name.starts_with('.') && !name.starts_with("envctl.") &&
+           !(name == launch::kNamedPrefixes && root_ == hidden_folder());
   };
   if (exists() || std::ranges::none_of(list_folder(root_), is_in_the_way)) return;
   throw Error("`{}` is not empty, and is not an environment", root_)
@@ -153,8 +155,18 @@ void Prefix::remove_unused(bool with_folder) const {
   ::rmdir((root_ / "bin").c_str());
   if (has_format()) try_remove(root_ / "format");
   if (!with_folder) return;
-  if (read_file_if_exists(root_ / ".gitignore") == kIgnoreAll) try_remove(root_ / ".gitignore");
   ::rmdir(root_.c_str());
+  const Path hidden = hidden_folder();
+  if (hidden.empty()) return;
+  ::rmdir(below(hidden, launch::kNamedPrefixes).c_str());
+  if (list_folder(hidden) == Strings{".gitignore"} &&
+      read_file(hidden / ".gitignore") == kIgnoreAll)
+    try_remove(hidden / ".gitignore");
+  ::rmdir(hidden.c_str());
+}
+
+Path Prefix::hidden_folder() const {
+  return std::string(launch::hidden_folder_of(root_.native()));
 }
 
 std::optional<Generation> Prefix::current() const {
@@ -167,10 +179,13 @@ std::optional<Generation> Prefix::current() const {
 
 Generation Prefix::live() const {
   if (auto generation = current()) return *generation;
-  throw Error("there is no environment in `{}`", root_)
-      .hint(
-          "make it with `envctl create`, or name another with `--prefix`; for a venv or a conda "
-          "environment, use `envctl check --python`");
+  Error error("there is no environment in `{}`", root_);
+  if (const Path hidden = hidden_folder(); !hidden.empty() && hidden != root_)
+    throw std::move(error).hint("make it with `envctl create --env {}`", root_.filename());
+  throw std::move(error).hint(
+      "make it with `envctl create`, or name another with `--env` or `--prefix`; for a venv or a "
+      "conda "
+      "environment, use `envctl check --python`");
 }
 
 Generation Prefix::generation(const std::string& name) const {
@@ -194,10 +209,12 @@ std::vector<Generation> Prefix::generations() const {
 void Prefix::initialize() const {
   if (has_format()) return;
   require_usable();
-  make_shared_folder(root_);
-  if (root_.filename().native() == launch::kDefaultPrefix && !fs::exists(root_ / ".gitignore")) {
-    replace_file(root_ / ".gitignore", kIgnoreAll);
+  if (const Path hidden = hidden_folder(); !hidden.empty()) {
+    make_shared_folder(hidden);
+    if (!fs::exists(hidden / ".gitignore")) replace_file(hidden / ".gitignore", kIgnoreAll);
+    if (hidden != root_) make_shared_folder(root_.parent_path());
   }
+  make_shared_folder(root_);
   // A purge may have taken the format file alone.
   if (fs::exists(fs::symlink_status(root_ / "format"))) move_aside(root_ / "format", "saved");
   replace_file(root_ / "format", fmt::format("{}{}\n", kFormatLine, kPrefixFormat));

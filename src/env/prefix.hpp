@@ -6,6 +6,7 @@
 //   g1/, g2/ …    generations; each is complete from the moment that it has such a name
 //   retired/NAME  dated when NAME stopped being live, or was last asked for by name
 //   pinned/NAME   keeps NAME from being pruned
+//   envs/NAME/    in a project's `.envctl`, its named environments, each laid out like this
 //   .draft-…/     a generation being made, or what a killed envctl left of one
 //
 // The folder is the user's to name, and may hold anything else. So each thing is known by its
@@ -89,6 +90,8 @@ class Prefix {
   void add_launchers(const Generation& generation) const;
 
   bool has_format() const;
+  /// The `.envctl` that it is or lies in; empty for any other place.
+  Path hidden_folder() const;
 
   Path root_;
 };

@@ -5,6 +5,7 @@
 
 #include "env/install_plan.hpp"
 #include "launch/names.hpp"
+#include "launch/startup.hpp"
 #include "launch/words.hpp"
 
 namespace envctl::env {
@@ -86,6 +87,8 @@ class Launchers {
     for (const auto& [path, program] : programs_) {
       const Node real = tree_.take(path);
       tree_.add(program.target, real);
+      if (program.kind == Program::Kind::python && !plan_.config.glibc_folder.empty())
+        tree_.add(launch::name_for_profilers(program.target), real);
       add(program, real.owner);
     }
   }

@@ -4,11 +4,13 @@
 #include "env/entry_points.hpp"
 #include "env/install_plan.hpp"
 #include "launch/names.hpp"
+#include "launch/startup.hpp"
 #include "launch/words.hpp"
 
 namespace envctl {
 std::span<const EmbeddedFile> python_support_files();
-}
+std::span<const EmbeddedFile> startup_files();
+}  // namespace envctl
 
 namespace envctl::env {
 namespace {
@@ -127,6 +129,8 @@ void add_python_support(InstallPlan& plan) {
     }
     tree.add(path, Node::written(nullptr, text));
   }
+  tree.add(std::string(launch::kStartupLibrary),
+           Node::written(nullptr, std::string(startup_files().front().bytes())));
   const std::string base_lines = plan.base ? build_on_base(plan) : "";
   tree.add(joined(plan.site(), "_envctl.pth"),
            Node::written(nullptr, "import _envctl\n" + base_lines));

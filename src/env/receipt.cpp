@@ -249,9 +249,9 @@ std::vector<Fault> verify(const Path& generation, Reporter& reporter) {
 // Making the whole generation afresh takes a second, and gives generated files and store links
 // alike. What a later envctl makes differently is replaced too, so that the new receipt holds.
 void repair(const Lock& lock, std::span<const Package> packages, const Path& generation,
-            std::span<const Fault> faults, Reporter& reporter) {
+            std::span<const Fault> faults, Reporter& reporter, const StringMap& variables) {
   const TempFolder fresh = Prefix(generation.parent_path()).draft();
-  materialize(lock, packages, fresh.path(), reporter);
+  materialize(lock, packages, fresh.path(), reporter, variables);
   const List old_receipt(generation / kReceiptFile);
   const List new_receipt(fresh.path() / kReceiptFile);
   std::unordered_map<std::string_view, uint64_t> intact;

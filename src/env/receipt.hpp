@@ -25,10 +25,11 @@ bool is_complete(const Path& generation);
 /// Compares every file with the receipt, by content. A lost receipt is a fault too.
 std::vector<Fault> verify(const Path& generation, Reporter& reporter);
 
-/// Replaces the faulty files, each by rename, so that running jobs are not disturbed. `lock` and
-/// `packages` are what the generation was made from; their store entries must be intact.
+/// Replaces the faulty files, each by rename, so that running jobs are not disturbed. `lock`,
+/// `packages` and `variables` are what the generation was made from; the packages' store entries
+/// must be intact.
 void repair(const Lock& lock, std::span<const Package> packages, const Path& generation,
-            std::span<const Fault> faults, Reporter& reporter);
+            std::span<const Fault> faults, Reporter& reporter, const StringMap& variables = {});
 
 /// A generation as its receipt has it, which is the same for every copy of it.
 struct Listing {

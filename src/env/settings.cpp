@@ -131,6 +131,20 @@ void add_layout_variables(const InstallPlan& plan, bool forced, Settings& settin
 
 }  // namespace
 
+void add_project_variables(InstallPlan& plan, StringMap variables) {
+  const auto is_ready = [&](const auto& one) {
+    return std::ranges::none_of(variables, [&](const auto& other) {
+      return other.first != one.first && contains(one.second, "${" + other.first + "}");
+    });
+  };
+  while (!variables.empty()) {
+    auto next = std::ranges::find_if(variables, is_ready);
+    if (next == variables.end()) next = variables.begin();  // They use each other.
+    plan.config.variables.push_back({next->first, next->second});
+    variables.erase(next);
+  }
+}
+
 void add_settings(InstallPlan& plan, const Path& folder, Reporter& reporter) {
   Settings settings;
   add_activation(plan, activation_variables(plan, folder, reporter), settings);

@@ -84,7 +84,7 @@ std::optional<ProcessTable::Process> ProcessTable::read_process(const Path& fold
                   .groups = numbers_after(status, "Groups:"),
                   .started = boot + static_cast<std::time_t>(ticks / ::sysconf(_SC_CLK_TCK))};
   std::ranges::copy(numbers_after(status, "Gid:"), std::back_inserter(process.groups));
-  // A launcher stays its process's program. A shell or a script has only the variable.
+  // A shell, a script or a base's Python has only the variable.
   for (const char* link : {"exe", "cwd"}) {
     if (auto target = launch::sys::read_link((folder / link).native()))
       process.places.emplace_back(*target);

@@ -10,19 +10,8 @@
 namespace envctl::launch {
 namespace {
 
-// Lists the variables that a launcher set, each as NAME=DIGEST of the value that it gave.
+// Has a mark for each variable that a launcher set.
 constexpr std::string_view kMarksVariable = "ENVCTL_SET";
-
-std::string mark_of(std::string_view name, std::string_view value) {
-  return concat({name, "=", digest(value).substr(0, 6)});
-}
-
-void withdraw_earlier_settings(Environment& variables) {
-  for (const std::string& mark : fields(variables.get(kMarksVariable), ":")) {
-    const std::string name = mark.substr(0, mark.find('='));
-    if (mark == mark_of(name, variables.get(name))) variables.unset(name);
-  }
-}
 
 std::optional<std::string> expand(std::string value, const Places& places) {
   const auto fill = [&](std::string_view key, const std::string& place) {
@@ -56,10 +45,21 @@ void extend_path(Environment& variables, const Words& folders, const std::string
 
 }  // namespace
 
+std::string mark_of(std::string_view name, std::string_view value) {
+  return concat({name, "=", digest(value).substr(0, 6)});
+}
+
+void withdraw_marked(Environment& variables, const Words& marks) {
+  for (const std::string& mark : marks) {
+    const std::string name = mark.substr(0, mark.find('='));
+    if (mark == mark_of(name, variables.get(name))) variables.unset(name);
+  }
+}
+
 void activate(Environment& variables, const Words& program_folders,
               const std::vector<Setting>& settings, const Places& places) {
   const std::string earlier = variables.get(kGenerationVariable);
-  withdraw_earlier_settings(variables);
+  withdraw_marked(variables, fields(variables.get(kMarksVariable), ":"));
   extend_path(variables, program_folders, places.prefix, earlier);
   Words marks;
   for (const Setting& setting : settings) {

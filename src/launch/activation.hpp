@@ -16,6 +16,11 @@ struct Places {
   std::string driver;
 };
 
+/// NAME=DIGEST, by which a later start knows a value that an earlier one gave.
+std::string mark_of(std::string_view name, std::string_view value);
+/// Unsets the variables that still have the value of their mark.
+void withdraw_marked(Environment& variables, const Words& marks);
+
 /// Sets PATH and the settings. Starts nest, also across nodes and generations (`srun` passes every
 /// variable on), so what an earlier start set is worked out afresh, while what the user has set
 /// since entering this generation is left alone.

@@ -67,6 +67,10 @@ bool apply_line(const Line& line, Config& config) {
     settings.push_back({line[1], line[2], key == "set"});
     return true;
   }
+  if (key == "variable") {
+    config.variables.push_back({line[1], line[2]});
+    return true;
+  }
   for (const auto& [name, member] : kTextKeys) {
     if (key != name) continue;
     config.*member = line[1];
@@ -142,6 +146,7 @@ std::string format_config(const Config& config) {
   for (const auto& [key, member] : kListKeys) {
     for (const std::string& each : config.*member) put_line(out, {key, each});
   }
+  for (const Setting& each : config.variables) put_line(out, {"variable", each.name, each.value});
   put_settings(out, config.settings);
   for (const Program& each : config.programs) {
     put_line(out, {kKindKeys[static_cast<size_t>(each.kind)], each.name, each.target,

@@ -51,6 +51,8 @@ struct Config {
   Words preload;
   Words program_folders;  ///< For PATH.
   std::vector<Setting> settings;
+  /// The project's own, each after those that it uses; see project_variables.hpp.
+  std::vector<Setting> variables;
   std::vector<Program> programs;
 
   bool uses_gpu = false;

@@ -1,5 +1,7 @@
 #include "launch/environment.hpp"
 
+#include <algorithm>
+
 namespace envctl::launch {
 namespace {
 
@@ -18,6 +20,11 @@ std::string Environment::get(std::string_view name) const {
     if (defines(entry, name)) return entry.substr(name.size() + 1);
   }
   return "";
+}
+
+bool Environment::has(std::string_view name) const {
+  return std::ranges::any_of(entries_,
+                             [&](const std::string& each) { return defines(each, name); });
 }
 
 void Environment::set(std::string_view name, std::string_view value) {

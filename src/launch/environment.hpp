@@ -16,6 +16,7 @@ class Environment {
 
   /// Empty if it is unset.
   std::string get(std::string_view name) const;
+  bool has(std::string_view name) const;
   void set(std::string_view name, std::string_view value);
   void unset(std::string_view name);
   /// Sets a list with colons, or unsets the variable if the list is empty.

@@ -9,6 +9,10 @@ namespace envctl::launch {
 inline constexpr std::string_view kProjectFile = "envctl.toml";
 inline constexpr std::string_view kLockFile = "envctl.lock";
 inline constexpr std::string_view kDefaultPrefix = ".envctl";
+/// Below that, it holds the prefixes of the named environments.
+inline constexpr std::string_view kNamedPrefixes = "envs";
+/// What `--env` calls the top level of the project file.
+inline constexpr std::string_view kTopLevelName = "default";
 
 // In a prefix.
 inline constexpr std::string_view kCurrentFile = "current";
@@ -26,6 +30,8 @@ inline constexpr std::string_view kSelfContainedFile = "envctl/self-contained";
 /// For each editable package, its folder when it was built and as the lock has it; each ends in
 /// NUL.
 inline constexpr std::string_view kEditableFile = "envctl/editable";
+/// Where the project was when the generation was made or packed, if a variable needs that.
+inline constexpr std::string_view kProjectPathFile = "envctl/project-path";
 /// The launcher that starts any command: `GENERATION/envctl/run CMD…`.
 inline constexpr std::string_view kRunLauncher = "envctl/run";
 /// Every soname in the generation, one a line; read only when LD_PRELOAD is set.
@@ -40,9 +46,11 @@ inline constexpr std::string_view kHiddenEnding = ".real";
 
 // Variables.
 inline constexpr std::string_view kGenerationVariable = "ENVCTL_GENERATION";
+/// Chooses a named environment, as `--env` does.
+inline constexpr std::string_view kEnvironmentVariable = "ENVCTL_ENV";
 /// Lets Python start on a node whose driver is too old for the lock.
 inline constexpr std::string_view kIgnoreDriverVariable = "ENVCTL_IGNORE_DRIVER";
-/// bin/envctl puts this before each LD_* name, and the main program takes it off again.
+/// Put before the name of the user's LD_* variable to keep it from one start of the dynamic loader.
 inline constexpr std::string_view kHiddenPrefix = "ENVCTL_HIDDEN_";
 
 /// Whether this can name a generation: one path part that is not hidden.

@@ -5,6 +5,7 @@
 #include "launch/activation.hpp"
 #include "launch/binary.hpp"
 #include "launch/node.hpp"
+#include "launch/project_variables.hpp"
 #include "launch/system.hpp"
 
 namespace envctl::launch {
@@ -132,12 +133,19 @@ std::string resolve(const std::string& root, std::string_view path) {
   return path.starts_with('/') ? std::string(path) : concat({root, "/", path});
 }
 
+Start Start::here(const std::string& root, const Config& config, Environment variables) {
+  set_project_variables(variables, config.variables, root);
+  std::string scratch = scratch_folder(variables);
+  return {.root = root, .variables = std::move(variables), .scratch = std::move(scratch)};
+}
+
+std::string Start::jit_cache(const Config& config) const {
+  return scratch.empty() ? "" : concat({scratch, "/jit-", config.lock_digest, "-", cpu_digest()});
+}
+
 Plan make_plan(const Start& start, const Config& config, const Program* program) {
   Plan plan{.variables = start.variables, .alias = plain_alias(start.root, start.scratch)};
-  Places places{.prefix = plan.alias};
-  if (!start.scratch.empty()) {
-    places.cache = concat({start.scratch, "/jit-", config.lock_digest, "-", cpu_digest()});
-  }
+  Places places{.prefix = plan.alias, .cache = start.jit_cache(config)};
   std::vector<Setting> settings = config.settings;
   if (program != nullptr) {
     plan.program = resolve(start.root, program->target);
@@ -164,6 +172,10 @@ Plan make_plan(const Start& start, const Config& config, const Program* program)
   if (is_python) require_driver(config, plan);
   if (!places.driver.empty()) settings.push_back({"ENVCTL_DRIVER", "{driver}", true});
   plan.library_path.insert(plan.library_path.end(), user_folders.begin(), user_folders.end());
+  std::erase_if(settings, [&](const Setting& each) {
+    return start.variables.has(each.name) &&
+           std::ranges::count(config.variables, each.name, &Setting::name) != 0;
+  });
   activate(plan.variables, config.program_folders, settings, places);
   return plan;
 }

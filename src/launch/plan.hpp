@@ -2,8 +2,8 @@
 // `check` reads the same plan, so the two cannot disagree.
 //
 //   const ParsedConfig parsed = read_config(root);
-//   const Plan plan = make_plan({.root = root, .variables = Environment(environ)}, parsed.config,
-//                               parsed.config.find_program(kPythonLauncher));
+//   const Plan plan = make_plan(Start::here(root, parsed.config, Environment(environ)),
+//                               parsed.config, parsed.config.find_program(kPythonLauncher));
 #pragma once
 
 #include <string>
@@ -22,6 +22,12 @@ struct Start {
   /// driver's own folder in the search path.
   std::string scratch;
   HostPaths host;
+
+  /// As the launcher has it: with the project's variables set, and this node's scratch folder.
+  static Start here(const std::string& root, const Config& config, Environment variables);
+
+  /// The folder of the generation's JIT caches; empty if there is no scratch folder.
+  std::string jit_cache(const Config& config) const;
 };
 
 /// Paths are absolute.

@@ -49,9 +49,8 @@ def test_run_becomes_its_command(shared):
     with subprocess.Popen(command, stdout=subprocess.PIPE, cwd="/") as process:
         process.stdout.readline()
         name = Path(f"/proc/{process.pid}/comm").read_text()
-        program = os.readlink(f"/proc/{process.pid}/exe")
         process.terminate()
-    assert (name, program) == ("python\n", f"{shared.generation()}/bin/python")
+    assert name == "python\n"
     assert process.returncode == -signal.SIGTERM
 
 

@@ -1,0 +1,50 @@
+#include "launch/project.hpp"
+
+#include "launch/names.hpp"
+#include "launch/system.hpp"
+#include "launch/words.hpp"
+
+namespace envctl::launch {
+namespace {
+
+bool is_project(std::string_view folder) {
+  return sys::exists(concat({folder, "/", kProjectFile}));
+}
+
+}  // namespace
+
+std::optional<std::string> nearest_project() {
+  const std::string here = sys::current_folder();
+  for (std::string_view folder = here;; folder = folder_of(folder)) {
+    if (is_project(folder)) return std::string(folder);
+    if (folder.empty()) return std::nullopt;
+  }
+}
+
+std::string prefix_in(std::string_view project, std::string_view environment) {
+  const std::string top = concat({project, project.ends_with('/') ? "" : "/", kDefaultPrefix});
+  return environment.empty() ? top : concat({top, "/", kNamedPrefixes, "/", environment});
+}
+
+std::string lock_name(std::string_view environment) {
+  return environment.empty() ? std::string(kLockFile) : concat({"envctl.", environment, ".lock"});
+}
+
+std::string_view hidden_folder_of(std::string_view prefix) {
+  if (name_of(folder_of(prefix)) == kNamedPrefixes) prefix = folder_of(folder_of(prefix));
+  return name_of(prefix) == kDefaultPrefix ? prefix : "";
+}
+
+std::optional<std::string> project_around(std::string_view prefix) {
+  const std::string_view hidden = hidden_folder_of(prefix);
+  if (hidden.empty() || !is_project(folder_of(hidden))) return std::nullopt;
+  return std::string(folder_of(hidden));
+}
+
+std::string project_of(const std::string& generation) {
+  if (auto project = project_around(folder_of(generation))) return *project;
+  std::string last = sys::read_file(concat({generation, "/", kProjectPathFile})).value_or("");
+  return !last.empty() && is_project(last) ? last : nearest_project().value_or(last);
+}
+
+}  // namespace envctl::launch
