@@ -23,6 +23,7 @@ class Error : public std::exception {
     newer_format,  ///< A file that a later envctl wrote.
     conflict,      ///< No set of packages meets a request.
     not_found,     ///< No index has a package of that name.
+    broken,        ///< A package cannot be built, or does not work once it is installed.
     unreachable,   ///< An index did not answer, or is needed while offline.
   };
 

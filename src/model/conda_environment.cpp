@@ -106,7 +106,9 @@ class CondaReader {
         found = true;
         for (const YAML::Node& item : items_of(member.second)) read_dependency(item);
       } else if (key == "variables") {
-        list_.remarks.push_back(place(member.first) + ": `variables` are left out; export them");
+        list_.remarks.push_back(
+            place(member.first) +
+            ": `variables` are left out; put them under `[variables]` in envctl.toml");
       } else if (closest(key, Strings{"dependencies"})) {
         throw Error("{}: unknown key `{}`", place(member.first), key)
             .hint("did you mean `dependencies`?");
@@ -270,7 +272,7 @@ void read_conda_environment(const Path& file, const TextSource& source, const Ma
         .read(documents.empty() ? YAML::Node() : documents[0]);
   } catch (const YAML::Exception& error) {
     throw Error("{}:{}: {}", file, error.mark.line + 1, error.msg)
-        .hint("mend the YAML there; it is indented with spaces, not tabs");
+        .hint("correct the YAML there; it is indented with spaces, not tabs");
   }
 }
 

@@ -1,5 +1,5 @@
-// The lists of packages that people already have: pip's requirements.txt and conda's
-// environment.yml.
+// The lists of packages that people already have: pip's requirements.txt, conda's environment.yml,
+// pyproject.toml, and other tools' locks.
 #pragma once
 
 #include <functional>
@@ -24,11 +24,16 @@ struct PackageList {
     Strings hashes;
     /// What its paths are relative to; empty for the current folder.
     Path folder;
+    /// It is left out, with a warning, if it cannot be had. Before that, `fallback` is tried.
+    bool is_optional = false;
+    std::string fallback;
   };
 
   std::vector<Item> items;
   /// Ranges for packages that are not asked for by being listed (`-c`).
   std::vector<Item> constraints;
+  std::vector<Item> overrides;
+  Preferences preferences;
   /// The build that an index or a marker package stands for, such as "cu121" or "cpu".
   std::string flavour;
   /// Each named by the flavour in its address, or else by its host.
@@ -54,5 +59,21 @@ void read_requirement_line(std::string_view line, const std::string& place, cons
 /// serve it.
 void read_conda_environment(const Path& file, const TextSource& source, const Manifest& manifest,
                             bool has_conda, PackageList& list);
+
+/// The parts of a pyproject.toml to take besides its dependencies.
+struct PyprojectParts {
+  Strings extras;
+  Strings groups;
+};
+
+/// Adds the packages that a pyproject.toml needs, but not its own.
+void read_pyproject(const Path& file, const PyprojectParts& parts, const TextSource& source,
+                    PackageList& list);
+
+/// Whether a file is named as a `uv.lock` or a `pylock.toml` is.
+bool is_foreign_lock(const Path& file);
+/// Adds its versions as preferences, and with `as_items` its packages too.
+void read_foreign_lock(const Path& file, bool as_items, const TextSource& source,
+                       PackageList& list);
 
 }  // namespace envctl

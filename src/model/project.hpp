@@ -11,7 +11,7 @@ namespace envctl {
 
 inline constexpr uint64_t kProjectFormat = 1;
 
-/// envctl.toml: what the user asks for. Its paths are relative to its folder.
+/// envctl.toml: what the user asks of one environment. Its paths are relative to its folder.
 struct Project {
   std::string profile;
   std::vector<Requirement> packages;
@@ -35,13 +35,31 @@ struct Project {
   /// Whether to carry a private glibc, so that the environment also runs on older hosts.
   bool portable = true;
   Target target;
+  /// Set for the environment's programs. Like the tasks, they are no part of a lock.
+  StringMap variables;
+  /// Shell commands by name.
+  StringMap tasks;
+  /// The names of all the file's named environments.
+  Strings environments;
 
   Request request() const;
+  /// Whether one generation serves both.
+  bool is_same_environment(const Project& other) const {
+    return request() == other.request() && variables == other.variables;
+  }
 };
+
+/// An environment's name as paths have it; empty for the top level. Throws if it cannot be one.
+std::string environment_name(std::string_view written);
 
 /// Throws unless the text is a day that exists, written YYYY-MM-DD.
 void require_day(std::string_view text);
 
-Project parse_project(std::string_view text, const Path& origin);
+/// `environment` is an `environment_name`. A mistake in any other is an error too.
+Project parse_project(std::string_view text, const Path& origin, std::string_view environment = "");
+
+/// The text of a project file with one environment's part as it was in `earlier`.
+std::string with_environment_from(const std::string& earlier, const std::string& now,
+                                  std::string_view environment);
 
 }  // namespace envctl

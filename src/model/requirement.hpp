@@ -32,4 +32,13 @@ struct Requirement {
   std::string str() const;
 };
 
+/// A version to choose where it fits. Unlike a requirement, it gives way, and asks for no package.
+struct Preference {
+  std::string name;
+  Version version;
+  std::string marker;
+};
+
+using Preferences = std::vector<Preference>;
+
 }  // namespace envctl

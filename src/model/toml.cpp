@@ -9,9 +9,18 @@ bool same_key(std::string_view written, std::string_view key) {
   });
 }
 
-std::string toml_key(std::string_view key) {
-  const auto bare = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_'; };
-  return !key.empty() && std::ranges::all_of(key, bare) ? std::string(key) : toml_string(key);
+template <typename Keys>
+void refuse_other_keys(const Toml& table, const Keys& keys) {
+  for (const Toml& member : table.members()) {
+    if (std::ranges::any_of(keys, [&](const auto& key) { return same_key(member.key(), key); }))
+      continue;
+    Error unknown = member.error(fmt::format("unknown key `{}`", member.key()));
+    if (const auto near = closest(member.key(), Strings(keys.begin(), keys.end()))) {
+      throw std::move(unknown).hint("did you mean `{}`?", *near);
+    }
+    throw std::move(unknown).hint("the keys here are {}",
+                                  fmt::join(keys.begin(), keys.end(), ", "));
+  }
 }
 
 }  // namespace
@@ -92,15 +101,11 @@ StringMap Toml::string_map(std::string_view key) const {
 }
 
 void Toml::allow_only(std::initializer_list<std::string_view> keys) const {
-  for (const Toml& member : members()) {
-    if (std::ranges::any_of(keys, [&](auto key) { return same_key(member.key_, key); })) continue;
-    Error unknown = member.error(fmt::format("unknown key `{}`", member.key_));
-    if (const auto near = closest(member.key_, Strings(keys.begin(), keys.end()))) {
-      throw std::move(unknown).hint("did you mean `{}`?", *near);
-    }
-    throw std::move(unknown).hint("the keys here are {}",
-                                  fmt::join(keys.begin(), keys.end(), ", "));
-  }
+  refuse_other_keys(*this, keys);
+}
+
+void Toml::allow_only(const Strings& keys) const {
+  refuse_other_keys(*this, keys);
 }
 
 void Toml::require_format(uint64_t newest) const {
@@ -112,8 +117,23 @@ void Toml::require_format(uint64_t newest) const {
   }
 }
 
+std::string Toml::str() const {
+  if (!is_table() && !is_array()) return kind_ == Kind::string ? toml_string(text_) : text_;
+  Strings parts;
+  for (const Toml& each : children_)
+    parts.push_back(is_array() ? each.str()
+                               : fmt::format("{} = {}", toml_key(each.key_), each.str()));
+  return is_array() ? fmt::format("[{}]", fmt::join(parts, ", "))
+                    : fmt::format("{{ {} }}", fmt::join(parts, ", "));
+}
+
 std::string Toml::place() const {
   return fmt::format("{}:{}", *origin_, std::max(extent_.line, 1U));
+}
+
+std::string toml_key(std::string_view key) {
+  const auto bare = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_'; };
+  return !key.empty() && std::ranges::all_of(key, bare) ? std::string(key) : toml_string(key);
 }
 
 std::string toml_string(std::string_view text) {

@@ -83,9 +83,12 @@ class Toml {
 
   /// Refuses any other key, suggesting the nearest of these.
   void allow_only(std::initializer_list<std::string_view> keys) const;
+  void allow_only(const Strings& keys) const;
   /// Refuses a file whose `format` is newer than `newest`; one with none is taken as format 1.
   void require_format(uint64_t newest) const;
 
+  /// The value as TOML, on one line.
+  std::string str() const;
   /// "FILE:LINE".
   std::string place() const;
   Error error(std::string_view message) const { return Error("{}: {}", place(), message); }
@@ -126,6 +129,7 @@ class TomlWriter {
   std::string out_;
 };
 
+std::string toml_key(std::string_view key);
 std::string toml_string(std::string_view text);
 std::string toml_inline_table(const std::vector<std::pair<std::string, std::string>>& members);
 

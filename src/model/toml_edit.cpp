@@ -11,8 +11,11 @@ std::string one_a_line(const Strings& values, std::string_view indent) {
 
 }  // namespace
 
-TomlEditor::TomlEditor(std::string text, std::string origin)
-    : text_(std::move(text)), origin_(std::move(origin)), root_(Toml::parse(text_, origin_)) {
+TomlEditor::TomlEditor(std::string text, std::string origin, Scope scope)
+    : text_(std::move(text)),
+      origin_(std::move(origin)),
+      scope_(std::move(scope)),
+      root_(Toml::parse(text_, origin_)) {
   // The parser does not count a BOM among its columns.
   if (text_.starts_with("\xEF\xBB\xBF")) text_.erase(0, 3);
 }
@@ -51,50 +54,107 @@ void TomlEditor::splice(Range range, std::string_view replacement) {
   root_ = Toml::parse(text_, origin_);
 }
 
-void TomlEditor::add_key(const Toml& table, std::string_view table_name,
-                         const std::string& assignment) {
-  const Range whole = range_of(table);
-  const char opener = table_name.empty() ? '[' : text_[whole.begin];
+Strings TomlEditor::path_to(std::string_view table) const {
+  Strings path = scope_.path;
+  if (!table.empty()) path.emplace_back(table);
+  return path;
+}
+
+const Toml* TomlEditor::find(const Strings& path) const {
+  const Toml* value = &root_;
+  for (const std::string& key : path) value = value != nullptr ? value->find(key) : nullptr;
+  return value;
+}
+
+std::span<const Toml> TomlEditor::items_of(std::string_view key) const {
+  const Toml* list = find(path_to(key));
+  if (list == nullptr && !contains(scope_.additive, key)) list = root_.find(key);
+  return list != nullptr ? list->items() : std::span<const Toml>();
+}
+
+void TomlEditor::inherit(std::string_view key) {
+  const Toml* above = root_.find(key);
+  if (above == nullptr || contains(scope_.additive, key) || find(path_to(key)) != nullptr) return;
+  if (!above->is_table()) return add_key(scope_.path, fmt::format("{} = {}", key, above->str()));
+  Strings lines;
+  for (const Toml& each : above->members())
+    lines.push_back(fmt::format("{} = {}", toml_key(each.key()), each.str()));
+  for (const std::string& line : lines) add_key(path_to(key), line);
+}
+
+void TomlEditor::add_scope() {
+  if (find(scope_.path) == nullptr) append_table(scope_.path, "");
+}
+
+void TomlEditor::append_table(const Strings& path, const std::string& lines) {
+  // As the file spells them, since another spelling would be a second table to TOML.
+  Strings keys;
+  for (auto end = path.begin(); end != path.end(); ++end) {
+    const Toml* known = find({path.begin(), end + 1});
+    keys.push_back(toml_key(known != nullptr ? known->key() : *end));
+  }
+  splice(
+      {text_.size(), text_.size()},
+      fmt::format("{}\n[{}]\n{}", text_.ends_with('\n') ? "" : "\n", fmt::join(keys, "."), lines));
+}
+
+void TomlEditor::add_key(const Strings& path, const std::string& assignment) {
+  const Toml* table = find(path);
+  if (table == nullptr) {
+    const Strings above(path.begin(), path.end() - 1);
+    const Toml* parent = above.empty() ? nullptr : find(above);
+    // Nothing can be added to an inline table from outside.
+    if (parent == nullptr || text_[range_of(*parent).begin] != '{')
+      return append_table(path, assignment + "\n");
+    return add_key(above, fmt::format("{} = {{ {} }}", path.back(), assignment));
+  }
+  const Range whole = range_of(*table);
+  const char opener = path.empty() ? '[' : text_[whole.begin];
   if (opener == '{') {
     splice({whole.begin + 1, whole.begin + 1},
-           " " + assignment + (table.members().empty() ? " " : ","));
+           " " + assignment + (table->members().empty() ? " " : ","));
     return;
   }
-  size_t at = table_name.empty() ? 0 : next_line(whole.begin);
+  // It may be known only from the header of a table below it.
+  const auto header = std::string_view(text_).substr(whole.begin, whole.end - whole.begin);
+  if (!path.empty() && opener == '[' && split(header, '.').size() > path.size())
+    return append_table(path, assignment + "\n");
+  size_t at = path.empty() ? 0 : next_line(whole.begin);
   // A first key goes below the comment that opens the file.
-  while (table_name.empty() && at < text_.size() && text_[at] == '#') at = next_line(at);
-  for (const Toml& member : table.members()) {
+  while (path.empty() && at < text_.size() && text_[at] == '#') at = next_line(at);
+  for (const Toml& member : table->members()) {
     const Range range = range_of(member);
     const std::string_view line = trim(std::string_view(text_).substr(line_start(range.begin)));
     const bool has_header = line.starts_with('[');
     if (!has_header) at = std::max(at, next_line(range.end));
   }
   // A table with no header was made by dotted keys, and takes another of them.
-  const std::string line =
-      opener == '[' ? assignment : fmt::format("{}.{}", table.key(), assignment);
+  const size_t start = line_start(whole.begin);
+  const std::string line = opener == '['
+                               ? assignment
+                               : fmt::format("{}{}.{}", text_.substr(start, whole.begin - start),
+                                             toml_key(table->key()), assignment);
   splice({at, at}, fmt::format("{}{}\n", at > 0 && text_[at - 1] != '\n' ? "\n" : "", line));
 }
 
 void TomlEditor::set(std::string_view table_name, std::string_view key, std::string_view value) {
-  const std::string assignment = fmt::format("{} = {}", key, value);
-  const Toml* table = table_name.empty() ? &root_ : root_.find(table_name);
-  if (table == nullptr) {
-    splice(
-        {text_.size(), text_.size()},
-        fmt::format("{}\n[{}]\n{}\n", text_.ends_with('\n') ? "" : "\n", table_name, assignment));
-  } else if (const Toml* old = table->find(key)) {
+  if (!table_name.empty()) inherit(table_name);
+  const Toml* table = find(path_to(table_name));
+  if (const Toml* old = table != nullptr ? table->find(key) : nullptr) {
     splice(range_of(*old), value);
   } else {
-    add_key(*table, table_name, assignment);
+    add_key(path_to(table_name), fmt::format("{} = {}", key, value));
   }
 }
 
 void TomlEditor::erase(std::string_view table_name, std::string_view key) {
-  const Toml* table = table_name.empty() ? &root_ : root_.find(table_name);
+  const Toml* above = table_name.empty() ? nullptr : root_.find(table_name);
+  if (above != nullptr && above->find(key) != nullptr) inherit(table_name);
+  const Toml* table = find(path_to(table_name));
   const Toml* old = table != nullptr ? table->find(key) : nullptr;
   if (old == nullptr) return;
   const Range range = range_of(*old);
-  if (!table_name.empty() && text_[range_of(*table).begin] == '{') {
+  if (table != &root_ && text_[range_of(*table).begin] == '{') {
     throw old->error(fmt::format("`{}` no longer applies", key)).hint("remove it from that line");
   }
   splice({line_start(range.begin), next_line(range.end)}, "");
@@ -131,7 +191,8 @@ void TomlEditor::append_values(const Toml& list, const Strings& values) {
 void TomlEditor::append_items(std::string_view key, Strings items) {
   if (items.empty()) return;
   for (std::string& item : items) item = toml_string(item);
-  if (const Toml* list = root_.find(key)) {
+  inherit(key);
+  if (const Toml* list = find(path_to(key))) {
     append_values(*list, items);
   } else {
     set("", key, fmt::format("[\n{}]", one_a_line(items, "  ")));
@@ -140,7 +201,8 @@ void TomlEditor::append_items(std::string_view key, Strings items) {
 
 void TomlEditor::put_item(std::string_view key, std::string_view item,
                           const std::function<bool(const std::string&)>& replaces) {
-  const auto items = root_.items(key);
+  inherit(key);
+  const auto items = items_of(key);
   const auto old =
       std::ranges::find_if(items, [&](const Toml& each) { return replaces(each.text()); });
   if (old == items.end()) {
@@ -171,12 +233,13 @@ void TomlEditor::remove_value(Range range) {
 
 size_t TomlEditor::remove_items(std::string_view key,
                                 const std::function<bool(const std::string&)>& unwanted) {
+  const auto is_unwanted = [&](const Toml& each) { return unwanted(each.text()); };
+  if (std::ranges::any_of(items_of(key), is_unwanted)) inherit(key);
   for (size_t removed = 0;; ++removed) {
-    const auto items = root_.items(key);
-    const auto old =
-        std::ranges::find_if(items, [&](const Toml& each) { return unwanted(each.text()); });
+    const auto items = items_of(key);
+    const auto old = std::ranges::find_if(items, is_unwanted);
     if (old == items.end()) return removed;
-    if (root_.at(key).is_array()) {
+    if (find(path_to(key))->is_array()) {
       remove_value(range_of(*old));
     } else {
       splice(range_of(*old), "[]");

@@ -12,7 +12,18 @@ namespace envctl {
 /// A `table` is a top-level table's name, or empty for the top level itself.
 class TomlEditor {
  public:
-  TomlEditor(std::string text, std::string origin);
+  /// A table that takes the top level's place in every edit, and inherits its keys. A list or a
+  /// table that it inherits is copied into it before the first change.
+  struct Scope {
+    Strings path;
+    /// The keys that add to the top level's, and so are never copied.
+    Strings additive;
+  };
+
+  TomlEditor(std::string text, std::string origin, Scope scope = {});
+
+  /// Adds the scope's table, unless it is there.
+  void add_scope();
 
   /// `value` is TOML, such as a `toml_string`.
   void set(std::string_view table, std::string_view key, std::string_view value);
@@ -42,12 +53,19 @@ class TomlEditor {
   /// The next token within a list.
   size_t skip_comments(size_t at) const;
   void splice(Range range, std::string_view replacement);
-  void add_key(const Toml& table, std::string_view table_name, const std::string& assignment);
+  Strings path_to(std::string_view table) const;
+  /// Null if it is absent.
+  const Toml* find(const Strings& path) const;
+  std::span<const Toml> items_of(std::string_view key) const;
+  void inherit(std::string_view key);
+  void append_table(const Strings& path, const std::string& lines);
+  void add_key(const Strings& path, const std::string& assignment);
   void append_values(const Toml& list, const Strings& values);
   void remove_value(Range range);
 
   std::string text_;
   std::string origin_;
+  Scope scope_;
   Toml root_;
 };
 
