@@ -129,6 +129,7 @@ IndexFile read_index_file(const Toml& table, const Path& directory) {
   if (const Toml* hashes = table.find("hashes")) file.sha256 = lower(hashes->text("sha256"));
   if (url.empty()) file.path = absolute_path(fs::absolute(table.text("path"), directory));
   if (url.starts_with("file://")) file.path = percent_decode(address.substr(7));
+  if (file.path.empty()) file.url = without_credentials(address);
   file.name = table.text("name");
   if (file.name.empty())
     file.name = url.empty() ? file.path.filename().native()

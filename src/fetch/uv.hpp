@@ -51,8 +51,9 @@ struct IndexFile {
   uint64_t size = 0;
   /// The day that it was uploaded, as YYYY-MM-DD, if the index says.
   std::string published;
-  /// Set if it is on a file system.
+  /// One of these two is set.
   Path path;
+  std::string url;
 };
 
 struct IndexRelease {

@@ -190,7 +190,9 @@ class QuestionBuilder {
         best = std::max(best, release.version);
     }
     for (const std::string& name : from_.kept.stale) preferred.erase(name);
-    for (const auto& [name, version] : from_.kept.versions) preferred[name] = version;
+    for (const auto& [name, version, marker] : from_.kept.versions) {
+      if (marker_holds(marker, query_.python)) preferred[name] = version;
+    }
     for (auto& [name, version] : preferred) query_.preferred.push_back({name, std::move(version)});
   }
 

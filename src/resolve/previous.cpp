@@ -1,5 +1,6 @@
 #include "resolve/previous.hpp"
 
+#include "model/marker.hpp"
 #include "solve/platform.hpp"
 
 namespace envctl::resolve {
@@ -24,6 +25,34 @@ bool is_named_as_before(const Record& locked, const Project& project) {
          locked.editable == contains(project.editable, locked.name);
 }
 
+bool is_other_version(const Record& record, const Preferences& preferred, const Version& python) {
+  return std::ranges::any_of(preferred, [&](const Preference& each) {
+    const Version* version = record.version_as(each.name);
+    return version != nullptr && version->without_local() != each.version.without_local() &&
+           contains(record.distributions(), each.name, &Capability::name) &&
+           marker_holds(each.marker, python);
+  });
+}
+
+void add_steering(const Input& input, Kept& kept) {
+  for (const Preference& each : input.steering.preferred) {
+    const auto is_it = [&](const Strings& /*names*/, const Version& version) {
+      return version == each.version;
+    };
+    if (each.name == solve::kPython) {
+      if (!kept.python) kept.python = each.version;
+      continue;
+    }
+    // The previous lock's come later, and so win.
+    kept.versions.insert(kept.versions.begin(), each);
+    for (const Record* record : input.manifest.offering(each.name, is_it)) {
+      const Version* version = record->version_as(each.name);
+      if (version != nullptr && *version == each.version)
+        kept.identities.insert(solve::identity_of(*record));
+    }
+  }
+}
+
 class Keeper {
  public:
   Keeper(const Input& input, Providers& providers)
@@ -41,6 +70,8 @@ class Keeper {
       locked.prebuilt.reset();
       if (input_.refresh.covers(locked)) {
         note_stale(locked);
+      } else if (gives_way(locked)) {
+        continue;
       } else if (locked.outside) {
         keep_found(std::move(locked));
       } else if (keeps_stack_) {
@@ -51,6 +82,13 @@ class Keeper {
   }
 
  private:
+  bool gives_way(const Record& locked) const {
+    const auto is_it = [&](const std::string& name) { return locked.version_as(name) != nullptr; };
+    return kept_.python && !is_direct_reference(locked) &&
+           std::ranges::none_of(input_.manifest.names.held, is_it) &&
+           is_other_version(locked, input_.steering.preferred, *kept_.python);
+  }
+
   void note_stale(const Record& locked) {
     const auto names_it = [&](const std::string& name) {
       return locked.version_as(name) != nullptr;
@@ -64,7 +102,7 @@ class Keeper {
 
   void prefer(const Record& record) {
     kept_.identities.insert(solve::identity_of(record));
-    for (Capability& each : record.distributions()) kept_.versions.push_back(std::move(each));
+    for (auto& [name, version] : record.distributions()) kept_.versions.push_back({name, version});
   }
 
   bool is_cut_for_this_request() const {
@@ -126,11 +164,21 @@ bool Refresh::covers(const Record& locked) const {
 }
 
 Kept keep_from_previous(const Input& input, Providers& providers) {
-  return input.previous != nullptr ? Keeper(input, providers).keep() : Kept();
+  Kept kept = input.previous != nullptr ? Keeper(input, providers).keep() : Kept();
+  add_steering(input, kept);
+  return kept;
+}
+
+bool departs_from(const Lock& lock, const Preferences& preferred) {
+  if (preferred.empty()) return false;
+  const Version python = lock.version_of(solve::kPython).value_or(Version());
+  return std::ranges::any_of(lock.packages, [&](const Record& record) {
+    return record.source != Source::base && is_other_version(record, preferred, python);
+  });
 }
 
 bool wants_index(const Input& input, const Kept& kept, const Lock& lock) {
-  if (!kept.stale.empty()) return true;
+  if (!kept.stale.empty() || departs_from(lock, input.steering.preferred)) return true;
   // Where a range leaves out a recipe's newest release, its older one may be years behind.
   return std::ranges::any_of(input.project.packages, [&](const Requirement& wanted) {
     const Record* chosen = lock.provider_of(wanted.name);

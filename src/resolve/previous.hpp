@@ -11,7 +11,7 @@ struct Kept {
   /// The `identity_of` each record to prefer.
   std::set<std::string> identities;
   /// Python distributions to prefer, whichever source they now come from.
-  std::vector<Capability> versions;
+  Preferences versions;
   /// Candidates under any Python: conda packages, and records that the manifest has dropped.
   std::vector<Record> records;
   /// Candidates only under `python`, and only until an index is asked.

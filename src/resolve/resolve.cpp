@@ -59,6 +59,7 @@ solve::Goal goal_of(const Input& input, const Kept& kept, std::vector<Dependency
       .use_conda = input.use_conda};
   for (const Requirement& each : project.constraints)
     goal.constraints.push_back({each, "it is a constraint in envctl.toml"});
+  std::ranges::copy(input.steering.limits, std::back_inserter(goal.constraints));
   for (const Repair& each : input.repairs)
     (each.kind == Repair::Kind::add ? goal.needs : goal.constraints).push_back(each.dependency());
   // A toolkit that the project names is the only one, and is taken whether or not a recipe needs

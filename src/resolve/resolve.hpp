@@ -20,6 +20,14 @@ struct Refresh {
   bool covers(const Record& locked) const;
 };
 
+/// What guides one resolution from outside its project: another tool's lock, an adopted
+/// environment, or the project's other environments. None of it is kept in the lock.
+struct Steering {
+  /// These go before the previous lock's versions, but for those that it holds.
+  Preferences preferred;
+  std::vector<Dependency> limits;
+};
+
 struct Input {
   const Manifest& manifest;
   const Project& project;
@@ -35,12 +43,16 @@ struct Input {
   const Lock* previous = nullptr;
   Refresh refresh;
   Repairs repairs;
+  Steering steering;
 };
 
 /// Throws rather than move a held package (see
 /// manifests/stack.toml) that was not asked to move: by a new requirement that gives it a version,
 /// by `refresh.names`, or by a new profile, target or base.
 solve::Solution resolve(const Input& input, Providers& providers);
+
+/// Whether the lock has a package at another version than is preferred for its Python.
+bool departs_from(const Lock& lock, const Preferences& preferred);
 
 /// The indexes with every member of torch's family tied to the index that torch is tied to.
 Indexes with_family(Indexes indexes, const StackNames& names);
