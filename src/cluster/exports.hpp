@@ -24,6 +24,8 @@ std::string tcl_module(const Exported& environment);
 /// The text of a `kernel.json`.
 std::string jupyter_kernel(const Exported& environment);
 std::string requirements_file(const Exported& environment);
+/// A record's git repository as a URL with no credentials.
+std::string repository_url(const Record& record, const Path& project);
 /// CycloneDX 1.5, as JSON. It has no date and no serial number, so one lock gives one text.
 std::string cyclonedx_sbom(const Exported& environment);
 

@@ -1,6 +1,7 @@
 // The index is a list of entries, each ended by a NUL, since a path may hold anything else:
 //
-//   driver VERSION      compat BRANCH      frame-size BYTES      z SIZE HASH
+//   driver VERSION      compat BRANCH      jit-lock DIGEST
+//   frame-size BYTES      z SIZE HASH
 //   d 0 PATH            f SIZE PATH        x SIZE PATH           l ORIGINAL PATH
 
 #include "cluster/index.hpp"
@@ -71,6 +72,8 @@ void parse_entry(std::string_view entry, Index& index) {
     index.frame_size = number_in(value);
   } else if (key == "driver") {
     index.least_driver = value;
+  } else if (key == "jit-lock") {
+    index.jit_lock = value;
   } else if (key == "compat") {
     index.compat_branches.emplace_back(value);
   } else {
@@ -171,6 +174,7 @@ std::string format_index(const Index& index) {
   };
   if (!index.least_driver.empty()) add("driver", index.least_driver);
   for (const std::string& branch : index.compat_branches) add("compat", branch);
+  if (!index.jit_lock.empty()) add("jit-lock", index.jit_lock);
   add("frame-size", index.frame_size);
   for (const Member& member : index.members) {
     add(static_cast<char>(member.kind),

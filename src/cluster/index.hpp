@@ -46,6 +46,8 @@ struct Index {
   std::string least_driver;
   /// Older branches that it runs on through its own `cuda-compat`; `*` for all.
   Strings compat_branches;
+  /// Set if it holds JIT caches rather than an environment: the digest of the lock that they suit.
+  std::string jit_lock;
   uint64_t frame_size = 4 << 20;
   /// A folder comes before what it holds.
   std::vector<Member> members;

@@ -21,16 +21,6 @@ std::string percent_encoded(std::string_view text, std::string_view kept = "") {
   return out;
 }
 
-// `user@host:path` is git's own form, and pip wants a URL.
-std::string repository_url(const Record& record, const Path& project) {
-  const std::string location = fetch::redact(record.location);
-  if (contains(location, "://")) return percent_encoded(location, ":/@%+");
-  const auto [host, path] = split_once(location, ":");
-  if (!path.empty() && !contains(host, "/"))
-    return percent_encoded(fmt::format("ssh://{}/{}", host, path), ":/@");
-  return "file://" + percent_encoded(absolute_path(project / location).native(), "/");
-}
-
 std::string pin(std::string_view name, std::string_view version) {
   return fmt::format("{}=={}", percent_encoded(name), percent_encoded(version, "+!"));
 }
@@ -87,6 +77,16 @@ std::set<std::string> dependencies_of(const Record& record, const Lock& lock) {
 }
 
 }  // namespace
+
+// `user@host:path` is git's own form, and pip wants a URL.
+std::string repository_url(const Record& record, const Path& project) {
+  const std::string location = fetch::redact(record.location);
+  if (contains(location, "://")) return percent_encoded(location, ":/@%+");
+  const auto [host, path] = split_once(location, ":");
+  if (!path.empty() && !contains(host, "/"))
+    return percent_encoded(fmt::format("ssh://{}/{}", host, path), ":/@");
+  return "file://" + percent_encoded(absolute_path(project / location).native(), "/");
+}
 
 // A lock does not say which conda packages are Python distributions; site-packages does.
 std::string requirements_file(const Exported& environment) {

@@ -4,6 +4,7 @@
 #include "env/receipt.hpp"
 #include "launch/config.hpp"
 #include "launch/names.hpp"
+#include "launch/project.hpp"
 #include "store/entry.hpp"
 
 namespace envctl::cluster {
@@ -24,6 +25,9 @@ class Contents {
     for (const env::Listing::File& file : listing_.files)
       file.hash == lock_hash ? add_text(packed_name(file.path), lock) : add_file(file);
     for (const auto& [path, text] : listing_.lists) add_text(packed_name(path), text);
+    if (is_file(root_ / std::string(launch::kProjectPathFile)))
+      add_text(packed_name(std::string(launch::kProjectPathFile)),
+               launch::project_of(root_.native()));
     add_launchers();
     add_text(std::string(launch::kCurrentFile), fmt::format("{}\n", kPackedGeneration));
   }
@@ -115,16 +119,12 @@ Path editable_folder(const env::Generation& generation, const Record& record) {
   const std::string list =
       read_file_if_exists(generation.root / std::string(launch::kEditableFile)).value_or("");
   const auto fields = split(list, '\0');
-  const Path prefix = generation.root.parent_path();
+  const auto project = launch::project_around(generation.root.parent_path().native());
   for (size_t i = 0; i + 1 < fields.size(); i += 2) {
     if (fields[i + 1] != record.location) continue;
     Path built = std::string(fields[i]);
-    const Path here = fs::absolute(record.location, prefix.parent_path());
-    if (prefix.filename().native() != launch::kDefaultPrefix || !is_folder(here) ||
-        !is_file(prefix.parent_path() / std::string(launch::kProjectFile)) ||
-        fs::canonical(here) == built) {
-      return built;
-    }
+    const Path here = fs::absolute(record.location, project.value_or("/"));
+    if (!project || !is_folder(here) || fs::canonical(here) == built) return built;
     throw Error("the project was moved or copied, and a pack would read `{}` from `{}`",
                 record.name, built)
         .hint("run `envctl create` first");

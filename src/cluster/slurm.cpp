@@ -4,6 +4,8 @@
 
 #include "base/files.hpp"
 #include "base/process.hpp"
+#include "cluster/job.hpp"
+#include "cluster/pack.hpp"
 #include "cluster/stage.hpp"
 #include "cluster/tar.hpp"
 
@@ -22,6 +24,9 @@ constexpr const char* kCheckNode = R"(cd "$1" && tar xmf kit && rm kit &&
   ENVCTL_SURVEY_PACK_SIZE=$3 LD_LIBRARY_PATH=. LD_PRELOAD= exec ./envctl stage --into "$2" index)";
 constexpr const char* kUnpack =
     R"(cd "$1" && LD_LIBRARY_PATH=. LD_PRELOAD= exec ./envctl stage --local --into "$2" "$1/pack")";
+// This one is also given a prefix and the name of one of its generations.
+constexpr const char* kLoadCache = R"(cd "$1" && { [ -e envctl ] || tar xmf kit; } &&
+  LD_LIBRARY_PATH=. LD_PRELOAD= exec ./envctl jit-cache load --local --prefix "$4" --generation "$5" "$1/jit")";
 constexpr const char* kRemoveFolder = R"(rm -rf "$1")";
 
 bool is_part_of_glibc(std::string_view name) {
@@ -57,18 +62,6 @@ void write_kit(const Index& index, const Path& kit) {
   layout.walk(0, stream, copy,
               [&](const auto& slice) { copy(slice.bytes, contents[slice.member]); });
   write_file(kit, stream);
-}
-
-// srun would take the shape of the user's own steps from these.
-Variables job_variables() {
-  Variables variables = current_variables();
-  const Strings shaping{"SLURM_NTASKS*",      "SLURM_NPROCS",         "SLURM_CPU_BIND*",
-                        "SLURM_MEM_BIND*",    "SLURM_GPU_BIND",       "SLURM_GPUS_PER_TASK",
-                        "SLURM_TRES_*",       "SLURM_*CPUS_PER_TASK", "SRUN_*",
-                        "SLURM_DISTRIBUTION", "SLURM_HOSTFILE",       "SLURM_NNODES",
-                        "SLURM_STD*MODE",     "SLURM_BCAST*",         "SBCAST_SEND_LIBS"};
-  std::erase_if(variables, [&](const auto& each) { return glob_match_any(shaping, each.first); });
-  return variables;
 }
 
 // Many nodes give the same reason, so the first is quoted, and the others are named.
@@ -110,22 +103,40 @@ class NodeScratch {
   }
 
   /// Returns what the nodes printed.
-  std::string on_each_node(std::string_view script) const {
+  std::string on_each_node(std::string_view script, const Strings& further = {}) const {
     // A failing node's last words come back, each line with the node's name before it.
     const std::string labelled = fmt::format(
         R"(said=$( ({}) 2>&1 ) && {{ printf '%s\n' "$said"; exit; }}
            printf '%s\n' "${{said:-it was killed}}" | while IFS= read -r line; do
              printf '%s\t%s\n' "$SLURMD_NODENAME" "$line"; done >&2; exit 1)",
         script);
-    Command srun = srun_on_each_node("envctl-stage", false);
-    srun.argv.insert(srun.argv.end(),
-                     {"--input=none", "/bin/sh", "-c", labelled, "sh", folder_.native(),
-                      parent_.native(), std::to_string(pack_size_)});
-    return slurm(srun.argv);
+    std::string said;
+    for (const JobComponent& component : components_) {
+      Strings argv = srun_on_each_node(component, "envctl-stage", false).argv;
+      argv.insert(argv.end(), {"--input=none", "/bin/sh", "-c", labelled, "sh", folder_.native(),
+                               parent_.native(), std::to_string(pack_size_)});
+      argv.insert(argv.end(), further.begin(), further.end());
+      said += slurm(argv);
+    }
+    return said;
   }
 
   void send(const Path& file, const std::string& name) const {
-    slurm({"sbcast", "--compress=none", absolute_path(file).native(), (folder_ / name).native()});
+    for (const JobComponent& component : components_) {
+      Strings argv{"sbcast", "--compress=none", absolute_path(file).native(),
+                   (folder_ / name).native()};
+      argv.insert(argv.begin() + 1, component.sbcast_options.begin(),
+                  component.sbcast_options.end());
+      slurm(argv);
+    }
+  }
+
+  /// Makes the folder, and sends this program and `index` there.
+  void send_kit(const Index& index) const {
+    const TempFolder work;
+    write_kit(index, work.path() / "kit");
+    on_each_node(kMakeFolder);
+    send(work.path() / "kit", "kit");
   }
 
  private:
@@ -138,34 +149,29 @@ class NodeScratch {
   Path folder_;
   Path parent_;
   uint64_t pack_size_;
+  std::vector<JobComponent> components_ = job_components();
 };
+
+void load_on_nodes(const NodeScratch& scratch, const Path& file, const env::Generation& generation,
+                   Reporter& reporter) {
+  scratch.send(file, "jit");
+  const std::string said =
+      scratch.on_each_node(kLoadCache, {generation.root.parent_path().native(), generation.name});
+  std::map<std::string_view, uint64_t> nodes_by_line;
+  for (const std::string_view line : split_lines(said)) ++nodes_by_line[line];
+  for (const auto& [line, nodes] : nodes_by_line) {
+    constexpr std::string_view kWarning = "warning: ";
+    const std::string text = fmt::format("{} ({})", line, counted(nodes, "node"));
+    line.starts_with(kWarning) ? reporter.warn(text.substr(kWarning.size())) : reporter.note(text);
+  }
+}
 
 }  // namespace
 
-Command srun_on_each_node(const std::string& name, bool stop_at_failure) {
-  const std::string nodes = variable("SLURM_JOB_NUM_NODES").value_or("1");
-  return {.argv = {"srun", "--nodes=" + nodes, "--ntasks=" + nodes, "--ntasks-per-node=1",
-                   "--overlap", "--whole", "--cpu-bind=none", "--mpi=none",
-                   fmt::format("--kill-on-bad-exit={:d}", stop_at_failure), "--wait=0",
-                   "--export=ALL", "--chdir=/", "--job-name=" + name},
-          .variables = job_variables()};
-}
-
-bool leads_a_job() {
-  if (!variable("SLURM_JOB_ID")) return false;
-  // Slurm's own steps, such as salloc's shell, are numbered from here.
-  constexpr uint64_t kFirstSpecialStep = 0xfffffff0;
-  const auto step = parse_number(variable("SLURM_STEP_ID").value_or(""));
-  return !step || *step >= kFirstSpecialStep ||
-         variable("SLURM_STEP_NUM_NODES") != variable("SLURM_JOB_NUM_NODES");
-}
-
-Path stage_on_all_nodes(const Pack& pack, const Path& parent, Reporter& reporter) {
-  const TempFolder work;
-  write_kit(pack.index(), work.path() / "kit");
+Path stage_on_all_nodes(const Pack& pack, const Path& parent, const Path& jit_cache,
+                        Reporter& reporter) {
   const NodeScratch scratch(parent, fs::file_size(pack.path()));
-  scratch.on_each_node(kMakeFolder);
-  scratch.send(work.path() / "kit", "kit");
+  scratch.send_kit(pack.index());
   const std::string answers = scratch.on_each_node(kCheckNode);
   if (contains(answers, kLacks)) {
     reporter.note(
@@ -178,7 +184,17 @@ Path stage_on_all_nodes(const Pack& pack, const Path& parent, Reporter& reporter
   } else {
     reporter.note("Every node has the pack already");
   }
-  return staged_prefix(pack.index(), parent);
+  Path prefix = staged_prefix(pack.index(), parent);
+  if (!jit_cache.empty())
+    load_on_nodes(scratch, jit_cache, {kPackedGeneration, prefix / kPackedGeneration}, reporter);
+  return prefix;
+}
+
+void load_jit_cache_on_all_nodes(const env::Generation& generation, const Path& file,
+                                 Reporter& reporter) {
+  const NodeScratch scratch(default_stage_parent(), 0);
+  scratch.send_kit({});
+  load_on_nodes(scratch, file, generation, reporter);
 }
 
 std::optional<std::string> answer_survey(const Path& file, const Path& parent) {

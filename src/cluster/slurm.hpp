@@ -6,23 +6,22 @@
 //   srun     has each node say whether it has the pack, or why it cannot take it
 //   sbcast   sends the pack, unless all have it
 //   srun     unpacks it
+//   sbcast   sends the JIT caches, if asked, and srun loads them
 //   srun     removes the folder, whatever came before
 #pragma once
 
-#include "base/process.hpp"
 #include "cluster/reader.hpp"
+#include "env/prefix.hpp"
 
 namespace envctl::cluster {
 
-/// Whether this process must see to other nodes: it is in a job, and not one of the ranks of a
-/// step that has a rank on every node.
-bool leads_a_job();
+/// Returns the prefix, which is the same on all nodes. `jit_cache` is a file to load, or empty.
+Path stage_on_all_nodes(const Pack& pack, const Path& parent, const Path& jit_cache,
+                        Reporter& reporter);
 
-/// `srun` with the options that give one task all of each node of the job; append the command.
-Command srun_on_each_node(const std::string& name, bool stop_at_failure);
-
-/// Returns the prefix, which is the same on all nodes.
-Path stage_on_all_nodes(const Pack& pack, const Path& parent, Reporter& reporter);
+/// `load_jit_cache` on each node, which must have the generation at the same path.
+void load_jit_cache_on_all_nodes(const env::Generation& generation, const Path& file,
+                                 Reporter& reporter);
 
 /// If this program came in a kit, and was started to check its node: does so, and returns the
 /// answer to print. `file` is then the index.

@@ -73,7 +73,7 @@ Path staged_prefix(const Index& index, const Path& parent) {
 
 bool check_node(const Index& index, const Path& parent, uint64_t extra) {
   require_ours(private_folder(parent));
-  require_driver(index);
+  require_runnable(index);
   require_programs_allowed(parent, "choose a directory on another file system with `--into DIR`");
   const Path prefix = staged_prefix(index, parent);
   if (is_staged(prefix)) return true;

@@ -30,7 +30,11 @@ void move_contents(const Path& from, const Path& to) {
 
 }  // namespace
 
-void require_driver(const Index& index) {
+void require_runnable(const Index& index) {
+  if (!index.jit_lock.empty()) {
+    throw Error("the file holds JIT caches, not an environment")
+        .hint("give it to `envctl jit-cache load`, or to `envctl stage PACK --jit-cache`");
+  }
   const std::optional<Version> least = Version::try_parse(index.least_driver);
   if (!least || variable(std::string(launch::kIgnoreDriverVariable).c_str())) return;
   const std::optional<Version> driver = host::probe_gpus().driver;
@@ -67,7 +71,7 @@ void require_room(const Index& index, const Path& folder, uint64_t extra) {
 
 void unpack(const Pack& pack, const Path& folder, Reporter& reporter) {
   require_vacant(folder);
-  require_driver(pack.index());
+  require_runnable(pack.index());
   require_programs_allowed(folder, "choose a directory on another file system");
   const bool exists = is_folder(folder);
   const Path home = exists ? folder : existing_folder_of(folder);

@@ -4,8 +4,9 @@
 
 namespace envctl::cluster {
 
-/// Throws if this node's driver is too old for the pack. A node with no driver is accepted.
-void require_driver(const Index& index);
+/// Throws unless the pack holds an environment that this node can run. A node with no driver is
+/// accepted.
+void require_runnable(const Index& index);
 /// Throws unless the file system of `folder` has room for the pack's files and `extra` bytes more.
 void require_room(const Index& index, const Path& folder, uint64_t extra = 0);
 

@@ -53,6 +53,41 @@ def test_racing_jobs_stage_once_a_node_and_later_ones_send_nothing(packed):
     assert found == [prefix.replace("local", node, 1) + "/current" for node in ("n1", "n2")]
 
 
+@pytest.mark.parametrize(
+    "job",
+    [
+        "sbatch -Q --wait -N1 : -N1 job.sh",
+        "salloc -Q -N1 : -N1 sh job.sh",
+        "salloc -Q -N1 : -N1 srun sh job.sh",
+        "script -qec 'srun -N2 --pty sh job.sh' /dev/null",
+        "script -qec 'srun -N1 --pty sh job.sh : -N1 true' /dev/null",
+    ],
+)
+def test_every_node_is_staged_whatever_shape_the_job_has(packed, job):
+    # n2 can read neither the script nor the pack.
+    script = f"""
+    printf '#!/bin/sh\\nenvctl stage pack >log 2>&1' >job.sh; {job} >&2 || true; cat log >&2
+    find /mnt/n1 /mnt/n2 -name current -o -name 'envctl-landing*'
+    """
+    result = on_cluster(packed, script, "pack")
+    assert [line[5:7] for line in result.stdout.splitlines()] == ["n1", "n2"], result.stderr
+
+
+def test_a_later_job_gets_the_jit_caches_on_every_node(packed):
+    script = """
+    cat >job.sh <<'END'
+    p=$(envctl stage pack --jit-cache jit)
+    $p/bin/python -c 'import os; os.system("mkdir -p $TRITON_CACHE_DIR; touch $TRITON_CACHE_DIR/k")'
+    envctl jit-cache save --prefix $p jit
+END
+    salloc -Q -N1 -w n1 sh job.sh; salloc -Q -N2 sh job.sh
+    find /mnt/n2 -name k -print -delete
+    salloc -Q -N2 envctl jit-cache load --prefix "$(envctl stage pack)" jit; find /mnt/n2 -name k
+    """
+    result = on_cluster(packed, script, "pack")
+    assert result.stdout.count("/triton/k\n") == 2, result.stderr
+
+
 def test_a_node_with_too_little_room_is_named_and_nothing_is_left(site):
     site.add_wheel("big", "1.0", files={"big.txt": bytes(150 << 20)})
     project = site.create("big")
@@ -124,3 +159,24 @@ def test_selftest_spans_a_job(site, cpu):
     report = json.loads(in_shared_home(site, script, site.root / "cpu.tar.zst").stdout)
     assert [node["name"] for node in report["nodes"]] == ["n1", "n2"]
     assert report["tests"][0]["detail"].startswith("2 ranks, gloo")
+
+
+@pytest.mark.real
+@pytest.mark.skipif(not shutil.which("mpirun.openmpi"), reason="needs Debian's Open MPI")
+def test_the_sites_mpi_runs_mpi4py_across_both_nodes(site, real_project):
+    project = real_project("mpi")
+    project.envctl("create", "--no-bytecode", "mpi4py")
+    project.envctl("pack", site.root / "mpi.tar.zst")
+    script = """
+    cat >sum.py <<'END'
+import os
+from mpi4py import MPI
+disks = MPI.COMM_WORLD.allgather(os.stat("/mnt/local").st_ino)
+print(MPI.get_vendor()[0], len(disks), "ranks", len(set(disks)), "nodes")
+END
+    # The two nodes share a host name and have only a loopback interface.
+    export OMPI_MCA_btl=tcp,self OMPI_MCA_btl_tcp_if_include=lo PMIX_MCA_gds=hash
+    salloc -Q -N2 sh -c 'p=$(envctl stage ../mpi.tar.zst) && srun --mpi=pmix $p/bin/python sum.py'
+    """
+    result = in_shared_home(site, script, site.root / "mpi.tar.zst")
+    assert result.stdout.splitlines() == ["Open MPI 2 ranks 2 nodes"] * 2, result.stderr
