@@ -8,6 +8,11 @@
 
 namespace envctl::cli {
 
+void pass_on_environment(const Arguments& arguments) {
+  if (const auto name = arguments.value("--env"))
+    ::setenv(std::string(launch::kEnvironmentVariable).c_str(), name->c_str(), 1);
+}
+
 void become(const Path& generation, const Strings& command) {
   const Path launcher = generation / std::string(launch::kRunLauncher);
   std::vector<const char*> words{launcher.c_str()};

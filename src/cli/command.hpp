@@ -81,6 +81,8 @@ struct CommandSpec {
   /// Returns the exit status. Unset for a command that only holds subcommands.
   std::function<int(const Arguments&, Console&)> action;
   std::vector<CommandSpec> subcommands;
+  /// Another name that it answers to.
+  std::string alias;
 };
 
 /// One for each file of commands/, ordered by group and name.

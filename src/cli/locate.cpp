@@ -1,8 +1,11 @@
 #include "cli/locate.hpp"
 
 #include "base/files.hpp"
+#include "base/variables.hpp"
 #include "env/prefix.hpp"
 #include "launch/names.hpp"
+#include "launch/project.hpp"
+#include "model/project.hpp"
 
 namespace envctl::cli {
 
@@ -14,9 +17,26 @@ std::optional<Path> find_project() {
   return std::nullopt;
 }
 
+std::string chosen_environment(const Arguments& arguments) {
+  const auto inherited = variable(std::string(launch::kEnvironmentVariable).c_str());
+  const auto given = arguments.has("--env") ? arguments.value("--env") : inherited;
+  try {
+    return given ? environment_name(*given) : "";
+  } catch (Error& error) {
+    throw std::move(error).usage();
+  }
+}
+
 Path locate_prefix(const Arguments& arguments) {
   if (const auto given = arguments.value("--prefix")) return absolute_path(*given);
-  if (const auto project = find_project()) return *project / std::string(launch::kDefaultPrefix);
+  if (const auto project = find_project()) {
+    const std::string name = chosen_environment(arguments);
+    Path prefix = launch::prefix_in(project->native(), name);
+    const Path file = *project / std::string(launch::kProjectFile);
+    // This refuses a name that is misspelt.
+    if (!name.empty() && !is_folder(prefix)) parse_project(read_text(file), file, name);
+    return prefix;
+  }
   throw Error("there is no `{}` in `{}` or above it", launch::kProjectFile, fs::current_path())
       .hint("start a project with `envctl create`, or name an environment with `--prefix DIR`");
 }

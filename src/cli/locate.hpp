@@ -11,8 +11,11 @@ namespace envctl::cli {
 /// The nearest folder, from the current one upwards, that holds envctl.toml.
 std::optional<Path> find_project();
 
-/// `--prefix`, else `.envctl` in the nearest project, as an absolute path. It need not exist.
-/// Throws if there is neither.
+/// `--env`, else ENVCTL_ENV, as an `environment_name`.
+std::string chosen_environment(const Arguments& arguments);
+
+/// `--prefix`, else the chosen environment's place in the nearest project, as an absolute path. It
+/// need not exist. Throws if there is neither.
 Path locate_prefix(const Arguments& arguments);
 
 /// The folder of that prefix's live generation, or of the one that `--generation` names.

@@ -6,9 +6,13 @@ Option json_option() {
   return {"--json", "", "Print the result as JSON"};
 }
 
+Option env_option() {
+  return {"--env", "NAME", "One of the project's named environments (default: $ENVCTL_ENV)"};
+}
+
 Option prefix_option() {
   return {"--prefix", path_value("DIR"),
-          "The environment (default: .envctl beside the nearest envctl.toml)"};
+          "The environment's directory (default: in .envctl beside envctl.toml)"};
 }
 
 Option manifest_option() {

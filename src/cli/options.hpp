@@ -10,6 +10,7 @@
 namespace envctl::cli {
 
 Option json_option();
+Option env_option();
 Option prefix_option();
 
 Option manifest_option();

@@ -61,6 +61,7 @@ void declare_subcommands(CLI::App& app, const std::vector<CommandSpec>& commands
   app.require_subcommand(0, 1)->prefix_command();
   for (const CommandSpec& command : commands) {
     CLI::App& child = *app.add_subcommand(command.name);
+    if (!command.alias.empty()) child.alias(command.alias);
     if (command.action) {
       declare_command(child, command);
     } else {

@@ -1,78 +1,14 @@
 #include "cli/syncing.hpp"
 
-#include "base/json.hpp"
-#include "build/plan.hpp"
-#include "catalog/proofs.hpp"
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
+#include "cli/sync_report.hpp"
 #include "ops/add_request.hpp"
-#include "solve/solve.hpp"
+#include "ops/adoption.hpp"
+#include "ops/package_lists.hpp"
 
 namespace envctl::cli {
 namespace {
-
-bool is_installed(const Record& record) {
-  return record.source != Source::group;
-}
-
-const char* from_base(const Record& record) {
-  return record.source == Source::base ? " (the base's)" : "";
-}
-
-Json lock_as_json(const Lock& lock, const std::vector<Capability>& stack) {
-  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
-  Json report{{"stack", Json::object()}, {"packages", Json::array()}};
-  for (const auto& [name, version] : stack) report["stack"][name] = version.str();
-  for (const Record& record : lock.packages) {
-    if (!is_installed(record)) continue;
-    report["packages"].push_back({{"name", record.name},
-                                  {"version", record.version.str()},
-                                  {"source", source_name(record.source)},
-                                  {"file", or_null(record.file)},
-                                  {"sha256", or_null(record.sha256)}});
-  }
-  report["repairs"] = Json::array();
-  for (const Repair& each : lock.repairs) {
-    report["repairs"].push_back({{"kind", each.kind == Repair::Kind::add ? "add" : "hold-back"},
-                                 {"spec", each.requirement.str()},
-                                 {"reason", each.reason}});
-  }
-  report["least_driver"] = or_null(lock.least_driver ? lock.least_driver->str() : "");
-  return report;
-}
-
-std::vector<build::PlannedBuild> builds_to_come(const ops::Workspace& workspace, const Lock& lock) {
-  if (!contains(lock.packages, true, [](const Record& each) { return each.recipe.has_value(); }))
-    return {};
-  return build::plan_builds(lock, workspace.store(), workspace.fetch_options());
-}
-
-Json builds_as_json(const std::vector<build::PlannedBuild>& builds) {
-  Json list = Json::array();
-  for (const build::PlannedBuild& each : builds) {
-    list.push_back({{"name", each.record->name},
-                    {"version", each.record->version.str()},
-                    {"seconds", each.seconds ? Json(*each.seconds) : Json()},
-                    {"may_be_prebuilt", each.may_be_prebuilt}});
-  }
-  return list;
-}
-
-std::string describe_build(const build::PlannedBuild& build) {
-  return fmt::format(
-      "Would build {}: {}{}", build.record->label(),
-      build.seconds ? rough_duration(*build.seconds) + " on this node" : "its recipe gives no time",
-      build.may_be_prebuilt ? ", unless its makers have a wheel that fits" : "");
-}
-
-std::string stack_line(const Lock& lock, const std::vector<Capability>& stack) {
-  std::string line = fmt::to_string(fmt::join(to_strings(stack), ", "));
-  if (lock.least_driver) {
-    line += fmt::format(" (for {}; needs driver {} or newer)",
-                        fmt::join(to_strings(lock.target.gpus), ", "), lock.least_driver->str());
-  }
-  return replace_all(line, "for ; ", "");
-}
 
 std::string python_spec(const std::string& typed) {
   const auto version = Version::try_parse(typed);
@@ -101,6 +37,14 @@ void state_limits(TomlEditor& editor, const Arguments& arguments) {
   }
 }
 
+Strings names_given(const Arguments& arguments, const std::string& option) {
+  Strings names;
+  for (const std::string& list : arguments.values(option)) {
+    for (const std::string_view each : split(list, ',')) names.emplace_back(trim(each));
+  }
+  return names;
+}
+
 }  // namespace
 
 Option srun_option() {
@@ -108,7 +52,8 @@ Option srun_option() {
 }
 
 std::vector<Option> sync_options() {
-  return {prefix_option(),
+  return {env_option(),
+          prefix_option(),
           {"--offline", "", "Use only the store and a mirror that is a directory"},
           {"--no-bytecode", "", "Do not precompile Python files; imports will be slower"},
           {"--no-trial", "", "Do not try the imports before the environment goes live"},
@@ -121,7 +66,8 @@ std::vector<Option> sync_options() {
 ops::Workspace workspace_at(const Path& folder, const Arguments& arguments, Console& console) {
   const auto prefix = arguments.value("--prefix");
   return {folder,
-          prefix ? absolute_path(*prefix) : folder / ".envctl",
+          chosen_environment(arguments),
+          prefix ? absolute_path(*prefix) : Path(),
           {.offline = arguments.has("--offline"),
            .bytecode = !arguments.has("--no-bytecode"),
            .trial = !arguments.has("--no-trial"),
@@ -145,7 +91,10 @@ ops::Workspace any_workspace(const Arguments& arguments, Console& console) {
 std::vector<Option> package_options() {
   return {
       {"-r,--requirements", path_value("FILE"),
-       "Take the packages of a requirements.txt or environment.yml", true},
+       "Take the packages of a requirements.txt, pyproject.toml, environment.yml or pylock.toml",
+       true},
+      {"--group", "NAME", "Also take this dependency group of the pyproject.toml", true},
+      {"--extra", "NAME", "Also take this extra of the pyproject.toml", true},
       {"-e,--editable", path_value("DIR"), "Use this source directory in place", true},
       {"--python", "VERSION",
        "The Python to use, such as 3.11 (default: one that the packages have wheels for)"},
@@ -158,75 +107,48 @@ int add_and_report(const ops::Workspace& workspace, ops::SyncRequest request,
                    const Arguments& arguments, Console& console) {
   Strings specs = arguments.operands;
   if (const auto python = arguments.value("--python")) specs.push_back(python_spec(*python));
-  ops::AddRequest additions(workspace, specs, arguments.values("--editable"),
-                            arguments.values("--requirements"));
+  PackageList list = ops::read_package_lists(
+      workspace, arguments.values("--requirements"),
+      {names_given(arguments, "--extra"), names_given(arguments, "--group")});
+  std::optional<ops::Adoption> adoption;
+  if (const auto python = arguments.value("--from"))
+    adoption.emplace(workspace, *python).add_to(list);
+  ops::AddRequest additions(workspace, specs, arguments.values("--editable"), std::move(list));
   request.edit = [&, first = request.edit](TomlEditor& editor) {
     if (first) first(editor);
     additions.apply(editor);
     state_limits(editor, arguments);
   };
   request.approve = [&](const Lock& lock) { additions.check(lock); };
+  const auto solves = [&] {
+    Reporter quiet;
+    try {
+      ops::sync(workspace.sibling(workspace.environment(), quiet),
+                {.edit = request.edit, .preferred = additions.preferences(), .dry_run = true});
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  request.dry_run = arguments.has("--dry-run");
   while (true) {
     try {
-      return sync_and_report(workspace, request, arguments, console);
+      request.preferred = additions.preferences();
+      const ops::SyncResult result = ops::sync(workspace, request);
+      if (adoption) adoption->report(result.lock);
+      return report_sync(workspace, request, result, arguments, console);
     } catch (Error& error) {
-      if (additions.relax(error)) continue;
+      if (additions.relax(error, solves)) continue;
       additions.locate(error);
       throw;
     }
   }
 }
 
-Strings differences(const Lock& before, const Lock& after) {
-  std::map<std::string, std::pair<const Record*, const Record*>> pairs;
-  for (const Record& record : before.packages) pairs[record.key()].first = &record;
-  for (const Record& record : after.packages) pairs[record.key()].second = &record;
-  Strings lines;
-  for (const auto& [key, pair] : pairs) {
-    const auto [was, is] = pair;
-    if (!is_installed(is != nullptr ? *is : *was)) continue;
-    if (was == nullptr) {
-      lines.push_back("+ " + is->label() + from_base(*is));
-    } else if (is == nullptr) {
-      lines.push_back("- " + was->label() + from_base(*was));
-    } else if (was->version != is->version) {
-      lines.push_back(fmt::format("~ {} -> {}", was->label(), is->version.str()));
-    } else if (solve::identity_of(*was) != solve::identity_of(*is) || was->sha256 != is->sha256) {
-      lines.push_back(fmt::format("~ {} (another build)", is->label()));
-    }
-  }
-  return lines;
-}
-
 int sync_and_report(const ops::Workspace& workspace, ops::SyncRequest request,
                     const Arguments& arguments, Console& console) {
   request.dry_run = arguments.has("--dry-run");
-  ops::SyncResult result = ops::sync(workspace, request);
-  const bool idle = !request.dry_run && result.generation.empty();
-  if (idle) console.note(fmt::format("Nothing to do: {} is up to date", workspace.prefix()));
-  if (idle && !arguments.has("--json")) return kDone;
-
-  const auto stack = catalog::stack_of(StackNames::builtin().stack, result.lock);
-  const auto builds =
-      request.dry_run ? builds_to_come(workspace, result.lock) : std::vector<build::PlannedBuild>();
-  if (arguments.has("--json")) {
-    Json report = lock_as_json(result.lock, stack);
-    if (request.dry_run) report["builds"] = builds_as_json(builds);
-    console.print(format_json(report));
-  }
-  if (idle) return kDone;
-  if (result.previous || (request.dry_run && !arguments.has("--json"))) {
-    for (const std::string& line : differences(result.previous.value_or(Lock()), result.lock)) {
-      request.dry_run && !arguments.has("--json") ? console.print(line + "\n") : console.note(line);
-    }
-  }
-  for (const build::PlannedBuild& each : builds) console.note(describe_build(each));
-  console.note(request.dry_run
-                   ? "Would install " + stack_line(result.lock, stack)
-                   : fmt::format("{} in {}: {}",
-                                 result.is_broken ? "Installed, but not working," : "Ready",
-                                 workspace.prefix(), stack_line(result.lock, stack)));
-  return kDone;
+  return report_sync(workspace, request, ops::sync(workspace, request), arguments, console);
 }
 
 }  // namespace envctl::cli

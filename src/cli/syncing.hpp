@@ -9,7 +9,8 @@
 namespace envctl::cli {
 
 Option srun_option();
-/// `--prefix`, `--offline`, `--no-bytecode`, the trial's two, `--srun`, `--dry-run` and `--json`.
+/// `--env`, `--prefix`, `--offline`, `--no-bytecode`, the trial's two, `--srun`, `--dry-run` and
+/// `--json`.
 std::vector<Option> sync_options();
 
 /// The project in `folder`, with the environment and the options that the arguments name.
@@ -20,14 +21,11 @@ ops::Workspace project_workspace(const Arguments& arguments, Console& console);
 /// The same for commands that can do with `--prefix` alone, or with the store alone.
 ops::Workspace any_workspace(const Arguments& arguments, Console& console);
 
-/// `-r`, `-e`, `--python`, `--override` and `--exclude-newer`.
+/// `-r`, `--group`, `--extra`, `-e`, `--python`, `--override` and `--exclude-newer`.
 std::vector<Option> package_options();
 /// Adds the operands and what those options name to the project, after any `edit` of the request.
 int add_and_report(const ops::Workspace& workspace, ops::SyncRequest request,
                    const Arguments& arguments, Console& console);
-
-/// One line for each package that came, went or changed.
-Strings differences(const Lock& before, const Lock& after);
 
 /// Runs the workflow and tells the user what came of it.
 int sync_and_report(const ops::Workspace& workspace, ops::SyncRequest request,

@@ -1,6 +1,7 @@
 #include "host/python.hpp"
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/process.hpp"
 
 namespace envctl::host {
@@ -75,6 +76,25 @@ Python probe_python(const Path& interpreter, Variables variables) {
         .hint("name the `python` program of a venv, a conda environment or the system");
   }
   return python;
+}
+
+std::optional<Python> read_python(const Path& prefix) {
+  std::optional<Python> found;
+  for (const std::string& name : list_folder(prefix / "lib")) {
+    const auto version =
+        name.starts_with("python3.") ? Version::try_parse(name.substr(6)) : std::nullopt;
+    const Path library = prefix / "lib" / name, site = library / "site-packages";
+    if (!version || !is_folder(site) || (found && found->version > *version)) continue;
+    found = {.version = *version,
+             .executable = prefix / "bin/python",
+             .prefix = prefix,
+             .base_executable = prefix / "bin/python",
+             .base_prefix = prefix,
+             .path = {library, library / "lib-dynload", site},
+             .sites = {site},
+             .include = prefix / "include" / name};
+  }
+  return found;
 }
 
 Python probe_base(const Path& interpreter) {

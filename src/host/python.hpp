@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,7 +33,11 @@ struct Python {
 /// not `sitecustomize`, and not the `import` lines of .pth files.
 Python probe_python(const Path& interpreter, Variables variables = current_variables());
 
-/// The same as a generation over it will start it: with no `~/.local` and no PYTHONPATH.
+/// What the files below a prefix say of its Python, for one that cannot be started here. Unset if
+/// they show none.
+std::optional<Python> read_python(const Path& prefix);
+
+/// `probe_python` as a generation over it will start it: with no `~/.local` and no PYTHONPATH.
 Python probe_base(const Path& interpreter);
 
 }  // namespace envctl::host

@@ -1,6 +1,5 @@
 #include "ops/add_request.hpp"
 
-#include "fetch/clients.hpp"
 #include "fetch/pip_settings.hpp"
 #include "model/marker.hpp"
 #include "model/project.hpp"
@@ -10,22 +9,6 @@
 
 namespace envctl::ops {
 namespace {
-
-void read_list(const Path& file, bool has_conda, PackageList& list) {
-  const size_t before = list.items.size();
-  const std::string extension = lower(file.extension().native());
-  if (extension == ".yml" || extension == ".yaml") {
-    read_conda_environment(file, read_text, Manifest::load(), has_conda, list);
-  } else if (extension == ".toml") {
-    throw Error("`{}` is not a requirements file", file)
-        .hint("for the package that it describes, use `envctl add -e DIR`");
-  } else {
-    read_requirements(file, read_text, list);
-  }
-  if (list.items.size() == before) {
-    list.remarks.push_back(fmt::format("`{}` lists no package; is it the right file?", file));
-  }
-}
 
 // The item as if it had been typed in the current folder.
 std::string as_typed(const PackageList::Item& item) {
@@ -77,12 +60,16 @@ void restate(TomlEditor& editor, const Requirement& old, const Requirement& want
   });
 }
 
-std::string place_in_project(const Path& file, const std::string& name) {
+std::string place_in_project(const Workspace& workspace, const std::string& name) {
   try {
-    const Toml project = Toml::read(file);
-    if (normalize_name(project.text("profile")) == name) return project.at("profile").place();
-    for (const Toml& item : project.items("packages")) {
-      if (item.as<Requirement>().name == name) return item.place();
+    const Toml file = Toml::read(workspace.project_file());
+    const std::string& environment = workspace.environment();
+    for (const Toml* table :
+         {environment.empty() ? &file : &file.at("environments").at(environment), &file}) {
+      if (normalize_name(table->text("profile")) == name) return table->at("profile").place();
+      for (const Toml& item : table->items("packages")) {
+        if (item.as<Requirement>().name == name) return item.place();
+      }
     }
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): an absent or broken file has no places
   }
@@ -119,13 +106,12 @@ Requirement name_package(const Workspace& workspace, const std::string& typed) {
 }  // namespace
 
 AddRequest::AddRequest(const Workspace& workspace, const Strings& typed, const Strings& editable,
-                       const Strings& files)
-    : workspace_(workspace) {
-  PackageList list;
+                       PackageList list)
+    : workspace_(workspace), preferences_(std::move(list.preferences)) {
   const bool is_offline = workspace.fetch_options().offline;
-  for (const std::string& file : files) read_list(file, !is_offline && fetch::find_conda(), list);
   for (const std::string& text : typed) {
-    if (glob_match_any(Strings{"**.txt", "**.yml", "**.yaml"}, text) && is_file(text)) {
+    if (glob_match_any(Strings{"**.txt", "**.yml", "**.yaml", "**.toml", "**.lock"}, text) &&
+        is_file(text)) {
       throw Error("`{}` is a list of packages", text).hint("write `-r {}`", text).usage();
     }
     list.items.push_back({.text = text});
@@ -134,7 +120,17 @@ AddRequest::AddRequest(const Workspace& workspace, const Strings& typed, const S
   for (const std::string& remark : list.remarks) workspace.reporter().warn(remark);
 
   for (const PackageList::Item& item : list.items) {
-    item.place.empty() ? take(item) : with_context(item.place, [&] { take(item); });
+    try {
+      item.place.empty() ? take(item) : with_context(item.place, [&] { take(item); });
+    } catch (const Error& error) {
+      if (!item.is_optional) throw;
+      workspace.reporter().warn(fmt::format("`{}` is left out: {}", item.text, error.what()));
+    }
+  }
+  for (const PackageList::Item& listed : list.overrides) {
+    const Requirement range =
+        with_context(listed.place, [&] { return Requirement::parse(listed.text); });
+    overrides_.push_back({.name = range.name, .versions = range.versions, .marker = range.marker});
   }
   for (const PackageList::Item& listed : list.constraints) {
     const Requirement limit =
@@ -203,8 +199,12 @@ void AddRequest::merge(Item item) {
 }
 
 void AddRequest::apply(TomlEditor& editor) const {
+  for (const Requirement& range : overrides_)
+    editor.put_item("overrides", range.str(), [&](const std::string& old) {
+      return same_slot(Requirement::parse(old), range);
+    });
   if (items_.empty() && constraints_.empty() && indexes_.empty() && flavour_.empty()) return;
-  const Project project = parse_project(editor.text(), workspace_.project_file());
+  const Project project = workspace_.parse(editor.text());
   std::vector<Requirement> packages;
   std::ranges::transform(items_, std::back_inserter(packages), &Item::requirement);
   const Indexes indexes = add_indexes(editor, project, indexes_, packages);
@@ -261,8 +261,8 @@ bool AddRequest::relax_indexes(const Error& error) {
   if (error.kind() != Error::Kind::unreachable && !is_missing) return false;
   const bool has_public_index = !fetch::PipSettings::of_site().is_on("no-index");
   return std::erase_if(indexes_, [&](const Index& index) {
-           if (has_public_index && !is_flavour(index.name) && index.kind != Index::Kind::find_links)
-             return false;
+           const bool is_private = index.kind != Index::Kind::find_links || !index.packages.empty();
+           if (has_public_index && !is_flavour(index.name) && is_private) return false;
            workspace_.reporter().warn(
                fmt::format("an index cannot be reached or lacks a package, so `{}` is left out",
                            without_credentials(index.url)));
@@ -302,26 +302,77 @@ bool AddRequest::relax_conda(const Error& error) {
   return true;
 }
 
-bool AddRequest::relax(const Error& error) {
-  return relax_indexes(error) || relax_conda(error);
+// By halving: the optional items before it can be solved together, and with it they cannot.
+std::string AddRequest::first_unsolvable(const std::function<bool()>& solves) {
+  std::ranges::stable_partition(items_, [](const Item& each) { return !each.listed.is_optional; });
+  const std::vector<Item> all = items_;
+  const auto solves_with = [&](size_t count) {
+    items_.assign(all.begin(), all.begin() + static_cast<ptrdiff_t>(count));
+    const bool result = solves();
+    items_ = all;
+    return result;
+  };
+  size_t good =
+      std::ranges::count(all, false, [](const Item& each) { return each.listed.is_optional; });
+  size_t bad = all.size();
+  if (good == bad || !solves_with(good)) return "";
+  while (bad - good > 1) {
+    const size_t middle = (good + bad) / 2;
+    (solves_with(middle) ? good : bad) = middle;
+  }
+  return all[good].requirement.name;
+}
+
+bool AddRequest::relax_optional(const Error& error, const std::function<bool()>& solves) {
+  using enum Error::Kind;
+  if (error.kind() != conflict && error.kind() != not_found && error.kind() != broken) return false;
+  const auto find = [&](const std::string& name) {
+    return std::ranges::find_if(items_, [&](const Item& each) {
+      return each.listed.is_optional && each.requirement.name == name;
+    });
+  };
+  std::string name = error.subject();
+  const bool has_optional =
+      contains(items_, true, [](const Item& each) { return each.listed.is_optional; });
+  // Its newest release may work.
+  if (has_optional && error.kind() == broken &&
+      std::erase_if(preferences_, [&](const Preference& each) { return each.name == name; }) > 0)
+    return true;
+  if (error.kind() == conflict) name = first_unsolvable(solves);
+  const auto culprit = find(name);
+  if (culprit == items_.end()) return false;
+  if (!culprit->listed.fallback.empty()) {
+    culprit->requirement = Requirement::parse(std::exchange(culprit->listed.fallback, {}));
+    return true;
+  }
+  workspace_.reporter().warn(fmt::format("`{}` is left out: {}", name, error.what()));
+  items_.erase(culprit);
+  return true;
+}
+
+bool AddRequest::relax(const Error& error, const std::function<bool()>& solves) {
+  return relax_indexes(error) || relax_conda(error) || relax_optional(error, solves);
 }
 
 void AddRequest::locate(Error& error) const {
-  if (error.subject().empty()) return;
+  if (error.subject().empty() || error.kind() == Error::Kind::broken) return;
   const auto item = std::ranges::find(items_, error.subject(),
                                       [](const Item& each) { return each.requirement.name; });
-  const std::string place = item != items_.end()
-                                ? item->listed.place
-                                : place_in_project(workspace_.project_file(), error.subject());
+  const std::string place =
+      item != items_.end() ? item->listed.place : place_in_project(workspace_, error.subject());
   if (!place.empty()) error.add_context(place);
 }
 
 void withdraw(const Workspace& workspace, TomlEditor& editor, const std::string& name) {
-  const Project project = parse_project(editor.text(), workspace.project_file());
+  const Project project = workspace.parse(editor.text());
   if (editor.remove_items("packages", is_named(name)) > 0) {
     editor.remove_items("editable", is_named(name));
     editor.erase("sources", name);
     return;
+  }
+  if (contains(project.packages, name, &Requirement::name)) {
+    throw Error("`{}` is a package of the top level, which every environment has", name)
+        .hint("remove it with `--env default`, and add it to the environments that need it");
   }
   Error error("`{}` is not among the packages of `{}`", name, workspace.project_file());
   if (is_file(workspace.lock_file()) && read_lock(workspace.lock_file()).provider_of(name)) {

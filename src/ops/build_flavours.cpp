@@ -63,7 +63,7 @@ Indexes add_indexes(TomlEditor& editor, const Project& project, Indexes listed,
     const bool has_torch =
         ends_with_flavour &&
         (!labelled.empty() || (names_family && index.kind != Index::Kind::find_links));
-    if (has_torch || is_only) {
+    if (index.packages.empty() && (has_torch || is_only)) {
       index.packages = labelled;
       if (!contains(labelled, family_leader()))
         index.packages.insert(index.packages.begin(), family_leader());

@@ -2,7 +2,7 @@
 
 #include "base/hash.hpp"
 #include "env/receipt.hpp"
-#include "ops/transaction.hpp"
+#include "ops/other_environments.hpp"
 
 namespace envctl::ops {
 namespace {
@@ -17,9 +17,10 @@ Path project_note(const env::Generation& generation) {
 }
 
 // What no generation has a copy of would otherwise be lost.
-void save_unapplied(const Workspace& workspace, const Path& file, const Path& applied) {
+void save_unapplied(const Workspace& workspace, const Path& file,
+                    const std::optional<std::string>& applied) {
   const auto text = read_file_if_exists(file);
-  if (!text || text == read_file_if_exists(applied)) return;
+  if (!text || text == applied) return;
   Path copy = file.native() + ".unapplied";
   for (int number = 2; fs::exists(fs::symlink_status(copy)); ++number) {
     if (is_file(copy) && read_file(copy) == *text) break;
@@ -28,6 +29,28 @@ void save_unapplied(const Workspace& workspace, const Path& file, const Path& ap
   replace_file(copy, *text);
   workspace.reporter().warn(fmt::format(
       "`{}` had changes that were never applied; they are kept in `{}`", file.filename(), copy));
+}
+
+// The other environments keep their parts of the project file.
+void restore_project(const Workspace& workspace, const Transaction& transaction,
+                     const env::Generation& from, const env::Generation& to) {
+  const std::string earlier = read_file(to.project_file());
+  const std::string now = read_file(workspace.project_file());
+  const auto restored = [&](const std::string& copy) {
+    return with_environment_from(copy, now, workspace.environment());
+  };
+  const auto applied = read_file_if_exists(from.project_file());
+  save_unapplied(workspace, workspace.project_file(),
+                 applied ? std::optional(restored(*applied)) : applied);
+  save_unapplied(workspace, workspace.lock_file(), read_file_if_exists(from.lock_file()));
+  const std::string merged = restored(earlier);
+  // If the top level has changed since, the generation's copy must go on showing that.
+  const bool serves =
+      merged == earlier || workspace.parse(merged).is_same_environment(workspace.parse(earlier));
+  if (serves && merged != earlier) replace_file(to.project_file(), merged, 0444);
+  transaction.commit(to);
+  if (!serves) write_output(workspace.project_file(), merged);
+  if (merged != earlier) update_project_copies(workspace, merged);
 }
 
 }  // namespace
@@ -75,9 +98,7 @@ Rollback roll_back(const Workspace& workspace, const std::optional<std::string>&
         .hint("repair it first with `envctl verify --repair --generation {}`", to->name);
   }
   if (is_file(workspace.project_file()) && belongs_to_project(workspace, *to)) {
-    save_unapplied(workspace, workspace.project_file(), from.project_file());
-    save_unapplied(workspace, workspace.lock_file(), from.lock_file());
-    transaction.commit(*to);
+    restore_project(workspace, transaction, from, *to);
   } else {
     prefix.switch_to(*to);
     workspace.reporter().note(

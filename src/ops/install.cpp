@@ -1,5 +1,7 @@
 #include "ops/install.hpp"
 
+#include "launch/names.hpp"
+#include "launch/project_variables.hpp"
 #include "ops/assemble.hpp"
 #include "ops/extras.hpp"
 #include "ops/history.hpp"
@@ -43,7 +45,8 @@ Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFile
   const env::Prefix prefix(workspace.prefix());
   Draft draft{prefix.draft(), entries.keys()};
   const env::Generation made{"", draft.folder.path()};
-  env::materialize(lock, entries.packages(), made.root, workspace.reporter());
+  const StringMap variables = workspace.parse(files.project).variables;
+  env::materialize(lock, entries.packages(), made.root, workspace.reporter(), variables);
   // `is_complete` takes a directory's new time for a sign of damage, and would look more closely.
   const Path own_folder = made.lock_file().parent_path();
   const std::time_t sealed = fs::last_write_time(own_folder);
@@ -51,8 +54,15 @@ Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFile
   write_file(made.project_file(), files.project, 0444);
   if (const auto live = prefix.current()) record_parent(made, *live);
   record_project(workspace, made);
+  if (std::ranges::any_of(
+          variables, [](const auto& each) { return contains(each.second, launch::kProjectMark); }))
+    write_file(made.root / std::string(launch::kProjectPathFile), workspace.folder().native(),
+               0444);
   fs::last_write_time(own_folder, sealed);
-  draft.verdict = judge(workspace, lock, made.root, fmt::to_string(fmt::join(draft.keys, " ")));
+  // A variable such as KERAS_BACKEND decides what an import does.
+  const std::string contents =
+      fmt::format("{}{}", fmt::join(draft.keys, " "), fmt::join(variables, " "));
+  draft.verdict = judge(workspace, lock, made.root, contents);
   return draft;
 }
 

@@ -4,12 +4,14 @@
 #include "fetch/clients.hpp"
 #include "ops/assemble.hpp"
 #include "ops/extras.hpp"
+#include "ops/prebuilt.hpp"
 #include "ops/sources.hpp"
 #include "ops/targeting.hpp"
 #include "providers/base.hpp"
 #include "providers/direct_references.hpp"
 #include "providers/host_tools.hpp"
 #include "providers/live.hpp"
+#include "resolve/repair.hpp"
 #include "solve/consistency.hpp"
 #include "solve/platform.hpp"
 #include "solve/solve.hpp"
@@ -126,7 +128,8 @@ std::string staleness(const Workspace& workspace, const Project& project, const 
 }
 
 Lock make_lock(const Workspace& workspace, const Project& project, const std::optional<Lock>& old,
-               const resolve::Refresh& refresh, const Repairs& repairs) {
+               const resolve::Refresh& refresh, const Repairs& repairs,
+               const resolve::Steering& steering) {
   with_context(workspace.project_file().native(), [&] { project.target.require_plausible(); });
   const Manifest manifest = project_manifest(workspace, project);
   const Profile* profile = project.profile.empty() ? nullptr : &manifest.profile(project.profile);
@@ -138,7 +141,8 @@ Lock make_lock(const Workspace& workspace, const Project& project, const std::op
                        .offline = fetching.offline,
                        .previous = old ? &*old : nullptr,
                        .refresh = refresh,
-                       .repairs = repairs};
+                       .repairs = repairs,
+                       .steering = steering};
   input.base = choose_base(workspace, project, input.use_conda);
   input.host_records = host_records(workspace, project, manifest, input.base);
   providers::LiveProviders live(manifest, fetching, input.use_conda,
@@ -156,6 +160,49 @@ Lock make_lock(const Workspace& workspace, const Project& project, const std::op
   if (old) keep_pins(lock, *old, refresh);
   lock.target = target_to_record(lock, project.target);
   return std::move(lock);
+}
+
+// A repair that stands in the way of the new request, or whose package is gone, is given up. The
+// trial finds it again if it is still needed.
+Lock make_lock_with_standing_repairs(const Workspace& workspace, const Project& project,
+                                     const std::optional<Lock>& old,
+                                     const resolve::Refresh& refresh,
+                                     const resolve::Steering& steering, const Repairs& further) {
+  Repairs repairs = old ? resolve::standing_repairs(*old, project, refresh) : Repairs();
+  repairs.insert(repairs.end(), further.begin(), further.end());
+  while (!repairs.empty()) {
+    try {
+      Lock lock = make_lock(workspace, project, old, refresh, repairs, steering);
+      const auto is_moot = [&](const Repair& each) {
+        const auto [name, version] = split_once(each.mends, " ");
+        return !name.empty() && lock.version_of(name) != Version::try_parse(version);
+      };
+      if (std::erase_if(repairs, is_moot) == 0) return lock;
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::conflict) throw;
+      repairs.clear();
+    }
+  }
+  return make_lock(workspace, project, old, refresh, {}, steering);
+}
+
+void complete_lock(const Workspace& workspace, Lock& lock, const std::optional<Lock>& old,
+                   const resolve::Refresh& refresh) {
+  pin_repositories(workspace, lock);
+  keep_prebuilt_wheels(lock, old.value_or(Lock()), refresh);
+  find_prebuilt_wheels(workspace, lock, old, refresh);
+}
+
+std::optional<std::pair<Lock, std::string>> read_project_lock(const Workspace& workspace) {
+  const auto text = read_file_if_exists(workspace.lock_file());
+  if (!text) return std::nullopt;
+  try {
+    return std::pair(parse_lock(decode_text(*text), workspace.lock_file()), *text);
+  } catch (Error& error) {
+    if (error.kind() == Error::Kind::newer_format) throw;
+    throw std::move(error).hint(
+        "restore the lock from version control, or delete it to solve afresh");
+  }
 }
 
 }  // namespace envctl::ops

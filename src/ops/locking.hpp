@@ -23,6 +23,21 @@ std::string staleness(const Workspace& workspace, const Project& project, const 
 /// Solves the project, changing as little of `old` as it can. Only packages outside the manifest
 /// need the network or the store.
 Lock make_lock(const Workspace& workspace, const Project& project, const std::optional<Lock>& old,
-               const resolve::Refresh& refresh, const Repairs& repairs);
+               const resolve::Refresh& refresh, const Repairs& repairs,
+               const resolve::Steering& steering);
+
+/// The same with the repairs of `old` that still stand, and those of `further` that apply.
+Lock make_lock_with_standing_repairs(const Workspace& workspace, const Project& project,
+                                     const std::optional<Lock>& old,
+                                     const resolve::Refresh& refresh,
+                                     const resolve::Steering& steering,
+                                     const Repairs& further = {});
+
+/// Adds what a new lock needs before it can be installed: commits, and makers' wheels.
+void complete_lock(const Workspace& workspace, Lock& lock, const std::optional<Lock>& old,
+                   const resolve::Refresh& refresh);
+
+/// The workspace's lock and its bytes, if it has one.
+std::optional<std::pair<Lock, std::string>> read_project_lock(const Workspace& workspace);
 
 }  // namespace envctl::ops

@@ -59,6 +59,16 @@ Lock lock_to_repair_from(const Workspace& workspace, const env::Generation& gene
       .hint("make a new one with `envctl create`");
 }
 
+StringMap variables_to_repair_from(const Workspace& workspace, const env::Generation& generation,
+                                   const std::vector<env::Fault>& faults) {
+  const auto kept = env::project_variables_of(generation.root);
+  if (kept && !contains(faults, launch::kConfigFile, &env::Fault::path)) return *kept;
+  for (const Path& file : {generation.project_file(), workspace.project_file()}) {
+    if (is_file(file)) return workspace.parse(read_file(file)).variables;
+  }
+  return {};
+}
+
 void repair_generation(const Workspace& workspace, const env::Generation& generation,
                        const std::vector<env::Fault>& faults) {
   const Transaction transaction(workspace);
@@ -71,7 +81,8 @@ void repair_generation(const Workspace& workspace, const env::Generation& genera
     return fault.path == launch::kRunLauncher && fault.kind == env::Fault::Kind::altered;
   });
   if (launcher_altered) env::Prefix(workspace.prefix()).drop_launchers_of(generation);
-  env::repair(lock, prepared.packages(), generation.root, faults, workspace.reporter());
+  env::repair(lock, prepared.packages(), generation.root, faults, workspace.reporter(),
+              variables_to_repair_from(workspace, generation, faults));
   if (!launcher_altered && !is_live(workspace, generation)) return;
   env::Prefix(workspace.prefix()).refresh_launchers();
   if (!is_file(generation.project_file()) && lock_if_same(workspace.lock_file(), generation)) {

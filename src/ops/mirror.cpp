@@ -9,14 +9,13 @@
 namespace envctl::ops {
 
 void save_mirror(const Workspace& workspace, const Path& folder) {
+  const Project project = workspace.parse(read_file(workspace.project_file()));
   if (!is_file(workspace.lock_file()))
-    throw Error("there is no `{}`", workspace.lock_file()).hint("make it with `envctl create`");
+    throw Error("there is no `{}`", workspace.lock_file()).hint("make it with `envctl lock`");
   const Lock lock = read_lock(workspace.lock_file());
-  const Project project =
-      parse_project(read_text(workspace.project_file()), workspace.project_file());
   if (const std::string reason = staleness(workspace, project, lock); !reason.empty()) {
     throw Error("`{}` is out of date: {}", workspace.lock_file(), reason)
-        .hint("run `envctl create` first");
+        .hint("run `envctl lock` first");
   }
   workspace.use_indexes(project.indexes);
   fetch::download(lock.packages, folder, workspace.fetch_options(), workspace.reporter());

@@ -1,7 +1,7 @@
 #include "ops/selftest.hpp"
 
 #include "base/json.hpp"
-#include "cluster/slurm.hpp"
+#include "cluster/job.hpp"
 #include "model/builtin.hpp"
 #include "model/lock.hpp"
 
@@ -93,8 +93,10 @@ class TestNodes {
 
   /// The answers are in the order of the nodes.
   std::pair<Outcome, std::vector<Json>> ask(const Json& request) const {
-    Command command = options_.across_job ? cluster::srun_on_each_node("envctl-selftest", true)
-                                          : Command{.supervised = true};
+    Command command =
+        options_.across_job
+            ? cluster::srun_on_each_node(cluster::job_components().front(), "envctl-selftest", true)
+            : Command{.supervised = true};
     command.argv.insert(command.argv.end(), {generation_.python().native(), "-Ic",
                                              std::string(selftest_runner()[0].bytes()),
                                              options_.across_job ? "in-job" : "alone"});

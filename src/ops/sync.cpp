@@ -4,6 +4,7 @@
 
 #include "env/receipt.hpp"
 #include "ops/assemble.hpp"
+#include "ops/other_environments.hpp"
 #include "ops/prebuilt.hpp"
 #include "ops/repair_loop.hpp"
 #include "ops/sources.hpp"
@@ -29,25 +30,18 @@ State read_state(const Workspace& workspace, const SyncRequest& request) {
   State state{.old_text = read_file_if_exists(workspace.project_file())};
   const std::string bytes = state.old_text.value_or(std::string(kNewProject));
   const std::string decoded = decode_text(bytes);
-  TomlEditor editor(decoded, workspace.project_file().native());
+  TomlEditor::Scope scope{.additive = {"packages", "variables"}};
+  if (!workspace.environment().empty()) scope.path = {"environments", workspace.environment()};
+  TomlEditor editor(decoded, workspace.project_file().native(), scope);
   if (request.edit) request.edit(editor);
-  state.project = parse_project(editor.text(), workspace.project_file());
+  state.project = workspace.parse(editor.text());
   workspace.use_indexes(state.project.indexes);
   // An unedited file keeps its very bytes, and an edited one its line ends.
   state.text = editor.text() == decoded  ? bytes
                : contains(bytes, "\r\n") ? replace_all(editor.text(), "\n", "\r\n")
                                          : editor.text();
 
-  if (auto text = read_file_if_exists(workspace.lock_file())) {
-    state.lock_text = *std::move(text);
-    try {
-      state.lock = parse_lock(decode_text(state.lock_text), workspace.lock_file());
-    } catch (Error& error) {
-      if (error.kind() == Error::Kind::newer_format) throw;
-      throw std::move(error).hint(
-          "restore the lock from version control, or delete it to solve afresh");
-    }
-  }
+  if (auto stored = read_project_lock(workspace)) std::tie(state.lock, state.lock_text) = *stored;
   return state;
 }
 
@@ -55,8 +49,10 @@ State read_state(const Workspace& workspace, const SyncRequest& request) {
 std::string reason_to_solve(const Workspace& workspace, const SyncRequest& request,
                             const State& state) {
   if (!state.lock) return "there is none";
-  return request.refresh.any() ? "an update is asked for"
-                               : staleness(workspace, state.project, *state.lock);
+  if (request.refresh.any()) return "an update is asked for";
+  if (!request.locked && resolve::departs_from(*state.lock, request.preferred))
+    return "other versions are preferred";
+  return staleness(workspace, state.project, *state.lock);
 }
 
 // The live generation, if it was made from this very lock, here, and has all its files.
@@ -76,57 +72,66 @@ bool has_nothing_to_do(const Workspace& workspace, const SyncRequest& request, c
   return live && read_file_if_exists(live->project_file()) == state.text;
 }
 
-// A repair that stands in the way of the new request, or whose package is gone, is given up. The
-// trial finds it again if it is still needed.
-Lock lock_with_standing_repairs(const Workspace& workspace, const SyncRequest& request,
-                                const State& state) {
-  Repairs repairs = state.lock
-                        ? resolve::standing_repairs(*state.lock, state.project, request.refresh)
-                        : Repairs();
-  while (!repairs.empty()) {
-    try {
-      Lock lock = make_lock(workspace, state.project, state.lock, request.refresh, repairs);
-      const auto is_moot = [&](const Repair& each) {
-        const auto [name, version] = split_once(each.mends, " ");
-        return !name.empty() && lock.version_of(name) != Version::try_parse(version);
-      };
-      if (std::erase_if(repairs, is_moot) == 0) return lock;
-    } catch (const Error& error) {
-      if (error.kind() != Error::Kind::conflict) throw;
-      repairs.clear();
-    }
+void read_other_environments(const SyncRequest& request, const State& state, bool is_stale,
+                             OtherEnvironments& others) {
+  const bool is_edited = state.old_text != state.text;
+  if (state.project.environments.empty() || request.locked || (request.alone && !is_edited)) return;
+  const bool is_a_change = is_edited || request.lock_only || request.refresh.any();
+  if (is_stale || is_a_change) {
+    others.read(state.text, {request.refresh, is_a_change, request.lock_only && !request.alone});
   }
-  return make_lock(workspace, state.project, state.lock, request.refresh, {});
 }
 
-// What a new lock needs before it can be installed.
-void complete_lock(const Workspace& workspace, const SyncRequest& request, const State& state,
-                   Lock& lock) {
-  if (!request.dry_run) pin_repositories(workspace, lock);
-  keep_prebuilt_wheels(lock, state.lock.value_or(Lock()), request.refresh);
-  if (!request.dry_run) find_prebuilt_wheels(workspace, lock, state.lock, request.refresh);
+// The request's preferences go before all others.
+resolve::Steering steered(resolve::Steering steering, const Preferences& preferred) {
+  std::erase_if(steering.preferred, [&](const Preference& each) {
+    return contains(preferred, each.name, &Preference::name);
+  });
+  steering.preferred.insert(steering.preferred.end(), preferred.begin(), preferred.end());
+  return steering;
 }
 
-SyncResult ensure_lock(const Workspace& workspace, const SyncRequest& request, State& state) {
-  SyncResult result{.project = state.project, .previous = state.lock};
+Lock solve_among(const Workspace& workspace, const SyncRequest& request, const State& state,
+                 bool is_stale, OtherEnvironments& others) {
+  using Freedom = resolve::Member::Freedom;
+  Reporter quiet;
+  const Workspace again = workspace.sibling(workspace.environment(), quiet);
+  again.use_indexes(state.project.indexes);
+  bool is_first = true;
+  const auto solve_once = [&](const resolve::Steering& steering) {
+    return make_lock_with_standing_repairs(std::exchange(is_first, false) ? workspace : again,
+                                           state.project, state.lock, request.refresh,
+                                           steered(steering, request.preferred));
+  };
+  return others.solve_with({state.lock, is_stale ? Freedom::solved : Freedom::follows, solve_once});
+}
+
+SyncResult ensure_lock(const Workspace& workspace, const SyncRequest& request, State& state,
+                       OtherEnvironments& others) {
   const std::string reason = reason_to_solve(workspace, request, state);
-  if (reason.empty()) {
-    result.lock = *state.lock;
-    if (request.approve) request.approve(result.lock);
-    introduce_records(workspace, result.lock);
-    return result;
-  }
-  if (request.locked) {
+  if (request.locked && !reason.empty()) {
     throw Error("`--locked` needs an up-to-date `{}`, but {}", workspace.lock_file(), reason)
-        .hint("run `envctl create` without `--locked` on a node that has the network");
+        .hint("run `{}` without `--locked` on a node that has the network",
+              workspace.command(request.lock_only ? "lock" : "create"));
   }
-  if (state.lock && state.lock->request == state.project.request() && !request.refresh.any()) {
+  if (!reason.empty() && state.lock && state.lock->request == state.project.request() &&
+      !request.refresh.any()) {
     workspace.reporter().note(fmt::format("Updating the lock, because {}", reason));
   }
-  result.lock = lock_with_standing_repairs(workspace, request, state);
+  read_other_environments(request, state, !reason.empty(), others);
+  SyncResult result{state.project, solve_among(workspace, request, state, !reason.empty(), others),
+                    state.lock};
   if (request.approve) request.approve(result.lock);
   introduce_records(workspace, result.lock);
-  complete_lock(workspace, request, state, result.lock);
+  const bool may_have_followed = !state.project.environments.empty();
+  if (reason.empty() &&
+      !(may_have_followed && format_lock(result.lock) != format_lock(*state.lock)))
+    return result;
+  if (request.dry_run) {
+    keep_prebuilt_wheels(result.lock, state.lock.value_or(Lock()), request.refresh);
+  } else {
+    complete_lock(workspace, result.lock, state.lock, request.refresh);
+  }
   state.lock_text = format_lock(result.lock);
   return result;
 }
@@ -134,11 +139,15 @@ SyncResult ensure_lock(const Workspace& workspace, const SyncRequest& request, S
 void install(const Workspace& workspace, const SyncRequest& request, const State& state,
              const Transaction& transaction, SyncResult& result) {
   RepairJob job{state.project, state.lock ? &*state.lock : nullptr, state.text};
+  // A repair must not lose the versions that were shared or preferred.
+  resolve::Steering steering;
+  if (!state.project.environments.empty() || !request.preferred.empty())
+    steering.preferred = resolve::versions_in(result.lock);
   if (!request.locked) {
     job.lock_with = [&](const Project& project, const Repairs& repairs) {
-      Lock lock = make_lock(workspace, project, state.lock, request.refresh, repairs);
+      Lock lock = make_lock(workspace, project, state.lock, request.refresh, repairs, steering);
       if (request.approve) request.approve(lock);
-      complete_lock(workspace, request, state, lock);
+      complete_lock(workspace, lock, state.lock, request.refresh);
       return lock;
     };
   }
@@ -156,13 +165,34 @@ void install(const Workspace& workspace, const SyncRequest& request, const State
   }
 }
 
+void apply_lock(const Workspace& workspace, const SyncRequest& request, const State& state,
+                const Transaction& transaction, SyncResult& result) {
+  if (request.lock_only) {
+    transaction.write(workspace.project_file(), state.text);
+    transaction.write(workspace.lock_file(), state.lock_text);
+    return;
+  }
+  const auto live = serving_generation(workspace, result.lock, state.lock_text);
+  // A colleague's generation may be closed to us; a new one then takes its place.
+  if (live && env::project_variables_of(live->root) == state.project.variables &&
+      ::access(live->project_file().parent_path().c_str(), W_OK) == 0) {
+    // Only comments, spelling, tasks or other environments can have changed.
+    replace_file(live->project_file(), state.text, 0444);
+    transaction.commit(*live);
+    return;
+  }
+  install(workspace, request, state, transaction, result);
+}
+
 }  // namespace
 
 SyncResult sync(const Workspace& workspace, const SyncRequest& request) {
   State state = read_state(workspace, request);
-  if (request.dry_run) return ensure_lock(workspace, request, state);
+  OtherEnvironments others(workspace);
+  if (request.dry_run) return ensure_lock(workspace, request, state, others);
   // This takes no lock, so every rank of a job may call it.
-  if (has_nothing_to_do(workspace, request, state) && !needs_recovery(workspace)) {
+  if (!request.lock_only && has_nothing_to_do(workspace, request, state) &&
+      !needs_recovery(workspace)) {
     if (request.approve) request.approve(*state.lock);
     env::Prefix(workspace.prefix()).refresh_launchers();
     return {.project = std::move(state.project),
@@ -170,19 +200,15 @@ SyncResult sync(const Workspace& workspace, const SyncRequest& request) {
             .previous = std::move(state.lock)};
   }
 
-  env::Prefix(workspace.prefix()).require_usable();
+  if (!request.lock_only) env::Prefix(workspace.prefix()).require_usable();
   const Transaction transaction(workspace);
   state = read_state(workspace, request);
-  SyncResult result = ensure_lock(workspace, request, state);
-  const auto live = serving_generation(workspace, result.lock, state.lock_text);
-  // A colleague's generation may be closed to us; a new one then takes its place.
-  if (live && ::access(live->project_file().parent_path().c_str(), W_OK) == 0) {
-    // Only comments or spelling can have changed.
-    replace_file(live->project_file(), state.text, 0444);
-    transaction.commit(*live);
-    return result;
-  }
-  install(workspace, request, state, transaction, result);
+  SyncResult result = ensure_lock(workspace, request, state, others);
+  const Repairs known = result.lock.repairs;
+  apply_lock(workspace, request, state, transaction, result);
+  others.take_repairs(known, result.lock);
+  others.write_locks(transaction);
+  if (!state.project.environments.empty()) update_project_copies(workspace, state.text);
   return result;
 }
 

@@ -1,5 +1,5 @@
-// The one workflow behind `create`, `add`, `remove` and `update`: edit the project file, bring the
-// lock into line with it, and bring the environment into line with the lock.
+// The one workflow behind `create`, `lock`, `add`, `remove` and `update`: edit the project file,
+// bring the lock into line with it, and bring the environment into line with the lock.
 #pragma once
 
 #include <functional>
@@ -16,6 +16,12 @@ struct SyncRequest {
   /// May refuse the lock by throwing, before anything is installed.
   std::function<void(const Lock&)> approve;
   resolve::Refresh refresh;
+  /// Versions to take where they fit, before those of the lock.
+  Preferences preferred;
+  /// Write the project file and the locks, and install nothing.
+  bool lock_only = false;
+  /// Unless the project file is edited, leave the other environments' locks as they are.
+  bool alone = false;
   /// Fail rather than change the lock.
   bool locked = false;
   /// Solve, and change nothing.

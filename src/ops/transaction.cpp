@@ -8,11 +8,13 @@
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
+#include "launch/names.hpp"
 
 namespace envctl::ops {
 namespace {
 
-// ".envctl.lock.next-g7" is the lock that goes with generation g7.
+// ".envctl.lock.next-g7" is the lock that goes with generation g7, and ".envctl.toml.next-dev.g7"
+// the project file that goes with g7 of the environment `dev`.
 std::string next_stem(const Path& file) {
   return fmt::format(".{}.next-", file.filename());
 }
@@ -26,19 +28,27 @@ std::array<Path, 2> files_of(const Workspace& workspace) {
   return {real_place(workspace.lock_file()), real_place(workspace.project_file())};
 }
 
-Strings pending_generations(const Path& file) {
-  Strings generations;
+struct Pending {
+  std::string environment;
+  std::string generation;
+};
+
+std::vector<Pending> pending_changes(const Path& file) {
+  std::vector<Pending> found;
   const std::string stem = next_stem(file);
   for (const std::string& name : list_folder(file.parent_path())) {
-    const std::string_view rest = std::string_view(name).substr(std::min(stem.size(), name.size()));
-    if (name.starts_with(stem) && rest.starts_with('g') && parse_number(rest.substr(1)))
-      generations.push_back(name.substr(stem.size()));
+    if (!name.starts_with(stem)) continue;
+    const std::string rest = name.substr(stem.size());
+    const size_t start = rest.rfind('.') + 1;
+    if (rest[start] == 'g' && parse_number(rest.substr(start + 1)))
+      found.push_back({rest.substr(0, start == 0 ? 0 : start - 1), rest.substr(start)});
   }
-  return generations;
+  return found;
 }
 
-Path next_of(const Path& file, const std::string& generation) {
-  return file.parent_path() / (next_stem(file) + generation);
+Path next_of(const Path& file, const Workspace& workspace, const std::string& generation) {
+  const std::string& name = workspace.environment();
+  return file.parent_path() / (next_stem(file) + (name.empty() ? "" : name + ".") + generation);
 }
 
 bool edited_since(const Path& file, const Path& next) {
@@ -62,7 +72,9 @@ void write_next(const Path& file, const Path& next, const std::string& text) {
 // A project may be read-only, as with `--locked --prefix DIR`, and several may use one prefix.
 std::vector<FileLock> lock_project(const Workspace& workspace) {
   std::vector<FileLock> locks;
-  for (const Path& place : std::set{workspace.default_prefix(), workspace.prefix()}) {
+  std::set places{workspace.folder() / std::string(launch::kDefaultPrefix)};
+  if (workspace.prefix() != workspace.default_prefix()) places.insert(workspace.prefix());
+  for (const Path& place : places) {
     if (::access(place.parent_path().c_str(), W_OK) != 0 && errno != ENOENT) continue;
     locks.push_back(FileLock::acquire(place.native() + ".busy", [&] {
       workspace.reporter().note("Waiting for another envctl that is changing this project");
@@ -78,20 +90,13 @@ std::array<std::pair<Path, Path>, 2> copies_in(const Workspace& workspace,
   return {{{lock, generation.lock_file()}, {project, generation.project_file()}}};
 }
 
-}  // namespace
-
-Transaction::Transaction(const Workspace& workspace)
-    : workspace_(workspace), locks_(lock_project(workspace)) {
-  recover();
-  for (const Path& file : files_of(workspace)) texts_[file] = read_file_if_exists(file);
-}
-
-void Transaction::recover() const {
+void recover(const Workspace& workspace) {
   const env::Generation live =
-      env::Prefix(workspace_.prefix()).current().value_or(env::Generation());
-  for (const auto& [file, copy] : copies_in(workspace_, live)) {
-    for (const std::string& generation : pending_generations(file)) {
-      const Path next = next_of(file, generation);
+      env::Prefix(workspace.prefix()).current().value_or(env::Generation());
+  for (const auto& [file, copy] : copies_in(workspace, live)) {
+    for (const auto& [environment, generation] : pending_changes(file)) {
+      if (environment != workspace.environment()) continue;
+      const Path next = next_of(file, workspace, generation);
       if (generation == live.name && read_file(next) == read_file_if_exists(copy) &&
           !edited_since(file, next)) {
         rename_path(next, file);
@@ -102,24 +107,43 @@ void Transaction::recover() const {
   }
 }
 
+}  // namespace
+
+Transaction::Transaction(const Workspace& workspace)
+    : workspace_(workspace), locks_(lock_project(workspace)) {
+  recover(workspace);
+  for (const Pending& each : pending_changes(real_place(workspace.project_file())))
+    recover(workspace.sibling(each.environment, workspace.reporter()));
+  for (const Path& file : files_of(workspace)) texts_[file] = read_file_if_exists(file);
+}
+
+void Transaction::require_unedited(const Path& file) const {
+  if (!has_changed(file)) return;
+  throw Error("`{}` was edited while envctl was running, so nothing was changed", file)
+      .hint("run the command again; what was fetched and built is kept");
+}
+
+void Transaction::write(const Path& file, const std::string& text) const {
+  if (read_file_if_exists(file) == text) return;
+  if (texts_.contains(real_place(file))) require_unedited(real_place(file));
+  write_output(file, text);
+}
+
 void Transaction::commit(const env::Generation& generation) const {
-  for (const Path& file : files_of(workspace_)) {
-    if (!has_changed(file)) continue;
-    throw Error("`{}` was edited while envctl was running, so nothing was changed", file)
-        .hint("run the command again; what was fetched and built is kept");
-  }
+  for (const Path& file : files_of(workspace_)) require_unedited(file);
   try {
     for (const auto& [file, copy] : copies_in(workspace_, generation)) {
       const std::string text = read_file(copy);
-      if (read_file_if_exists(file) != text) write_next(file, next_of(file, generation.name), text);
+      if (read_file_if_exists(file) != text)
+        write_next(file, next_of(file, workspace_, generation.name), text);
     }
     env::Prefix(workspace_.prefix()).switch_to(generation);
   } catch (const std::exception&) {
-    recover();
+    recover(workspace_);
     throw;
   }
   for (const Path& file : files_of(workspace_)) {
-    const Path next = next_of(file, generation.name);
+    const Path next = next_of(file, workspace_, generation.name);
     // An edit of the last moment wins, and the next `create` applies it.
     if (is_file(next)) has_changed(file) ? remove_tree(next) : rename_path(next, file);
   }
@@ -132,7 +156,7 @@ bool Transaction::has_changed(const Path& file) const {
 
 bool needs_recovery(const Workspace& workspace) {
   return std::ranges::any_of(files_of(workspace),
-                             [](const Path& file) { return !pending_generations(file).empty(); });
+                             [](const Path& file) { return !pending_changes(file).empty(); });
 }
 
 }  // namespace envctl::ops

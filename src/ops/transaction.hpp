@@ -23,9 +23,11 @@ class Transaction {
   /// Makes a generation live, with the project file and the lock that it holds. Throws if someone
   /// has edited either since the transaction began.
   void commit(const env::Generation& generation) const;
+  /// Replaces one file of the project, with no generation. Throws likewise.
+  void write(const Path& file, const std::string& text) const;
 
  private:
-  void recover() const;
+  void require_unedited(const Path& file) const;
   bool has_changed(const Path& file) const;
 
   const Workspace& workspace_;

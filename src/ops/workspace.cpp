@@ -1,17 +1,43 @@
 #include "ops/workspace.hpp"
 
 #include "base/variables.hpp"
+#include "launch/project.hpp"
 #include "resolve/resolve.hpp"
 
 namespace envctl::ops {
 
-Workspace::Workspace(const Path& folder, Path prefix, Options options, Reporter& reporter)
-    : prefix_(std::move(prefix)),
+Workspace::Workspace(const Path& folder, std::string environment, Path prefix, Options options,
+                     Reporter& reporter)
+    : environment_(std::move(environment)),
+      prefix_(prefix.empty() ? launch::prefix_in(folder.native(), environment_)
+                             : std::move(prefix)),
       fetch_{.mirror = expand_home(variable("ENVCTL_MIRROR").value_or("")).native(),
              .offline = options.offline,
              .project = folder},
       options_(std::move(options)),
       reporter_(reporter) {}
+
+Workspace Workspace::sibling(std::string environment, Reporter& reporter) const {
+  Workspace other(folder(), std::move(environment), {}, options_, reporter);
+  other.urls_with_credentials_ = urls_with_credentials_;
+  return other;
+}
+
+Path Workspace::default_prefix() const {
+  return launch::prefix_in(folder().native(), environment_);
+}
+
+Path Workspace::lock_file() const {
+  return folder() / launch::lock_name(environment_);
+}
+
+Project Workspace::parse(const std::string& text) const {
+  return parse_project(decode_text(text), project_file(), environment_);
+}
+
+std::string Workspace::command(std::string_view verb) const {
+  return fmt::format("envctl {}{}{}", verb, environment_.empty() ? "" : " --env ", environment_);
+}
 
 void Workspace::use_indexes(Indexes indexes) const {
   for (Index& index : indexes) {
@@ -25,7 +51,7 @@ void Workspace::use_indexes_of(const Lock& lock) const {
   Indexes indexes = lock.request.indexes();
   if (indexes.empty() || !fetch_.indexes.empty()) return;
   const Indexes named =
-      is_file(project_file()) ? read_indexes(Toml::read(project_file())) : Indexes();
+      is_file(project_file()) ? parse(read_file(project_file())).indexes : Indexes();
   for (Index& index : indexes) {
     const auto same = std::ranges::find(named, index.str(), &Index::str);
     if (same != named.end()) index = *same;

@@ -5,11 +5,12 @@
 #include "base/reporter.hpp"
 #include "fetch/options.hpp"
 #include "model/lock.hpp"
+#include "model/project.hpp"
 #include "store/store.hpp"
 
 namespace envctl::ops {
 
-/// A project's folder and its environment, and how one command may go about changing them.
+/// A project's folder and one of its environments, and how one command may go about changing them.
 class Workspace {
  public:
   struct Options {
@@ -23,14 +24,24 @@ class Workspace {
     std::optional<std::string> srun;
   };
 
-  /// Both paths are absolute.
-  Workspace(const Path& folder, Path prefix, Options options, Reporter& reporter);
+  /// Both paths are absolute; an empty `prefix` is the default one. `environment` is an
+  /// `environment_name`.
+  Workspace(const Path& folder, std::string environment, Path prefix, Options options,
+            Reporter& reporter);
+
+  /// For any environment of the same project, in its default prefix.
+  Workspace sibling(std::string environment, Reporter& reporter) const;
 
   const Path& folder() const { return fetch_.project; }
+  const std::string& environment() const { return environment_; }
   const Path& prefix() const { return prefix_; }
-  Path default_prefix() const { return folder() / ".envctl"; }
+  Path default_prefix() const;
   Path project_file() const { return folder() / "envctl.toml"; }
-  Path lock_file() const { return folder() / "envctl.lock"; }
+  Path lock_file() const;
+  /// This environment, as a text of the project file has it.
+  Project parse(const std::string& text) const;
+  /// "envctl create", with `--env` if it needs that.
+  std::string command(std::string_view verb) const;
   /// A path of the project file as an absolute one.
   Path resolve(const std::string& path) const { return fetch_.resolve(path); }
   /// A path from the command line as the project file should hold it: relative where that lets the
@@ -54,6 +65,7 @@ class Workspace {
   const Path& scratch() const;
 
  private:
+  std::string environment_;
   Path prefix_;
   mutable fetch::Options fetch_;
   mutable StringMap urls_with_credentials_;

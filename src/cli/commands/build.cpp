@@ -1,5 +1,6 @@
 #include "build/builder.hpp"
 #include "cli/command.hpp"
+#include "cli/options.hpp"
 #include "cli/syncing.hpp"
 #include "ops/assemble.hpp"
 #include "ops/why.hpp"
@@ -37,6 +38,7 @@ CommandSpec build_command() {
           .options = {{"--lock", path_value("FILE"),
                        "This lock, whose paths start at the current directory"},
                       {"--offline", "", "Use only the store and a mirror that is a directory"},
+                      env_option(),
                       srun_option()},
           .examples = {"sbatch -c 32 --mem 200G --wrap 'envctl build'",
                        "envctl build --srun '-p cpu -c 32 --mem 200G' flash-attn"},

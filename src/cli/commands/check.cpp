@@ -43,6 +43,12 @@ void try_imports(check::Report& report, const Arguments& arguments, Console& con
       ops::asked_packages(any_workspace(arguments, console), read_lock(generation.lock_file())));
 }
 
+bool is_managed(const Path& python) {
+  const Path prefix =
+      is_folder(python) ? python : absolute_path(python).parent_path().parent_path();
+  return env::Prefix(prefix).exists() || is_file(env::Generation{"", prefix}.lock_file());
+}
+
 int run_check(const Arguments& arguments, Console& console) {
   check::Report report = check_what_is_named(arguments);
   if (arguments.has("--import")) try_imports(report, arguments, console);
@@ -51,6 +57,15 @@ int run_check(const Arguments& arguments, Console& console) {
   } else {
     console.print(format_findings(report));
     console.note(summarize(report));
+    const bool has_faults =
+        !report.ok() || contains(report.findings, true, &check::Finding::urgent);
+    if (const auto python = arguments.value("--python");
+        python && has_faults && !is_managed(*python)) {
+      console.note(fmt::format(
+          "To make a working copy of it, run this in a new directory: envctl create --from {}",
+          shell_quote(contains(*python, "/") || is_folder(*python) ? absolute_path(*python).native()
+                                                                   : *python)));
+    }
   }
   return report.ok() ? kDone : kFailed;
 }
@@ -59,6 +74,7 @@ int run_check(const Arguments& arguments, Console& console) {
 
 CommandSpec check_command() {
   const std::vector<Option> what = {
+      env_option(),
       prefix_option(),
       {"--python", path_value("PYTHON"),
        "Any other interpreter: a venv's, a conda environment's, a container's"},

@@ -2,9 +2,11 @@
 
 #include "cli/help.hpp"
 #include "cli/locate.hpp"
+#include "cli/reading.hpp"
 #include "env/prefix.hpp"
 #include "model/lock.hpp"
 #include "model/manifest.hpp"
+#include "model/project.hpp"
 
 namespace envctl::cli {
 namespace {
@@ -41,10 +43,13 @@ Strings values_for(const std::string& what) {
     for (const env::Generation& each : env::Prefix(locate_prefix({})).generations()) {
       values.push_back(each.name);
     }
-  } else if (what == "NAME" && is_file(*project / "envctl.lock")) {
-    for (const Record& each : read_lock(*project / "envctl.lock").packages) {
-      values.push_back(each.name);
-    }
+  } else if (what == "NAME") {
+    for (const Record& each : lock_to_read({}).packages) values.push_back(each.name);
+  } else if (what == "--env" || what == "CMD") {
+    const Path file = *project / "envctl.toml";
+    const Project parsed = parse_project(read_text(file), file, chosen_environment({}));
+    if (what == "--env") return parsed.environments;
+    for (const auto& [name, command] : parsed.tasks) values.push_back(name);
   }
   return values;
 }

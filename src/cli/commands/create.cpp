@@ -1,124 +1,25 @@
-#include <array>
-
-#include "cli/locate.hpp"
+#include "cli/describing.hpp"
 #include "cli/options.hpp"
 #include "cli/syncing.hpp"
 
 namespace envctl::cli {
-namespace {
-
-// The nearest project, else a new one here.
-Path project_folder(const Arguments& arguments, Console& console) {
-  if (const auto nearest = find_project()) {
-    if (*nearest != fs::current_path())
-      console.note(fmt::format("Using the project in {}", *nearest));
-    return *nearest;
-  }
-  const auto has = [&](const char* option) { return arguments.has(option); };
-  if (arguments.operands.empty() &&
-      std::ranges::none_of(
-          std::array{"--profile", "--base", "--requirements", "--editable", "--python"}, has)) {
-    throw Error("there is no envctl.toml here or above, and nothing is asked for")
-        .hint("name a profile or packages, as in `envctl create --profile cpu`")
-        .usage();
-  }
-  return fs::current_path();
-}
-
-// `--gpu A100 H100` would otherwise install a stranger's package of that name.
-void refuse_gpus_as_packages(const Arguments& arguments) {
-  for (const std::string& word : arguments.has("--gpu") ? arguments.operands : Strings()) {
-    const bool is_model =
-        word.find_first_of("-_") == std::string::npos && is_data_centre_gpu(word).has_value();
-    if (!is_model && !word.starts_with("sm_")) continue;
-    throw Error("`{}` is a GPU name, not a package", word)
-        .hint("put commas between GPUs: `--gpu {},{}`", *arguments.value("--gpu"), word)
-        .usage();
-  }
-}
-
-// Leaves an equal value as the user spelled it.
-void state_target(TomlEditor& editor, const Target& old, const Target& stated, bool whole) {
-  const auto put = [&](const char* key, const std::string& was, const std::string& is,
-                       bool applies) {
-    if (!applies || was == is) return;
-    is.empty() ? editor.erase("target", key) : editor.set("target", key, is);
-  };
-  const auto list = [](Strings items) {
-    for (std::string& item : items) item = toml_string(item);
-    return items.empty() ? "" : fmt::format("[{}]", fmt::join(items, ", "));
-  };
-  const auto text = [](const std::optional<Version>& v) { return v ? toml_string(v->str()) : ""; };
-  const auto level = [](const std::string& cpu) { return cpu.empty() ? "" : toml_string(cpu); };
-  const bool new_gpus = !stated.gpus.empty() && stated.gpus != old.gpus;
-  put("gpus", list(to_strings(old.gpus)), list(to_strings(stated.gpus)), new_gpus);
-  put("gpu-models", list(old.gpu_models), list(stated.gpu_models), new_gpus);
-  put("driver", text(old.driver), text(stated.driver), whole || stated.driver);
-  put("glibc", text(old.glibc), text(stated.glibc), whole || stated.glibc);
-  put("cpu", level(old.cpu), level(stated.cpu), whole || !stated.cpu.empty());
-}
-
-void state_places(TomlEditor& editor, const Project& old, const Arguments& arguments,
-                  const ops::Workspace& workspace) {
-  if (const auto base = arguments.value("--base")) {
-    // A bare name stays one, so that the project follows whichever module is loaded.
-    const std::string place = contains(*base, "/") ? workspace.portable_path(*base) : *base;
-    if (place != old.base) editor.set("", "base", toml_string(place));
-  }
-  for (const std::string& folder : arguments.values("--manifest")) {
-    editor.put_item("manifests", workspace.portable_path(folder), [&](const std::string& other) {
-      return workspace.resolve(other) == absolute_path(folder);
-    });
-  }
-  for (const std::string& source : arguments.values("--source")) {
-    const auto [name, folder] = split_once(source, "=");
-    if (name.empty() || folder.empty()) {
-      throw Error("`--source {}` is not NAME=DIR", source)
-          .hint("write `--source msamp=../MS-AMP`")
-          .usage();
-    }
-    editor.set("sources", Requirement::parse(name).name,
-               toml_string(workspace.portable_path(std::string(folder))));
-  }
-}
-
-int create(const Arguments& arguments, Console& console) {
-  refuse_gpus_as_packages(arguments);
-  const ops::Workspace workspace =
-      workspace_at(project_folder(arguments, console), arguments, console);
-  const Target stated = stated_target(arguments);
-  const auto edit = [&](TomlEditor& editor) {
-    const Project old = parse_project(editor.text(), workspace.project_file());
-    if (const auto profile = arguments.value("--profile");
-        profile && normalize_name(*profile) != old.profile) {
-      editor.set("", "profile", toml_string(normalize_name(*profile)));
-    }
-    state_places(editor, old, arguments, workspace);
-    state_target(editor, old.target, stated, arguments.has("--target"));
-  };
-  return add_and_report(workspace, {.edit = edit, .locked = arguments.has("--locked")}, arguments,
-                        console);
-}
-
-}  // namespace
 
 CommandSpec create_command() {
   const std::vector<Option> own{
-      {"--profile", "NAME", "A curated stack; `envctl profiles` lists them"},
-      {"--base", path_value("PYTHON"), "Build on an existing installation, whose torch is kept"},
-      {"--source", "NAME=DIR", "Build a package from this checkout", true},
-      manifest_option(),
-      {"--locked", "", "Install envctl.lock as it is, and fail if it is out of date"}};
-  return {.name = "create",
-          .summary = "Write envctl.toml and envctl.lock, and make the environment",
-          .operands = {"SPEC", "Packages, written as for pip", 0, Operands::kAny},
-          .options = own + package_options() + target_options() + sync_options(),
-          .examples = {"envctl create --profile cpu",
-                       "envctl create --profile megatron --gpu A100 --driver 535.104.05",
-                       "envctl create --gpu sm_89 'torch==2.2.*' 'python==3.11.*' wandb",
-                       "envctl create -r environment.yml --gpu A100",
-                       "ENVCTL_MIRROR=/shared/mirror envctl create --locked --offline"},
-          .action = create};
+      {"--locked", "", "Install the lock as it is, and fail if it is out of date"}};
+  return {
+      .name = "create",
+      .summary = "Write envctl.toml and the lock, and make the environment (also: sync)",
+      .operands = {"SPEC", "Packages, written as for pip", 0, Operands::kAny},
+      .options = description_options() + own + sync_options(),
+      .examples = {"envctl create --profile cpu",
+                   "envctl create --env cluster --profile megatron --gpu A100 --driver 535.104.05",
+                   "envctl create --gpu sm_89 'torch==2.2.*' 'python==3.11.*' wandb",
+                   "envctl create -r pyproject.toml --group dev --gpu A100",
+                   "envctl create --from ~/venv/bin/python",
+                   "ENVCTL_MIRROR=/shared/mirror envctl create --locked --offline"},
+      .action = std::bind_front(describe_and_sync, ops::SyncRequest()),
+      .alias = "sync"};
 }
 
 }  // namespace envctl::cli

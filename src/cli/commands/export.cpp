@@ -1,8 +1,11 @@
 #include "base/variables.hpp"
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
+#include "cli/reading.hpp"
+#include "cli/syncing.hpp"
 #include "cluster/exports.hpp"
-#include "launch/names.hpp"
+#include "launch/project.hpp"
+#include "ops/pylock.hpp"
 
 namespace envctl::cli {
 namespace {
@@ -13,9 +16,11 @@ cluster::Exported what_to_export(const Arguments& arguments) {
   const Path prefix = locate_prefix(arguments);
   const Path root = locate_generation(arguments);
   const env::Generation generation{root.filename().native(), root};
-  const bool in_project = prefix.filename().native() == launch::kDefaultPrefix;
-  const Path named = in_project ? prefix.parent_path() : prefix;
-  return {.name = arguments.value("--name").value_or(named.filename().native()),
+  const Path hidden = std::string(launch::hidden_folder_of(prefix.native()));
+  const bool in_project = !hidden.empty();
+  const Path named = in_project ? hidden.parent_path() : prefix;
+  const std::string ending = in_project && hidden != prefix ? "-" + prefix.filename().native() : "";
+  return {.name = arguments.value("--name").value_or(named.filename().native() + ending),
           .generation = generation,
           .lock = read_lock(generation.lock_file()),
           .programs = (arguments.has("--generation") ? root : prefix) / "bin",
@@ -35,18 +40,16 @@ Path installed_kernel_file(const std::string& name) {
          folder / "kernel.json";
 }
 
-int run_export(Exporter exporter, const Arguments& arguments, Console& console) {
-  const cluster::Exported environment = what_to_export(arguments);
-  const std::string text = exporter(environment);
-  if (exporter == cluster::jupyter_kernel && environment.lock.provider_of("ipykernel") == nullptr)
-    console.warn("the kernel needs ipykernel; run `envctl add ipykernel`");
-  std::vector<Path> files;
+std::vector<Path> output_files(const Arguments& arguments) {
   const std::string output = arguments.value("--output").value_or("-");
-  if (output != "-") files.push_back(absolute_path(output));
-  if (arguments.has("--install")) files.push_back(installed_kernel_file(environment.name));
+  return output == "-" ? std::vector<Path>() : std::vector{absolute_path(output)};
+}
+
+int deliver(const std::string& text, const std::vector<Path>& files, Console& console) {
   if (files.empty()) console.print(text);
   for (const Path& file : files) {
-    if (contains(Strings{"envctl.toml", "envctl.lock"}, file.filename().native())) {
+    if (glob_match_any(Strings{"envctl.toml", "envctl.lock", "envctl.*.lock"},
+                       file.filename().native())) {
       throw Error("`{}` is one of a project's own files", file).hint("choose another name");
     }
     write_output(file, text);
@@ -55,13 +58,37 @@ int run_export(Exporter exporter, const Arguments& arguments, Console& console) 
   return kDone;
 }
 
+int run_export(Exporter exporter, const Arguments& arguments, Console& console) {
+  const cluster::Exported environment = what_to_export(arguments);
+  const std::string text = exporter(environment);
+  if (exporter == cluster::jupyter_kernel && environment.lock.provider_of("ipykernel") == nullptr)
+    console.warn("the kernel needs ipykernel; run `envctl add ipykernel`");
+  std::vector<Path> files = output_files(arguments);
+  if (arguments.has("--install")) files.push_back(installed_kernel_file(environment.name));
+  return deliver(text, files, console);
+}
+
+// It needs only the lock, so no environment has to be made first.
+int export_pylock(const Arguments& arguments, Console& console) {
+  const std::vector<Path> files = output_files(arguments);
+  const Path folder = files.empty() ? fs::current_path() : files.front().parent_path();
+  return deliver(
+      ops::format_pylock(any_workspace(arguments, console), lock_to_read(arguments), folder), files,
+      console);
+}
+
+Option output_option() {
+  return {"-o,--output", path_value("FILE"), "Write this file rather than standard output"};
+}
+
 CommandSpec export_kind(const std::string& name, const std::string& summary, Exporter exporter,
                         std::string_view example, const std::vector<Option>& more = {}) {
   const std::vector<Option> options{
+      env_option(),
       prefix_option(),
       {"--generation", "NAME", "Export this generation, and stay on it"},
       {"--name", "NAME", "What to call it (default: the project directory's name)"},
-      {"-o,--output", path_value("FILE"), "Write this file rather than standard output"}};
+      output_option()};
   return {.name = name,
           .summary = summary,
           .options = options + more,
@@ -72,22 +99,28 @@ CommandSpec export_kind(const std::string& name, const std::string& summary, Exp
 }  // namespace
 
 CommandSpec export_command() {
-  return {.name = "export",
-          .group = Group::cluster,
-          .summary = "Write a module file, a Jupyter kernel, requirements.txt or an SBOM",
-          .examples = {"envctl export lmod -o ~/modulefiles/train.lua",
-                       "envctl export jupyter --install"},
-          .subcommands = {
-              export_kind("lmod", "A Lua module file for Lmod", cluster::lmod_module,
-                          "-o ~/modulefiles/train.lua"),
-              export_kind("tcl", "A Tcl module file for Environment Modules or Lmod",
-                          cluster::tcl_module, "-o ~/modulefiles/train"),
-              export_kind("jupyter", "A Jupyter kernel's kernel.json", cluster::jupyter_kernel,
-                          "--install", {{"--install", "", "Put it among your own kernels"}}),
-              export_kind("requirements", "The Python packages, pinned, as a requirements.txt",
-                          cluster::requirements_file, "-o requirements.txt"),
-              export_kind("sbom", "Every locked package, as CycloneDX JSON",
-                          cluster::cyclonedx_sbom, "-o sbom.cdx.json")}};
+  return {
+      .name = "export",
+      .group = Group::cluster,
+      .summary = "Write a module file, a Jupyter kernel, requirements.txt, pylock.toml or an SBOM",
+      .examples = {"envctl export lmod -o ~/modulefiles/train.lua",
+                   "envctl export jupyter --install"},
+      .subcommands = {
+          export_kind("lmod", "A Lua module file for Lmod", cluster::lmod_module,
+                      "-o ~/modulefiles/train.lua"),
+          export_kind("tcl", "A Tcl module file for Environment Modules or Lmod",
+                      cluster::tcl_module, "-o ~/modulefiles/train"),
+          export_kind("jupyter", "A Jupyter kernel's kernel.json", cluster::jupyter_kernel,
+                      "--install", {{"--install", "", "Put it among your own kernels"}}),
+          export_kind("requirements", "The Python packages, pinned, as a requirements.txt",
+                      cluster::requirements_file, "-o requirements.txt"),
+          {.name = "pylock",
+           .summary = "The Python packages, with their files and hashes, as a pylock.toml",
+           .options = {env_option(), prefix_option(), generation_option(), output_option()},
+           .examples = {"envctl export pylock -o pylock.toml"},
+           .action = export_pylock},
+          export_kind("sbom", "Every locked package, as CycloneDX JSON", cluster::cyclonedx_sbom,
+                      "-o sbom.cdx.json")}};
 }
 
 }  // namespace envctl::cli

@@ -56,6 +56,7 @@ CommandSpec gc_command() {
                       {"--ignore-others", "",
                        "Do not keep a generation only because other users may run in it"},
                       {"--dry-run", "", "Report, but remove nothing"},
+                      env_option(),
                       prefix_option(),
                       json_option()},
           .examples = {"envctl gc --dry-run", "envctl gc --keep 7"},

@@ -81,7 +81,7 @@ int list_generations(const Arguments& arguments, Console& console) {
 CommandSpec generations_command() {
   return {.name = "generations",
           .summary = "List the environment's generations, and what each changed",
-          .options = {prefix_option(), json_option()},
+          .options = {env_option(), prefix_option(), json_option()},
           .examples = {"envctl generations"},
           .action = list_generations};
 }

@@ -1,6 +1,7 @@
 #include "ops/mirror.hpp"
 
 #include "cli/locate.hpp"
+#include "cli/options.hpp"
 #include "cli/syncing.hpp"
 
 namespace envctl::cli {
@@ -13,10 +14,10 @@ int run_mirror(const Arguments& arguments, Console& console) {
         .hint("start a project with `envctl create`");
   }
   const Path folder = absolute_path(arguments.operands[0]);
-  ops::save_mirror(workspace_at(*project, arguments, console), folder);
-  console.note(
-      fmt::format("Saved; with no network, run: ENVCTL_MIRROR={} envctl create --locked --offline",
-                  shell_quote(folder.native())));
+  const ops::Workspace workspace = workspace_at(*project, arguments, console);
+  ops::save_mirror(workspace, folder);
+  console.note(fmt::format("Saved; with no network, run: ENVCTL_MIRROR={} {} --locked --offline",
+                           shell_quote(folder.native()), workspace.command("create")));
   return kDone;
 }
 
@@ -31,7 +32,8 @@ CommandSpec mirror_command() {
                    .help = "The mirror; its existing files are kept",
                    .least = 1,
                    .most = 1},
-      .options = {{"--offline", "", "Take files only from the directory that ENVCTL_MIRROR names"}},
+      .options = {{"--offline", "", "Take files only from the directory that ENVCTL_MIRROR names"},
+                  env_option()},
       .examples = {"envctl mirror /project/mirror",
                    "ENVCTL_MIRROR=/project/mirror envctl create --locked --offline"},
       .action = run_mirror};

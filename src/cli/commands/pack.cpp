@@ -39,7 +39,8 @@ CommandSpec pack_command() {
       .group = Group::cluster,
       .summary = "Write the environment as one compressed file",
       .operands = {.value = path_value("FILE"), .help = "The pack to write", .least = 1, .most = 1},
-      .options = {prefix_option(),
+      .options = {env_option(),
+                  prefix_option(),
                   {"--generation", "NAME", "Pack this generation rather than the live one"}},
       .examples = {"envctl pack env.tar.zst"},
       .action = run_pack};

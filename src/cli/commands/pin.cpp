@@ -20,7 +20,7 @@ CommandSpec pin_command() {
   return {.name = "pin",
           .summary = "Keep a generation whatever its age, and print its name",
           .operands = {"GENERATION", "The one to keep (default: the live one)", 0, 1},
-          .options = {{"--remove", "", "Remove the pin"}, prefix_option()},
+          .options = {{"--remove", "", "Remove the pin"}, env_option(), prefix_option()},
           .examples = {"sbatch --wrap \"envctl run --generation $(envctl pin) python train.py\"",
                        "envctl pin --remove g3"},
           .action = pin_generation};

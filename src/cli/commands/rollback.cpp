@@ -1,5 +1,6 @@
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
+#include "cli/sync_report.hpp"
 #include "cli/syncing.hpp"
 #include "ops/history.hpp"
 
@@ -10,7 +11,8 @@ int roll_back(const Arguments& arguments, Console& console) {
   const Path prefix = locate_prefix(arguments);
   std::optional<std::string> name;
   if (!arguments.operands.empty()) name = arguments.operands[0];
-  const auto [from, to] = ops::roll_back(any_workspace(arguments, console), name);
+  const ops::Workspace workspace = any_workspace(arguments, console);
+  const auto [from, to] = ops::roll_back(workspace, name);
   if (from.name == to.name) {
     console.note(fmt::format("{} is live in {}", to.name, prefix));
     return kDone;
@@ -21,8 +23,8 @@ int roll_back(const Arguments& arguments, Console& console) {
       console.note(line);
     }
   }
-  console.note(fmt::format("{} is live in {}; `envctl rollback {}` undoes this", to.name, prefix,
-                           from.name));
+  console.note(fmt::format("{} is live in {}; `{} {}` undoes this", to.name, prefix,
+                           workspace.command("rollback"), from.name));
   return kDone;
 }
 
@@ -32,7 +34,7 @@ CommandSpec rollback_command() {
   return {.name = "rollback",
           .summary = "Go back to an earlier environment, project file and lock",
           .operands = {"GENERATION", "The one to make live (default: the one before)", 0, 1},
-          .options = {prefix_option()},
+          .options = {env_option(), prefix_option()},
           .examples = {"envctl rollback", "envctl rollback g3"},
           .action = roll_back};
 }

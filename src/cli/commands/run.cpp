@@ -3,8 +3,11 @@
 #include "cli/become.hpp"
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
+#include "cli/syncing.hpp"
 #include "launch/names.hpp"
+#include "ops/other_environments.hpp"
 #include "ops/sandbox_policy.hpp"
+#include "ops/tasks.hpp"
 
 namespace envctl::cli {
 namespace {
@@ -18,6 +21,21 @@ void add_named_paths(std::vector<Path>& paths, const Arguments& arguments,
   }
 }
 
+// The command itself, unless it is a task. A project file with a mistake stops no command.
+Strings command_to_run(const ops::Workspace& workspace, const Strings& words) {
+  const auto text = read_file_if_exists(workspace.project_file());
+  if (!text || !contains(lower(decode_text(*text)), "tasks")) return words;
+  try {
+    const StringMap tasks = workspace.parse(*text).tasks;
+    const auto task = tasks.find(words.front());
+    if (task != tasks.end()) return ops::task_command(task->second, words, workspace.folder());
+  } catch (const Error& error) {
+    workspace.reporter().warn(
+        fmt::format("the tasks cannot be read: {}; {}", error.what(), error.next_step()));
+  }
+  return words;
+}
+
 int run_in_environment(const Arguments& arguments, Console& console) {
   const bool confined = arguments.has("--sandbox");
   for (const char* option : {"--read", "--write", "--network"}) {
@@ -25,14 +43,24 @@ int run_in_environment(const Arguments& arguments, Console& console) {
       throw Error("`{}` has no effect without `--sandbox`", option).hint("add `--sandbox`").usage();
   }
   const Path root = locate_generation(arguments);
-  if (!confined) become(root, arguments.operands);
+  const ops::Workspace workspace = any_workspace(arguments, console);
+  if (!arguments.has("--prefix") && !arguments.has("--generation")) {
+    if (const std::string file = ops::unapplied_file(workspace, {"", root}); !file.empty()) {
+      console.warn(fmt::format(
+          "`{}` has changed since the environment was made; run `{}` to bring it up to date", file,
+          workspace.command("create")));
+    }
+  }
+  Strings argv =
+      find_project() ? command_to_run(workspace, arguments.operands) : arguments.operands;
+  pass_on_environment(arguments);
+  if (!confined) become(root, argv);
 
   host::Sandbox sandbox = ops::default_sandbox(
       {root.filename().native(), root}, find_project().value_or(fs::current_path()), console);
   add_named_paths(sandbox.read_only, arguments, "--read");
   add_named_paths(sandbox.writable, arguments, "--write");
   sandbox.network = arguments.has("--network");
-  Strings argv = arguments.operands;
   argv.insert(argv.begin(), (root / std::string(launch::kRunLauncher)).native());
   host::become_confined(sandbox, argv, console);
 }
@@ -42,13 +70,14 @@ int run_in_environment(const Arguments& arguments, Console& console) {
 CommandSpec run_command() {
   return {
       .name = "run",
-      .summary = "Run a command in the environment",
+      .summary = "Run a command or one of the project's tasks in the environment",
       .operands = {.value = "CMD",
-                   .help = "The command and its arguments; envctl's options end here",
+                   .help = "The command or task, and its arguments; envctl's options end here",
                    .least = 1,
                    .most = Operands::kAny,
                    .end_options = true},
-      .options = {prefix_option(),
+      .options = {env_option(),
+                  prefix_option(),
                   {"--generation", "NAME", "Use this generation rather than the live one"},
                   {"--sandbox", "",
                    "Keep it to the project and temporary directories, with no network"},
@@ -56,6 +85,7 @@ CommandSpec run_command() {
                   {"--write", path_value("PATH"), "Let the sandbox read and write this too", true},
                   {"--network", "", "Let the sandbox use the network"}},
       .examples = {"envctl run torchrun --nproc-per-node 2 train.py",
+                   "envctl run --env cluster train --steps 100",
                    "envctl run --prefix /tmp/staged --generation g3 python -V",
                    "envctl run --sandbox --read /datasets/pile python train.py"},
       .action = run_in_environment};

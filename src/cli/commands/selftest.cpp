@@ -6,7 +6,7 @@
 #include "cli/options.hpp"
 #include "cli/reading.hpp"
 #include "cli/syncing.hpp"
-#include "cluster/slurm.hpp"
+#include "cluster/job.hpp"
 #include "ops/locking.hpp"
 
 namespace envctl::cli {

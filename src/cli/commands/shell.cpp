@@ -9,13 +9,15 @@ CommandSpec shell_command() {
   return {
       .name = "shell",
       .summary = "Start a shell in the environment",
-      .options = {prefix_option(),
+      .options = {env_option(),
+                  prefix_option(),
                   {"--generation", "NAME", "Use this generation rather than the live one"}},
       .examples = {"envctl shell"},
       .action = [](const Arguments& arguments, Console& console) -> int {
         const Path generation = locate_generation(arguments);
         console.note(fmt::format(
             "This shell stays on `{}`, whatever changes later; leave it with `exit`", generation));
+        pass_on_environment(arguments);
         become(generation, {variable("SHELL").value_or("/bin/sh")});
       }};
 }

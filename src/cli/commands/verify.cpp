@@ -82,7 +82,7 @@ int verify_files(const Arguments& arguments, Console& console) {
 
 CommandSpec verify_command() {
   const std::vector<Option> own{
-      {"--repair", "", "Mend what is found, without disturbing running jobs"},
+      {"--repair", "", "Repair what is found, without disturbing running jobs"},
       {"--skip-store", "", "Read only the environment"},
       {"--offline", "", "Repair only from the store and a mirror that is a directory"}};
   return {.name = "verify",

@@ -1,0 +1,62 @@
+#include "cluster/jit_cache.hpp"
+
+#include "cli/locate.hpp"
+#include "cli/options.hpp"
+#include "cli/reading.hpp"
+#include "cluster/job.hpp"
+#include "cluster/slurm.hpp"
+
+namespace envctl::cli {
+namespace {
+
+env::Generation generation_to_warm(const Arguments& arguments) {
+  const Path root = locate_generation(arguments);
+  return {root.filename().native(), root};
+}
+
+int save_caches(const Arguments& arguments, Console& console) {
+  // A link stays one.
+  cluster::save_jit_cache(generation_to_warm(arguments),
+                          fs::weakly_canonical(absolute_path(arguments.operands[0])), console);
+  return kDone;
+}
+
+int load_caches(const Arguments& arguments, Console& console) {
+  const Path file = absolute_path(arguments.operands[0]);
+  if (cluster::leads_a_job() && !arguments.has("--local") && is_file(file)) {
+    cluster::load_jit_cache_on_all_nodes(generation_to_warm(arguments), file, console);
+  } else {
+    cluster::load_jit_cache(generation_to_warm(arguments), file, console);
+  }
+  return kDone;
+}
+
+}  // namespace
+
+CommandSpec jit_cache_command() {
+  const Operands file{
+      .value = path_value("FILE"), .help = "The saved caches", .least = 1, .most = 1};
+  const std::vector<Option> options{env_option(), prefix_option(), generation_option()};
+  const std::vector<Option> local{{"--local", "", "Load them on this node only, as outside a job"}};
+  return {
+      .name = "jit-cache",
+      .group = Group::cluster,
+      .summary = "Carry the kernels that a job compiled to later jobs",
+      .subcommands = {
+          {.name = "save",
+           .summary = "Add this node's Triton, Inductor and CUDA caches to a file",
+           .operands = file,
+           .options = options,
+           .examples =
+               {"envctl jit-cache save kernels.jit",
+                "srun --ntasks-per-node 1 envctl jit-cache save --prefix \"$prefix\" kernels.jit"},
+           .action = save_caches},
+          {.name = "load",
+           .summary = "Start each node of the job from a file's caches, if they suit it",
+           .operands = file,
+           .options = options + local,
+           .examples = {"envctl jit-cache load kernels.jit"},
+           .action = load_caches}}};
+}
+
+}  // namespace envctl::cli

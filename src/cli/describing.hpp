@@ -1,0 +1,16 @@
+// What `create` and `lock` share: the options that describe an environment.
+#pragma once
+
+#include <vector>
+
+#include "cli/command.hpp"
+#include "ops/sync.hpp"
+
+namespace envctl::cli {
+
+std::vector<Option> description_options();
+
+/// Writes what they say into the nearest project, or into a new one here, and runs the request.
+int describe_and_sync(ops::SyncRequest request, const Arguments& arguments, Console& console);
+
+}  // namespace envctl::cli

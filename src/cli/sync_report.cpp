@@ -1,0 +1,131 @@
+#include "cli/sync_report.hpp"
+
+#include "base/json.hpp"
+#include "build/plan.hpp"
+#include "catalog/proofs.hpp"
+#include "solve/solve.hpp"
+
+namespace envctl::cli {
+namespace {
+
+bool is_installed(const Record& record) {
+  return record.source != Source::group;
+}
+
+const char* from_base(const Record& record) {
+  return record.source == Source::base ? " (the base's)" : "";
+}
+
+Json lock_as_json(const Lock& lock, const std::vector<Capability>& stack) {
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  Json report{{"stack", Json::object()}, {"packages", Json::array()}};
+  for (const auto& [name, version] : stack) report["stack"][name] = version.str();
+  for (const Record& record : lock.packages) {
+    if (!is_installed(record)) continue;
+    report["packages"].push_back({{"name", record.name},
+                                  {"version", record.version.str()},
+                                  {"source", source_name(record.source)},
+                                  {"file", or_null(record.file)},
+                                  {"sha256", or_null(record.sha256)}});
+  }
+  report["repairs"] = Json::array();
+  for (const Repair& each : lock.repairs) {
+    report["repairs"].push_back({{"kind", each.kind == Repair::Kind::add ? "add" : "hold-back"},
+                                 {"spec", each.requirement.str()},
+                                 {"reason", each.reason}});
+  }
+  report["least_driver"] = or_null(lock.least_driver ? lock.least_driver->str() : "");
+  return report;
+}
+
+std::vector<build::PlannedBuild> builds_to_come(const ops::Workspace& workspace, const Lock& lock) {
+  if (!contains(lock.packages, true, [](const Record& each) { return each.recipe.has_value(); }))
+    return {};
+  return build::plan_builds(lock, workspace.store(), workspace.fetch_options());
+}
+
+Json builds_as_json(const std::vector<build::PlannedBuild>& builds) {
+  Json list = Json::array();
+  for (const build::PlannedBuild& each : builds) {
+    list.push_back({{"name", each.record->name},
+                    {"version", each.record->version.str()},
+                    {"seconds", each.seconds ? Json(*each.seconds) : Json()},
+                    {"may_be_prebuilt", each.may_be_prebuilt}});
+  }
+  return list;
+}
+
+std::string describe_build(const build::PlannedBuild& build) {
+  return fmt::format(
+      "Would build {}: {}{}", build.record->label(),
+      build.seconds ? rough_duration(*build.seconds) + " on this node" : "its recipe gives no time",
+      build.may_be_prebuilt ? ", unless its makers have a wheel that fits" : "");
+}
+
+std::string stack_line(const Lock& lock, const std::vector<Capability>& stack) {
+  std::string line = fmt::to_string(fmt::join(to_strings(stack), ", "));
+  if (lock.least_driver) {
+    line += fmt::format(" (for {}; needs driver {} or newer)",
+                        fmt::join(to_strings(lock.target.gpus), ", "), lock.least_driver->str());
+  }
+  return replace_all(line, "for ; ", "");
+}
+
+}  // namespace
+
+Strings differences(const Lock& before, const Lock& after) {
+  std::map<std::string, std::pair<const Record*, const Record*>> pairs;
+  for (const Record& record : before.packages) pairs[record.key()].first = &record;
+  for (const Record& record : after.packages) pairs[record.key()].second = &record;
+  Strings lines;
+  for (const auto& [key, pair] : pairs) {
+    const auto [was, is] = pair;
+    if (!is_installed(is != nullptr ? *is : *was)) continue;
+    if (was == nullptr) {
+      lines.push_back("+ " + is->label() + from_base(*is));
+    } else if (is == nullptr) {
+      lines.push_back("- " + was->label() + from_base(*was));
+    } else if (was->version != is->version) {
+      lines.push_back(fmt::format("~ {} -> {}", was->label(), is->version.str()));
+    } else if (solve::identity_of(*was) != solve::identity_of(*is) || was->sha256 != is->sha256) {
+      lines.push_back(fmt::format("~ {} (another build)", is->label()));
+    }
+  }
+  return lines;
+}
+
+int report_sync(const ops::Workspace& workspace, const ops::SyncRequest& request,
+                const ops::SyncResult& result, const Arguments& arguments, Console& console) {
+  const bool idle = !request.dry_run && !request.lock_only && result.generation.empty();
+  if (idle) console.note(fmt::format("Nothing to do: {} is up to date", workspace.prefix()));
+  if (idle && !arguments.has("--json")) return kDone;
+
+  const auto stack = catalog::stack_of(StackNames::builtin().stack, result.lock);
+  const auto builds =
+      request.dry_run ? builds_to_come(workspace, result.lock) : std::vector<build::PlannedBuild>();
+  if (arguments.has("--json")) {
+    Json report = lock_as_json(result.lock, stack);
+    if (request.dry_run) report["builds"] = builds_as_json(builds);
+    console.print(format_json(report));
+  }
+  if (idle) return kDone;
+  if (result.previous || (request.dry_run && !arguments.has("--json"))) {
+    for (const std::string& line : differences(result.previous.value_or(Lock()), result.lock)) {
+      request.dry_run && !arguments.has("--json") ? console.print(line + "\n") : console.note(line);
+    }
+  }
+  for (const build::PlannedBuild& each : builds) console.note(describe_build(each));
+  if (request.lock_only && !request.dry_run) {
+    console.note(fmt::format("Locked in {}: {}", workspace.lock_file().filename(),
+                             stack_line(result.lock, stack)));
+    return kDone;
+  }
+  console.note(request.dry_run
+                   ? "Would install " + stack_line(result.lock, stack)
+                   : fmt::format("{} in {}: {}",
+                                 result.is_broken ? "Installed, but not working," : "Ready",
+                                 workspace.prefix(), stack_line(result.lock, stack)));
+  return kDone;
+}
+
+}  // namespace envctl::cli

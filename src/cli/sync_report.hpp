@@ -1,0 +1,16 @@
+// Tells the user what a change to a project came to.
+#pragma once
+
+#include "cli/command.hpp"
+#include "ops/sync.hpp"
+
+namespace envctl::cli {
+
+/// One line for each package that came, went or changed.
+Strings differences(const Lock& before, const Lock& after);
+
+/// Returns the exit status.
+int report_sync(const ops::Workspace& workspace, const ops::SyncRequest& request,
+                const ops::SyncResult& result, const Arguments& arguments, Console& console);
+
+}  // namespace envctl::cli

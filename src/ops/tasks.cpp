@@ -1,0 +1,64 @@
+#include "ops/tasks.hpp"
+
+#include "launch/project_variables.hpp"
+
+namespace envctl::ops {
+namespace {
+
+struct ShellText {
+  std::string text;
+  /// Whether it is one program with its arguments.
+  bool is_simple = true;
+};
+
+// Fills in `{project}` as one word, whichever quotes it stands in, and drops a last comment.
+ShellText prepare(std::string_view rest, const Path& project) {
+  ShellText result;
+  std::string quote;
+  while (!rest.empty()) {
+    if (rest.starts_with(launch::kProjectMark)) {
+      result.text += quote + shell_quote(project.native()) + quote;
+      rest.remove_prefix(launch::kProjectMark.size());
+      continue;
+    }
+    const std::string_view next = rest.substr(0, rest[0] == '\\' && quote != "'" ? 2 : 1);
+    const bool starts_word =
+        result.text.empty() || std::isspace(static_cast<unsigned char>(result.text.back())) != 0;
+    if (quote.empty() && next == "#" && starts_word) {
+      rest.remove_prefix(std::min(rest.find('\n'), rest.size()));
+      continue;
+    }
+    if (next == quote) {
+      quote.clear();
+    } else if (quote.empty() && (next == "'" || next == "\"")) {
+      quote = next;
+    } else if (quote.empty() && contains(";&|(\n", next)) {
+      result.is_simple = false;
+    }
+    result.text += next;
+    rest.remove_prefix(next.size());
+  }
+  result.text = trim(result.text);
+  return result;
+}
+
+}  // namespace
+
+Strings task_command(const std::string& text, const Strings& call, const Path& project) {
+  const auto [script, is_simple] = prepare(text, project);
+  // With `exec`, the signals that Slurm sends reach the program rather than a shell. `env` takes
+  // the assignments that may come first.
+  const std::string_view first = split_once(script, " ").first;
+  const bool is_builtin =
+      contains(Strings{"", ".", ":", "!", "cd", "command", "eval", "exec", "exit", "export", "set",
+                       "time", "type", "ulimit", "umask", "unset"},
+               first);
+  const char* start = !is_simple || is_builtin ? "" : contains(first, "=") ? "exec env " : "exec ";
+  Strings command{"/bin/sh", "-c",
+                  fmt::format("cd {} || exit\n{}{}{}", shell_quote(project.native()), start, script,
+                              call.size() > 1 ? " \"$@\"" : "")};
+  command.insert(command.end(), call.begin(), call.end());
+  return command;
+}
+
+}  // namespace envctl::ops
