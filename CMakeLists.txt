@@ -9,6 +9,12 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -pipe)
 
+option(ENVCTL_RUNTIME_ONLY "Build only runtime/, which needs no library" OFF)
+if(ENVCTL_RUNTIME_ONLY)
+  add_subdirectory(runtime)
+  return()
+endif()
+
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Dependencies)
 include(Embed)

@@ -11,7 +11,7 @@ set -euo pipefail
 pack=$1
 shift
 
-prefix=$(envctl stage "$pack")
+prefix=$(envctl stage --jit-cache kernels.jit "$pack")
 
 # Load the site's fabric modules here. Their libraries and their NCCL_* and FI_* settings stay in
 # effect in the environment.
@@ -28,3 +28,6 @@ srun --whole --kill-on-bad-exit \
   sh -c 'exec "$0" --node-rank "$SLURM_NODEID" --nproc-per-node "${SLURM_GPUS_ON_NODE:-1}" "$@"' \
   "$prefix/bin/torchrun" --nnodes "$SLURM_JOB_NUM_NODES" --master-addr "$address" \
   --master-port "$port" "$@"
+
+# The next job then need not compile its kernels again.
+srun envctl jit-cache save --prefix "$prefix" kernels.jit

@@ -15,7 +15,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     const Requirement wanted = Requirement::parse(text);
     written = wanted.str();
     wanted.versions.contains(python);
-    marker_holds(wanted.marker, python, "extra");
+    marker_holds(wanted.marker, {python}, "extra");
   } catch (const Error&) {
     return 0;
   }

@@ -1,7 +1,6 @@
 // All that strings and vectors need from the C and C++ libraries, for programs that link neither.
 
 #include <elf.h>
-#include <emmintrin.h>
 #include <sys/mman.h>
 
 #include <cstddef>
@@ -87,9 +86,16 @@ int compare_bytes(const void* left, const void* right, size_t size) asm("memcmp"
 const void* find_byte(const void* bytes, int value, size_t size) asm("memchr");
 size_t text_length(const char* text) asm("strlen");
 
+// The compiler gives this the machine's vector registers.
+using Block [[gnu::vector_size(16), gnu::aligned(1), gnu::may_alias]] = unsigned char;
+
 void* copy_bytes(void* to, const void* from, size_t size) {
-  void* at = to;
-  asm volatile("rep movsb" : "+D"(at), "+S"(from), "+c"(size) : : "memory");
+  auto* out = static_cast<char*>(to);
+  const auto* in = static_cast<const char*>(from);
+  size_t at = 0;
+  for (; at + sizeof(Block) <= size; at += sizeof(Block))
+    *reinterpret_cast<Block*>(out + at) = *reinterpret_cast<const Block*>(in + at);
+  for (; at < size; ++at) out[at] = in[at];
   return to;
 }
 
@@ -100,8 +106,12 @@ void* move_bytes(void* to, const void* from, size_t size) {
 }
 
 void* fill_bytes(void* to, int value, size_t size) {
-  void* at = to;
-  asm volatile("rep stosb" : "+D"(at), "+c"(size) : "a"(value) : "memory");
+  auto* out = static_cast<unsigned char*>(to);
+  const auto byte = static_cast<unsigned char>(value);
+  size_t at = 0;
+  for (; at + sizeof(Block) <= size; at += sizeof(Block))
+    *reinterpret_cast<Block*>(out + at) = Block{} + byte;
+  for (; at < size; ++at) out[at] = byte;
   return to;
 }
 
@@ -117,11 +127,13 @@ int compare_bytes(const void* left, const void* right, size_t size) {
 // Sixteen bytes a step, since every start searches the host's loader with it.
 const void* find_byte(const void* bytes, int value, size_t size) {
   const auto* at = static_cast<const char*>(bytes);
-  const __m128i wanted = _mm_set1_epi8(static_cast<char>(value));
-  for (; size >= 16; at += 16, size -= 16) {
-    const __m128i block = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
-    const int matches = _mm_movemask_epi8(_mm_cmpeq_epi8(block, wanted));
-    if (matches != 0) return at + __builtin_ctz(matches);
+  using Halves [[gnu::vector_size(16)]] = uint64_t;
+  const Block wanted = Block{} + static_cast<unsigned char>(value);
+  for (; size >= sizeof(Block); at += sizeof(Block), size -= sizeof(Block)) {
+    const auto matches = reinterpret_cast<Halves>(*reinterpret_cast<const Block*>(at) == wanted);
+    // Both machines keep the first byte in the lowest bits.
+    if (matches[0] != 0) return at + __builtin_ctzll(matches[0]) / 8;
+    if (matches[1] != 0) return at + 8 + __builtin_ctzll(matches[1]) / 8;
   }
   for (; size > 0; ++at, --size) {
     if (*at == static_cast<char>(value)) return at;
@@ -151,16 +163,6 @@ extern "C" [[gnu::used]] void envctl_start(long* stack, char* base, const Elf64_
   envctl::runtime::start(envctl::runtime::Process(stack));
 }
 
-asm(R"(
-  .pushsection .text
-  .globl _start
-_start:
-  xor %ebp, %ebp
-  mov %rsp, %rdi
-  lea __ehdr_start(%rip), %rsi
-  lea _DYNAMIC(%rip), %rdx
-  call envctl_start
-  .popsection
-)");
+asm(".pushsection .text; .balign 4; .globl _start; _start:" ENVCTL_ENTRY_CODE "; .popsection");
 
 // NOLINTEND(bugprone-reserved-identifier, readability-inconsistent-declaration-parameter-name)

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "idle.hpp"
+#include "launch/binary.hpp"
 #include "launch/names.hpp"
 #include "launch/project.hpp"
 #include "launch/system.hpp"
@@ -109,8 +110,10 @@ void run(RunRequest request, Environment variables) {
   } else if (is_own && has_changed(*project, text, environment, generation)) {
     return;
   }
+  const std::string launcher = concat({generation, "/", kRunLauncher});
+  if (!Binary(launcher)) return;
   request.command.insert(request.command.begin(), "envctl");
-  execute(concat({generation, "/", kRunLauncher}), request.command, variables);
+  execute(launcher, request.command, variables);
 }
 
 // These options matter only when there is something to do.
@@ -138,8 +141,9 @@ void start(const Process& process) {
   // What the user preloads, or puts on the library path, is meant for other programs.
   execute(core, process.arguments,
           hide_from_loader(process.variables, {"LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT"}));
-  fail({"cannot start `", core, "`"},
-       "keep envctl's `bin` and `libexec` folders together, and link to it rather than copy it");
+  fail(
+      {"cannot start `", core, "`"},
+      "keep envctl's `bin` and `libexec` directories together, and link to it rather than copy it");
 }
 
 }  // namespace envctl::runtime

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "launch/binary.hpp"
 #include "launch/names.hpp"
 #include "launch/project.hpp"
 #include "launch/system.hpp"
@@ -69,8 +70,8 @@ bool is_up_to_date(const std::string& project, const std::string& environment) {
          sys::exists(concat({generation, "/", kSelfContainedFile})) &&
          was_made_from(generation, kProjectFile, concat({project, "/", kProjectFile})) &&
          was_made_from(generation, kLockFile, concat({project, "/", lock_name(environment)})) &&
-         !has_interrupted_change(project) && has_its_launchers(prefix, generation) &&
-         has_untouched_folders(generation);
+         Binary(concat({generation, "/", kRunLauncher})) && !has_interrupted_change(project) &&
+         has_its_launchers(prefix, generation) && has_untouched_folders(generation);
 }
 
 }  // namespace envctl::runtime

@@ -16,17 +16,15 @@ namespace {
 
 using namespace launch;
 
-constexpr uint64_t kPage = 4096;
-
-uint64_t page_below(uint64_t address) {
-  return address & ~(kPage - 1);
+// Arm kernels are built with pages of 4, 16 or 64 KiB.
+uint64_t page_size(const Elf64_auxv_t* entry) {
+  while (entry->a_type != AT_PAGESZ && entry->a_type != AT_NULL) ++entry;
+  return entry->a_un.a_val;
 }
 
-uint64_t page_above(uint64_t address) {
-  return page_below(address + kPage - 1);
-}
-
-bool map_segment(const Elf64_Phdr& segment, uint64_t base, long fd) {
+bool map_segment(const Elf64_Phdr& segment, uint64_t base, long fd, uint64_t page) {
+  const auto page_below = [&](uint64_t address) { return address & ~(page - 1); };
+  const auto page_above = [&](uint64_t address) { return page_below(address + page - 1); };
   const int access = ((segment.p_flags & PF_R) != 0 ? PROT_READ : 0) |
                      ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
                      ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
@@ -48,7 +46,7 @@ struct Image {
   Elf64_Ehdr header;
 };
 
-std::optional<Image> map_image(const std::string& path) {
+std::optional<Image> map_image(const std::string& path, uint64_t page) {
   const Binary binary(path);
   if (!binary || binary.header().e_type != ET_DYN) return std::nullopt;
   uint64_t size = 0;
@@ -59,7 +57,7 @@ std::optional<Image> map_image(const std::string& path) {
   if (base < 0) return std::nullopt;
   for (const Elf64_Phdr& segment : binary.segments()) {
     if (segment.p_type != PT_LOAD) continue;
-    if (!map_segment(segment, base, binary.file().fd())) return std::nullopt;
+    if (!map_segment(segment, base, binary.file().fd(), page)) return std::nullopt;
   }
   return Image{static_cast<uint64_t>(base), binary.header()};
 }
@@ -90,7 +88,7 @@ uint64_t debug_slot() {
 }  // namespace
 
 void enter_loader(const Plan& plan, const Words& arguments, const Elf64_auxv_t* auxiliary) {
-  const std::optional<Image> image = map_image(plan.loader);
+  const std::optional<Image> image = map_image(plan.loader, page_size(auxiliary));
   if (!image) return;
 
   std::vector<uint64_t> frame{arguments.size()};
@@ -109,11 +107,7 @@ void enter_loader(const Plan& plan, const Words& arguments, const Elf64_auxv_t* 
   const size_t size = frame.size() * sizeof(uint64_t);
   void* stack = __builtin_alloca_with_align(size, 128);
   std::memcpy(stack, frame.data(), size);
-  asm volatile("mov %0, %%rsp; xor %%edx, %%edx; jmp *%1"
-               :
-               : "r"(stack), "r"(image->base + image->header.e_entry)
-               : "rdx", "memory");
-  __builtin_unreachable();
+  machine::jump(image->base + image->header.e_entry, stack);
 }
 
 }  // namespace envctl::runtime

@@ -28,7 +28,7 @@ std::string library_path_argument(const Plan& plan, const std::string& root) {
       entries.push_back(plan.alias + folder.substr(root.size()));
     } else {
       fail({"the dynamic loader cannot search `", root, "`"},
-           "set TMPDIR to a folder that you can write, or use a path with no `:` or `;`");
+           "set TMPDIR to a directory that you can write, or use a path with no `:` or `;`");
     }
   }
   return join(entries, ":");

@@ -10,6 +10,7 @@
 
 #include <fcntl.h>
 #include <link.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -52,7 +53,8 @@ bool join(PathBuffer& path, Text folder, Text name) {
 
 long open_own(Text name) {
   PathBuffer path;
-  return join(path, prefix, name) ? call(SYS_open, path.data(), O_RDONLY | O_CLOEXEC) : -1;
+  if (!join(path, prefix, name)) return -1;
+  return call(SYS_openat, AT_FDCWD, path.data(), O_RDONLY | O_CLOEXEC);
 }
 
 // Empty if it cannot be mapped.
@@ -107,7 +109,7 @@ void rewrite(char* string, size_t rest, uint64_t room, uint32_t flags) {
   char* end = reinterpret_cast<char*>(copy);
   fill_in(old, [&](Text piece) { end = std::ranges::copy(piece, end).out; });
 
-  const uint64_t page = reinterpret_cast<uint64_t>(string) & ~uint64_t{4095};
+  const uint64_t page = reinterpret_cast<uint64_t>(string) & ~(::getauxval(AT_PAGESZ) - 1);
   const uint64_t length = reinterpret_cast<uint64_t>(string) + extent - page;
   const int access =
       PROT_READ | ((flags & PF_X) != 0 ? PROT_EXEC : 0) | ((flags & PF_W) != 0 ? PROT_WRITE : 0);
@@ -151,15 +153,17 @@ bool is_in_folder(int base, Text folder, Text own_folder) {
   struct stat given{}, own{};
   return join(path, folder.empty() ? "." : folder, ".") &&
          call(SYS_newfstatat, base, path.data(), &given, 0) == 0 &&
-         join(path, prefix, own_folder) && call(SYS_stat, path.data(), &own) == 0 &&
-         given.st_dev == own.st_dev && given.st_ino == own.st_ino;
+         join(path, prefix, own_folder) &&
+         call(SYS_newfstatat, AT_FDCWD, path.data(), &own, 0) == 0 && given.st_dev == own.st_dev &&
+         given.st_ino == own.st_ino;
 }
 
 long make_memory_file() {
-  constexpr long kMemfdCreate = 319, kCloseOnExec = 1;
-  const long file = call(kMemfdCreate, "envctl", kCloseOnExec);
-  constexpr int kTemporary = 020200000;  // O_TMPFILE
-  return file >= 0 ? file : call(SYS_open, "/tmp", kTemporary | O_RDWR | O_CLOEXEC, 0600);
+  constexpr long kCloseOnExec = 1;
+  const long file = call(envctl::launch::machine::kMemfdCreate, "envctl", kCloseOnExec);
+  constexpr int kTemporary = 020000000 | O_DIRECTORY;  // O_TMPFILE
+  return file >= 0 ? file
+                   : call(SYS_openat, AT_FDCWD, "/tmp", kTemporary | O_RDWR | O_CLOEXEC, 0600);
 }
 
 // The copy takes over the descriptor, whose number and flags the program may count on.
@@ -264,7 +268,8 @@ void on_init() {
   relocate_new_objects();
 }
 
-// On x86-64 a variadic mode arrives as a fixed one would, and the kernel heeds it only if it must.
+// On both machines a variadic mode arrives as a fixed one would, and the kernel heeds it only if it
+// must.
 int open_path(const char* path, int flags, mode_t mode) asm("open");
 int open_path(const char* path, int flags, mode_t mode) {
   return open_file(AT_FDCWD, path, flags, mode);

@@ -18,7 +18,7 @@ std::string_view hint_for(int code) {
     case EACCES:
     case EPERM:
     case EROFS:
-      return "check its owner and permissions, or choose a folder of your own";
+      return "check its owner and permissions, or choose a directory of your own";
     case EMFILE:
       return "raise the limit on open files with `ulimit -n`";
     case EAGAIN:

@@ -7,6 +7,7 @@
 
 #include <csignal>
 
+#include "base/arch.hpp"
 #include "base/error.hpp"
 #include "base/fd.hpp"
 #include "base/files.hpp"
@@ -18,7 +19,8 @@ namespace {
 // Nameless files rather than pipes: nothing can fill up and block, and a daemon that the child
 // leaves behind cannot keep us waiting.
 Fd nameless_file() {
-  constexpr long kMemfdCreate = 319;  // Newer than the oldest headers that we build with.
+  // Newer than the oldest headers that we build with.
+  constexpr long kMemfdCreate = kHostArch == Arch::x86_64 ? 319 : 279;
   if (Fd fd(static_cast<int>(::syscall(kMemfdCreate, "envctl", 1))); fd) return fd;
   const TempFolder folder;
   return open_file(folder.path() / "io", O_RDWR | O_CREAT, 0600);

@@ -47,6 +47,7 @@ Variables clean_variables(const Lock& lock, const Path& work) {
 
 // The levels have had names since gcc 11.
 std::string march_of(const Lock& lock) {
+  if (lock.arch() == Arch::aarch64) return "armv8-a";
   const std::string level = lock.target.cpu.empty() ? "x86-64" : lock.target.cpu;
   const StringMap first_cpus{
       {"x86-64-v2", "nehalem"}, {"x86-64-v3", "haswell"}, {"x86-64-v4", "skylake-avx512"}};

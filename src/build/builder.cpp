@@ -231,7 +231,7 @@ class Builder {
     const Path file = entry.root / store::dist_info_of(entry) / "METADATA";
     for (const std::string& text : WheelMetadata::parse(read_file(file)).requires_dist) {
       const Requirement wanted = Requirement::parse(text);
-      if (!marker_holds(wanted.marker, *lock_.version_of("python"))) continue;
+      if (!marker_holds(wanted.marker, lock_.interpreter())) continue;
       if (!lock_.closure_of({wanted.name}).empty() || !lock_.base.empty()) continue;
       context_.reporter.warn(
           fmt::format("{} needs `{}`, which its source did not declare; add that to the project",
@@ -295,7 +295,14 @@ void save_builds(const Lock& lock, const Path& folder, const Context& context) {
     if (record.source != Source::git) continue;
     save(tree_archive_name(record), [&] { return source_of(record, context); });
   }
-  if (std::ranges::none_of(lock.packages, lacks_build)) return;
+  const auto first = std::ranges::find_if(lock.packages, lacks_build);
+  if (first == lock.packages.end()) return;
+  if (lock.arch() != kHostArch) {
+    return context.reporter.warn(fmt::format(
+        "{} must be built on an {} node. The mirror has all that the build needs; there, run: "
+        "ENVCTL_MIRROR={} envctl create --locked --offline",
+        first->label(), lock.arch(), shell_quote(absolute_path(folder).native())));
+  }
   const Entries entries = fetch_and_build(lock, context);
   for (size_t i = 0; i < entries.size(); ++i) {
     if (!lacks_build(lock.packages[i])) continue;

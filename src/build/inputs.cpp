@@ -110,6 +110,7 @@ std::string build_key(const Lock& lock, const Record& record) {
     text += fmt::format("cpu {}\n", lock.target.cpu);
   }
   text += settings;
+  text += stored_name(lock.arch());
   return fmt::format("build-{}-{}", record.name.substr(0, 100), sha256(text).substr(0, 40));
 }
 

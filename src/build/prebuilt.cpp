@@ -12,7 +12,7 @@ namespace {
 std::optional<std::string> pattern_value(std::string_view name, const Lock& lock,
                                          const Record& record) {
   if (name == "version") return record.version.str();
-  if (name == "arch") return "x86_64";
+  if (name == "arch") return std::string(names_of(lock.arch()).machine);
   if (name == "cxx-abi") {
     const auto abi = lock.version_of(name);
     return abi ? std::optional(abi->part(0) != 0 ? "TRUE" : "FALSE") : std::nullopt;

@@ -30,7 +30,8 @@ Path make_empty_wheel(const Record& record, const BuildEnvironment& environment)
                                             record.name, record.version.str()));
   write_file(info / "WHEEL",
              "Wheel-Version: 1.0\nGenerator: envctl\nRoot-Is-Purelib: false\n"
-             "Tag: py3-none-linux_x86_64\n");
+             "Tag: py3-none-linux_" +
+                 std::string(names_of(kHostArch).machine) + "\n");
   return wheel;
 }
 

@@ -69,11 +69,12 @@ std::optional<Version> stated_glibc(const Json& package) {
   return std::nullopt;
 }
 
-Record conda_record(const Json& package) {
+Record conda_record(const Json& package, Arch arch) {
   return {.name = package.at("name").get<std::string>(),
           .version = Version::parse(package.at("version").get<std::string>()),
           .build = package.at("build").get<std::string>(),
           .source = Source::conda_forge,
+          .arch = arch,
           .file = package.at("fn").get<std::string>(),
           .sha256 = package.at("sha256").get<std::string>(),
           .size = package.at("size").get<uint64_t>(),
@@ -87,6 +88,7 @@ Record conda_record(const Json& package) {
 std::vector<Record> solve_on_conda(const std::vector<Requirement>& wanted,
                                    const CondaPlatform& platform, const Path& scratch) {
   Command conda = fetch::require_conda();
+  (*conda.variables)["CONDA_SUBDIR"] = names_of(platform.arch).conda;
   if (platform.cuda) (*conda.variables)["CONDA_OVERRIDE_CUDA"] = *platform.cuda;
   if (platform.glibc) (*conda.variables)["CONDA_OVERRIDE_GLIBC"] = *platform.glibc;
   // Otherwise conda would describe only the packages that its cache lacks.
@@ -107,8 +109,8 @@ std::vector<Record> solve_on_conda(const std::vector<Requirement>& wanted,
       if (!package.contains("fn") ||
           contains(records, package.at("fn").get<std::string>(), &Record::file))
         continue;
-      records.push_back(
-          with_context(package.at("fn").get<std::string>(), [&] { return conda_record(package); }));
+      records.push_back(with_context(package.at("fn").get<std::string>(),
+                                     [&] { return conda_record(package, platform.arch); }));
     }
   }
   return records;

@@ -13,6 +13,7 @@ namespace envctl::catalog {
 
 /// The node to solve for. By default, any.
 struct CondaPlatform {
+  Arch arch = Arch::x86_64;
   /// Empty for a node with no GPU.
   std::optional<std::string> cuda;
   std::optional<std::string> glibc;

@@ -19,7 +19,7 @@ std::vector<Record> records_in(const Toml& file) {
 }
 
 Path file_for(const Path& folder, const Record& record, int number = 1) {
-  return folder / "packages" / std::string(source_name(record.source)) /
+  return folder / records_folder(record.arch) / std::string(source_name(record.source)) /
          fmt::format("{}{}.toml", record.name, number == 1 ? "" : fmt::format(".{}", number));
 }
 
@@ -45,14 +45,15 @@ std::vector<Path> wheels_in(const Path& folder) {
     if (name.ends_with(".whl")) wheels.push_back(folder / name);
   }
   if (wheels.empty()) {
-    throw Error("the folder `{}` holds no wheel", folder).hint("`pip wheel -w DIR …` makes them");
+    throw Error("the directory `{}` holds no wheel", folder)
+        .hint("`pip wheel -w DIR …` makes them");
   }
   return wheels;
 }
 
-Manifest open_manifest(const Path& folder) {
+Manifest open_manifest(const Path& folder, Arch arch) {
   make_folders(folder);
-  return Manifest::load(std::array{folder});
+  return Manifest::load(arch, std::array{folder});
 }
 
 }  // namespace
@@ -60,7 +61,7 @@ Manifest open_manifest(const Path& folder) {
 Curator::Curator(const Curation& curation, Reporter& reporter)
     : curation_(curation),
       reporter_(reporter),
-      manifest_(open_manifest(curation.folder)),
+      manifest_(open_manifest(curation.folder, curation.arch)),
       scratch_(store::Store::open(reporter).scratch()),
       store_(scratch_.path()) {}
 

@@ -17,6 +17,7 @@ struct Curation {
   /// The Pythons to fetch wheels for.
   std::vector<Version> pythons;
   bool with_dependencies = true;
+  Arch arch = kHostArch;
 };
 
 /// Fetches and measures the packages, and writes their records. Returns those that it wrote.

@@ -19,7 +19,7 @@ void save_wheel(Curator& curator, Record record, const store::Entry& entry) {
       with_context(record.file, [&] { return metadata_of_wheel(entry); });
   record.name = metadata.name;
   record.version = metadata.version;
-  record.depends = wheel_dependencies(record.file, metadata);
+  record.depends = wheel_dependencies(record.file, metadata, record.arch);
   curator.measure_and_save(std::move(record), entry);
 }
 
@@ -42,6 +42,7 @@ void fetch_wheels(Curator& curator, std::vector<Requirement> wanted, const Versi
   const TempFolder scratch = curator.store().scratch();
   fetch::Uv uv(curator.store().cache_folder("uv"), scratch.path());
   const fetch::UvJob job{.python = Version::parse(python.leading(2) + ".99"),
+                         .arch = curator.curation().arch,
                          .glibc = Version::parse(kNewestGlibc),
                          .requirements = std::move(wanted),
                          .wheels_only = {":all:"},
@@ -50,6 +51,7 @@ void fetch_wheels(Curator& curator, std::vector<Requirement> wanted, const Versi
     const fetch::IndexFile& file = release.files.front();
     Record record{.name = release.name,
                   .version = release.version,
+                  .arch = job.arch,
                   .file = file.name,
                   .sha256 = file.sha256,
                   .size = file.size};
@@ -70,7 +72,7 @@ std::vector<Requirement> needs_of(const Record& record, Strings extras, const Ve
   extras.emplace_back();
   for (const auto& [requirement, reason, scope] : record.depends) {
     const auto applies = [&, &marker = requirement.marker](const std::string& extra) {
-      return marker_holds(marker, python, extra);
+      return marker_holds(marker, {python, record.arch}, extra);
     };
     if (reason.empty() && requirement.name != "python" && std::ranges::any_of(extras, applies)) {
       needs.push_back(requirement);
@@ -84,6 +86,7 @@ std::vector<Requirement> needs_of(const Record& record, Strings extras, const Ve
 void curate_local_wheel(Curator& curator, const Path& wheel) {
   const Path location = fs::relative(fs::absolute(wheel), fs::absolute(curator.curation().folder));
   const Record record{.source = Source::path,
+                      .arch = curator.curation().arch,
                       .file = wheel.filename().native(),
                       .sha256 = sha256_file(wheel),
                       .size = fs::file_size(wheel),

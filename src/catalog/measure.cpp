@@ -131,9 +131,9 @@ std::optional<Version> stated_version(std::string_view text, std::string_view la
   return std::nullopt;
 }
 
-bool can_apply(const Requirement& requirement, const Strings& extras) {
+bool can_apply(const Requirement& requirement, const Strings& extras, Arch arch) {
   for (int minor = 8; minor <= 20; ++minor) {
-    const Version python = Version::parse(fmt::format("3.{}", minor));
+    const Interpreter python{Version::parse(fmt::format("3.{}", minor)), arch};
     const auto holds = [&](const std::string& extra) {
       return marker_holds(requirement.marker, python, extra);
     };
@@ -156,7 +156,7 @@ void add_distributions(Record& record, const store::Entry& entry) {
     // expect.
     const bool same_release = metadata.version.shares_release(record.version, 3);
     record.provides.push_back({metadata.name, same_release ? record.version : metadata.version});
-    for (Dependency& each : wheel_dependencies(record.file, metadata)) {
+    for (Dependency& each : wheel_dependencies(record.file, metadata, record.arch)) {
       if (contains(each.requirement.marker, "extra")) record.depends.push_back(std::move(each));
     }
   }
@@ -170,7 +170,7 @@ void measure_binaries(Record& record, const Path& root, const Strings& files) {
     const MappedFile file(root / name);
     if (!elf::has_magic(file.bytes())) continue;
     with_context(fmt::format("cannot measure `{}` of {}", name, record.label()), [&] {
-      const elf::Object object(file.bytes());
+      const elf::Object object(file.bytes(), record.arch);
       if (object.kind() == elf::Kind::foreign) return;
       measure_object(found, object);
       if (is_public(record, name, object.soname())) found.sonames.emplace(object.soname());
@@ -205,7 +205,9 @@ void measure_entry(Record& record, const Manifest& manifest, const store::Entry&
     if (conda && member.path.starts_with("info/")) continue;
     if (member.type == store::Member::Type::file) ++record.file_count;
     record.installed_size += member.size;
-    if (member.content == Content::library || member.content == Content::program) {
+    // To this node's store, the other architecture's binaries are data.
+    if (member.content == Content::library || member.content == Content::program ||
+        (record.arch != kHostArch && member.type == store::Member::Type::file)) {
       binaries.push_back(member.path);
     }
     if (conda && glob_match("lib/python*/site-packages/*/*", member.path)) {
@@ -220,12 +222,13 @@ WheelMetadata metadata_of_wheel(const store::Entry& wheel) {
   return WheelMetadata::parse(read_file(wheel.root / store::dist_info_of(wheel) / "METADATA"));
 }
 
-std::vector<Dependency> wheel_dependencies(const std::string& file, const WheelMetadata& metadata) {
+std::vector<Dependency> wheel_dependencies(const std::string& file, const WheelMetadata& metadata,
+                                           Arch arch) {
   std::vector<Dependency> dependencies;
   std::string pythons;
   if (file.ends_with(".whl")) {
     const WheelName wheel = WheelName::parse(file);
-    wheel.require_our_platform(file);
+    wheel.require_platform(arch, file);
     pythons = wheel.python_range();
   }
   if (!pythons.starts_with("==") && !contains(pythons, "|"))
@@ -235,7 +238,12 @@ std::vector<Dependency> wheel_dependencies(const std::string& file, const WheelM
   for (const std::string& text : metadata.requires_dist) {
     try {
       Requirement requirement = Requirement::parse(text);
-      if (can_apply(requirement, metadata.extras))
+      // A pure wheel's record serves every architecture.
+      const auto applies = [&](Arch each) {
+        return (each == arch || file.ends_with("-any.whl")) &&
+               can_apply(requirement, metadata.extras, each);
+      };
+      if (std::ranges::any_of(kArchs, applies))
         dependencies.push_back({std::move(requirement), ""});
     } catch (Error& error) {
       // Old packages have malformed lines under extras that nobody asks for.

@@ -20,7 +20,9 @@ void measure_entry(Record& record, const Manifest& manifest, const store::Entry&
 
 WheelMetadata metadata_of_wheel(const store::Entry& wheel);
 
-/// The dependencies of a wheel, the Pythons that it is for among them.
-std::vector<Dependency> wheel_dependencies(const std::string& file, const WheelMetadata& metadata);
+/// The dependencies of a wheel, the Pythons that it is for among them. Throws if it does not run on
+/// `arch`.
+std::vector<Dependency> wheel_dependencies(const std::string& file, const WheelMetadata& metadata,
+                                           Arch arch);
 
 }  // namespace envctl::catalog

@@ -28,10 +28,13 @@ std::vector<Proof> prove(const Manifest& manifest) {
   for (const Profile& profile : manifest.profiles) {
     const Target own = profile.gpus.empty() ? common : Target{.gpus = profile.gpus};
     for (const Target& target : profile.proofs.empty() ? std::vector{own} : profile.proofs) {
+      if (target.machine() != manifest.arch()) continue;
       proofs.push_back(
           prove_one(manifest, "profile " + profile.name, {.profile = &profile, .target = target}));
     }
   }
+  // On Arm, what a recipe needs is found on demand.
+  if (manifest.arch() != Arch::x86_64) return proofs;
   for (const Record* each : manifest.records_but_conda()) {
     const Record& record = *each;
     if (!record.recipe) continue;

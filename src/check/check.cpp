@@ -1,5 +1,7 @@
 #include "check/check.hpp"
 
+#include <unistd.h>
+
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "check/passes.hpp"
@@ -36,21 +38,55 @@ std::optional<Path> generation_of(const host::Python& python) {
   return std::nullopt;
 }
 
-}  // namespace
-
-Report check_python(const Path& interpreter, const Target& target, const Variables& variables) {
+Path find_interpreter(const Path& interpreter) {
   const auto program =
       contains(interpreter.native(), "/") ? interpreter : find_program(interpreter.native());
-  if (!program || !is_file(*program)) {
-    throw Error("there is no program `{}`", interpreter)
-        .hint("name the `python` program of a venv, a conda environment or the system");
+  if (program && is_file(*program)) return *program;
+  throw Error("there is no program `{}`", interpreter)
+      .hint("name the `python` program of a venv, a conda environment or the system");
+}
+
+/// A Python of the other architecture cannot be asked, so its files have to tell.
+Report check_unrunnable(Subject subject, const Path& program) {
+  const Path prefix = fs::canonical(program.parent_path().parent_path());
+  const std::string current(
+      trim(read_file_if_exists(prefix / std::string(launch::kCurrentFile)).value_or("")));
+  for (const Path& each : {prefix, prefix / current}) {
+    if (is_file(each / std::string(launch::kConfigFile)))
+      return check_installed(each, subject.target, subject.variables);
   }
-  Subject subject{
-      .program = fs::canonical(*program).string(), .variables = variables, .target = target};
+  auto python = host::read_python(prefix, subject.arch);
+  if (!python) {
+    throw Error("`{}` is for {}, and there is no `lib/python3.*/site-packages` beside it", program,
+                subject.arch)
+        .hint("run the check on an {} node", subject.arch);
+  }
+  subject.python = *std::move(python);
+  subject.library_path = library_path_of(subject.variable("LD_LIBRARY_PATH"));
+  ElfCache elf_cache(subject.arch);
+  return run_passes(subject, elf_cache);
+}
+
+}  // namespace
+
+Arch arch_of_python(const Path& interpreter) {
+  const Path program = find_interpreter(interpreter);
+  if (::access(program.c_str(), R_OK) != 0) return kHostArch;
+  return elf::arch_of(MappedFile(program).bytes()).value_or(kHostArch);
+}
+
+Report check_python(const Path& interpreter, const Target& target, const Variables& variables) {
+  const Path program = find_interpreter(interpreter);
+  Subject subject{.arch = arch_of_python(program),
+                  .program = fs::canonical(program).string(),
+                  .variables = variables,
+                  .target = target};
+  require_arch_of_target(subject.arch, target);
+  if (subject.arch != kHostArch) return check_unrunnable(subject, absolute_path(program));
   subject.library_path = library_path_of(subject.variable("LD_LIBRARY_PATH"));
   subject.preloads = launch::fields(subject.variable("LD_PRELOAD"), ": ");
   try {
-    subject.python = probe_despite_libraries(*program, variables);
+    subject.python = probe_despite_libraries(program, variables);
   } catch (const Error&) {
     // `conda-meta` may know which of its files are gone.
     const Path prefix = Path(subject.program).parent_path().parent_path();

@@ -14,6 +14,9 @@ namespace envctl::check {
 // What `target` leaves unset is not judged, except that a generation falls back on its lock's
 // target and then on this node's glibc.
 
+/// This node's, unless the program is an ELF file for the other.
+Arch arch_of_python(const Path& interpreter);
+
 /// Any Python, as it would run under `variables`.
 Report check_python(const Path& interpreter, const Target& target, const Variables& variables);
 

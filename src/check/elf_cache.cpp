@@ -18,7 +18,7 @@ const Library* ElfCache::read(const std::string& path) {
   if (!fresh) return &library;
   try {
     if (!S_ISREG(status.st_mode)) throw Error("it is not a regular file");
-    library.object.emplace(library.mapping.emplace(path).bytes());
+    library.object.emplace(library.mapping.emplace(path).bytes(), arch_);
   } catch (const Error& error) {
     if (error.code() == EACCES) {
       by_inode_.erase(place);

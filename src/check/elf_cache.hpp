@@ -29,6 +29,9 @@ struct Library {
 /// Opens each file once, and keeps it mapped for as long as findings may point into it.
 class ElfCache {
  public:
+  /// Files for any other architecture are foreign.
+  explicit ElfCache(Arch arch = kHostArch) : arch_(arch) {}
+
   /// Null if there is nothing at `path` that this user may read.
   const Library* open(const std::string& path);
   /// Every path that was asked for, with what was there.
@@ -37,6 +40,7 @@ class ElfCache {
  private:
   const Library* read(const std::string& path);
 
+  Arch arch_;
   std::unordered_map<std::string, const Library*> by_path_;
   std::map<std::pair<dev_t, ino_t>, Library> by_inode_;
 };

@@ -31,9 +31,10 @@ Target effective_target(const Path& generation, const Lock& lock, const launch::
                         const Target& stated) {
   Target target = lock.target;
   target.override_with(stated);
-  if (!target.glibc) target.glibc = Version::try_parse(gnu_get_libc_version());
+  if (!target.glibc && lock.arch() == kHostArch)
+    target.glibc = Version::try_parse(gnu_get_libc_version());
   if (const auto own = Version::try_parse(config.glibc_version);
-      own && target.glibc < lock.least_glibc)
+      own && target.glibc && target.glibc < lock.least_glibc)
     target.glibc = std::max(target.glibc, own);
   if (target.driver && !config.compat_folder.empty() &&
       (config.compat_branches.empty() ||
@@ -67,13 +68,17 @@ Report check_under_plan(const Path& generation, const Target& target, Variables 
   const launch::Config config = config_of(generation);
   if (config.find_program(launch::kPythonLauncher) == nullptr) return {};
   const launch::Plan plan = plan_of(generation, config, variables, outside == nullptr);
-  if (!plan.refusal.empty()) return refusal_report(plan);
+  Lock lock = read_lock(lock_file_of(generation));
+  require_arch_of_target(lock.arch(), target);
+  const bool runs_here = lock.arch() == kHostArch;
+  if (!plan.refusal.empty() && (runs_here || !is_file(plan.program))) return refusal_report(plan);
 
-  Subject subject{.program = fs::canonical(plan.program).string(),
+  Subject subject{.arch = lock.arch(),
+                  .program = fs::canonical(plan.program).string(),
                   .loader = plan.loader,
                   .library_path = plan.library_path,
                   .preloads = launch::fields(plan.variables.get("LD_PRELOAD"), ": "),
-                  .lock = read_lock(lock_file_of(generation)),
+                  .lock = std::move(lock),
                   .generation = generation,
                   .is_venv = !venv_python.empty()};
   subject.preloads.insert(subject.preloads.end(), plan.preload.begin(), plan.preload.end());
@@ -81,14 +86,16 @@ Report check_under_plan(const Path& generation, const Target& target, Variables 
   for (const std::string& entry : plan.variables.entries())
     subject.variables.emplace(split_once(entry, "="));
   try {
-    subject.python = host::probe_python(
-        subject.is_venv ? venv_python : generation / std::string(launch::kPythonLauncher),
-        variables);
+    const Path python =
+        subject.is_venv ? venv_python : generation / std::string(launch::kPythonLauncher);
+    subject.python = runs_here
+                         ? host::probe_python(python, variables)
+                         : host::read_python(generation, subject.arch).value_or(host::Python());
   } catch (const Error&) {
     subject.python.prefix = generation;
     return check_dead_interpreter(subject);
   }
-  ElfCache elf_cache;
+  ElfCache elf_cache(subject.arch);
   Report report = run_passes(subject, elf_cache);
   if (outside != nullptr) {
     *outside = {kHostCacheFile};

@@ -10,7 +10,6 @@ namespace {
 constexpr std::string_view kOldCacheMagic = "ld.so-1.7.0";
 constexpr std::string_view kCacheMagic = "glibc-ld.so.cache1.1";
 constexpr size_t kCacheHeaderSize = 48;
-constexpr int32_t kX8664Libc6 = 0x0303;
 
 struct CacheEntry {
   int32_t flags;
@@ -22,7 +21,9 @@ struct CacheEntry {
 
 }  // namespace
 
-std::map<std::string, std::string, std::less<>> parse_loader_cache(std::string_view bytes) {
+std::map<std::string, std::string, std::less<>> parse_loader_cache(std::string_view bytes,
+                                                                   Arch arch) {
+  const int32_t wanted_flags = arch == Arch::x86_64 ? 0x0303 : 0x0a03;
   if (bytes.starts_with(kOldCacheMagic)) {
     const uint64_t old_size = 16 + uint64_t{elf::Table<uint32_t>(bytes)[3]} * 12;
     bytes.remove_prefix(std::min<uint64_t>((old_size + 7) / 8 * 8, bytes.size()));
@@ -39,28 +40,40 @@ std::map<std::string, std::string, std::less<>> parse_loader_cache(std::string_v
   for (size_t index = 0; index < count; ++index) {
     // A build for newer CPUs has the same symbols as the plain one, which every node can use.
     const CacheEntry entry = entries[index];
-    if (entry.flags == kX8664Libc6 && entry.hardware == 0)
+    if (entry.flags == wanted_flags && entry.hardware == 0)
       paths.emplace(text(entry.name), text(entry.path));
   }
   return paths;
 }
 
-HostPaths HostPaths::read() {
-  HostPaths host{.cache = parse_loader_cache(read_file_if_exists(kHostCacheFile).value_or(""))};
+HostPaths HostPaths::read(Arch arch) {
+  HostPaths host{
+      .arch = arch,
+      .cache = parse_loader_cache(read_file_if_exists(kHostCacheFile).value_or(""), arch)};
   // The folders are compiled into the loader: Debian's family has these, and others lib64.
-  if (is_file("/lib/x86_64-linux-gnu/libc.so.6")) {
-    host.lib = "lib/x86_64-linux-gnu";
+  host.lib = fmt::format("lib/{}-linux-gnu", names_of(arch).machine);
+  if (is_file("/" + host.lib + "/libc.so.6")) {
     host.default_folders = {"/" + host.lib, "/usr/" + host.lib, "/lib", "/usr/lib"};
   } else {
     host.lib = "lib64";
     host.default_folders = {"/lib64", "/usr/lib64"};
   }
+  if (arch != kHostArch) return host;
   const std::string preloads = read_file_if_exists("/etc/ld.so.preload").value_or("");
   for (const std::string_view line : split_lines(preloads)) {
     const std::string names = replace_all(split_once(line, "#").first, ":", " ");
     for (const std::string_view name : split_words(names)) host.preloads.emplace_back(name);
   }
   return host;
+}
+
+bool HostPaths::assumes(std::string_view soname) const {
+  static const Strings kEverywhere{
+      "ld-linux-*",    "/lib*/ld-linux-*", "libanl.so.1",     "libc.so.6",
+      "libcrypt.so.1", "libdl.so.2",       "libgcc_s.so.1",   "libm.so.6",
+      "libmvec.so.1",  "libnsl.so.1",      "libpthread.so.0", "libresolv.so.2",
+      "librt.so.1",    "libstdc++.so.6",   "libutil.so.1",    "libz.so.1"};
+  return arch != kHostArch && glob_match_any(kEverywhere, soname);
 }
 
 }  // namespace envctl::check

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/arch.hpp"
 #include "base/text.hpp"
 
 namespace envctl::check {
@@ -12,7 +13,8 @@ inline constexpr const char* kHostCacheFile = "/etc/ld.so.cache";
 
 /// Where the host's loader looks when nothing else has answered.
 struct HostPaths {
-  /// The x86-64 entries of ld.so.cache: paths by name.
+  Arch arch = kHostArch;
+  /// That architecture's entries of ld.so.cache: paths by name.
   std::map<std::string, std::string, std::less<>> cache;
   Strings default_folders;
   /// What `$LIB` stands for.
@@ -20,10 +22,15 @@ struct HostPaths {
   /// The libraries that /etc/ld.so.preload puts in every process.
   Strings preloads;
 
-  static HostPaths read();
+  static HostPaths read(Arch arch = kHostArch);
+
+  /// Whether every Linux has this library, so that it is taken on trust where this node is of
+  /// another architecture and has no copy to read.
+  bool assumes(std::string_view soname) const;
 };
 
 /// The entries of a cache in glibc's format; none if it is malformed, as for the loader.
-std::map<std::string, std::string, std::less<>> parse_loader_cache(std::string_view bytes);
+std::map<std::string, std::string, std::less<>> parse_loader_cache(std::string_view bytes,
+                                                                   Arch arch = kHostArch);
 
 }  // namespace envctl::check

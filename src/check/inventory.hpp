@@ -41,7 +41,7 @@ struct Package {
 
   bool meets(const Requirement& requirement) const;
   /// What it requires of others under this Python, without its extras.
-  std::vector<Requirement> requirements(const Version& python) const;
+  std::vector<Requirement> requirements(const Interpreter& python) const;
   /// Whether a Linux distribution installed it, which rearranges files and requirements.
   bool is_of_system() const;
 };

@@ -29,6 +29,15 @@ std::vector<elf::Symbol> imports_of_version(const Loaded& object, const elf::Ver
   return symbols;
 }
 
+// A symbol's version names its library. Of those that are assumed, only zlib has symbols with none.
+bool is_assumed(const Loaded& object, const elf::Symbol& symbol) {
+  if (object.assumed_needs.empty()) return false;
+  if (!symbol.library.empty()) return contains(object.assumed_needs, symbol.library);
+  static const Strings kZlib{"adler32*", "compress*", "crc32*",      "deflate*", "get_crc_table",
+                             "gz*",      "inflate*",  "uncompress*", "zError",   "zlib*"};
+  return contains(object.assumed_needs, "libz.so.1") && glob_match_any(kZlib, symbol.name);
+}
+
 bool lacks_version(const Loaded& provider, const Loaded& object, const elf::VersionNeed& need,
                    const Scope& scope) {
   const auto& versions = provider.object().version_definitions();
@@ -120,6 +129,7 @@ const Loaded* Loader::require(Process& process, std::string_view name, const Loa
   if (const auto known = process.by_name.find(name); known != process.by_name.end())
     return known->second;
   std::optional<Loaded> found = search(process, name, asker);
+  if (!found && host_.assumes(name)) return nullptr;
   if (!found) {
     load.faults.push_back({Fault::Type::missing_library, parent, std::string(name)});
     return nullptr;
@@ -158,7 +168,8 @@ Scope Loader::load_needs(Process& process, Scope tree, Load& load) {
       for (const std::string_view name : object.object().needed()) {
         const Loaded* need = require(process, name, object, &object, load);
         if (need != nullptr) object.needs.push_back(need);
-        if (need == nullptr) object.unmet_needs.push_back(name);
+        if (need == nullptr)
+          (host_.assumes(name) ? object.assumed_needs : object.unmet_needs).push_back(name);
       }
     }
     for (const Loaded* need : tree[index]->needs) {
@@ -186,7 +197,7 @@ void Loader::bind(const Loaded& object, Load& load, bool lazy) {
   std::vector<const Library*> providers;
   std::vector<elf::Symbol> unbound;
   for (const elf::Symbol& symbol : object.object().imports()) {
-    if (symbol.weak) continue;
+    if (symbol.weak || is_assumed(object, symbol)) continue;
     const Loaded* definer = first_definer(load.scope, symbol);
     if (definer == nullptr) unbound.push_back(symbol);
     if (definer != nullptr && !contains(providers, definer->file))

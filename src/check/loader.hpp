@@ -40,6 +40,8 @@ struct Loaded {
   const Loaded* root = nullptr;         ///< The program or dlopen that brought it in.
   std::vector<const Loaded*> needs;
   std::vector<std::string_view> unmet_needs;
+  /// See `HostPaths::assumes`.
+  std::vector<std::string_view> assumed_needs;
 
   const elf::Object& object() const { return *file->object; }
 };

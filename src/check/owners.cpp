@@ -84,7 +84,7 @@ std::string Owners::why_loaded(const Loaded& winner, const Loaded* asker) const 
       reason = "the host's ld.so.cache lists it";
       break;
     case Route::default_folder:
-      reason = "it is in one of the host's default folders";
+      reason = "it is in one of the host's default directories";
       break;
   }
   if (asker == nullptr || asker->root == winner.root) return reason;
@@ -104,7 +104,7 @@ std::optional<std::string> Owners::unmet_requirement(const Owner& user,
                                                      const Owner& provider) const {
   const auto version = Version::try_parse(provider.version);
   if (user.package == nullptr || !version) return std::nullopt;
-  for (const Requirement& requirement : user.package->requirements(subject_.python.version)) {
+  for (const Requirement& requirement : user.package->requirements(subject_.interpreter())) {
     if (requirement.name == provider.name && !requirement.versions.contains(*version))
       return requirement.name + requirement.versions.str();
   }

@@ -10,7 +10,7 @@ bool Package::meets(const Requirement& requirement) const {
          requirement.versions.contains(*version);
 }
 
-std::vector<Requirement> Package::requirements(const Version& python) const {
+std::vector<Requirement> Package::requirements(const Interpreter& python) const {
   std::vector<Requirement> found;
   for (const std::string& text : distribution.requirements) {
     // Most are for extras, and parsing them all would be a good part of a check.

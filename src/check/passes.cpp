@@ -5,11 +5,18 @@
 
 namespace envctl::check {
 
+void require_arch_of_target(Arch arch, const Target& target) {
+  if (target.implied_arch().value_or(arch) == arch) return;
+  throw Error("the environment is for {}, and the target is {}", arch, *target.implied_arch())
+      .hint("make one for the target, with `envctl create --arch {}` on such a node",
+            *target.implied_arch());
+}
+
 Report run_passes(const Subject& subject, ElfCache& elf_cache) {
   Findings findings;
   const Inventory inventory(subject, elf_cache);
   const Owners owners(subject, inventory);
-  Loader loader(elf_cache, HostPaths::read(), subject.library_path, subject.target.cpu);
+  Loader loader(elf_cache, HostPaths::read(subject.arch), subject.library_path, subject.target.cpu);
   loader.apply_tunables(subject.variable("GLIBC_TUNABLES"));
   Sources sources;
   const Simulation simulation =
@@ -24,6 +31,7 @@ Report run_passes(const Subject& subject, ElfCache& elf_cache) {
   diagnose_failures(context);
   diagnose_origins(context);
   diagnose_glibc(context);
+  diagnose_page_size(context);
   diagnose_gpu_code(context, diagnose_driver(context));
   diagnose_run_time_needs(context);
   diagnose_runtime_conflicts(context);
@@ -33,7 +41,7 @@ Report run_passes(const Subject& subject, ElfCache& elf_cache) {
 }
 
 Report check_dead_interpreter(const Subject& subject) {
-  ElfCache elf_cache;
+  ElfCache elf_cache(subject.arch);
   const Library* program = elf_cache.open(subject.program);
   if (program == nullptr || !elf::has_magic(program->bytes())) throw;
   Report report = run_passes(subject, elf_cache);

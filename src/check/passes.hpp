@@ -6,6 +6,9 @@
 
 namespace envctl::check {
 
+/// Throws if the target is of another architecture.
+void require_arch_of_target(Arch arch, const Target& target);
+
 /// Runs every pass. `elf_cache` is left with each path that was tried.
 Report run_passes(const Subject& subject, ElfCache& elf_cache);
 

@@ -12,7 +12,7 @@ std::string Loader::expand(std::string_view text, const Loaded& owner) const {
   // The origin is the folder that the file was opened in, even if the file is a link.
   const std::string origin = fs::absolute(owner.path).parent_path().string();
   const std::pair<std::string_view, std::string_view> tokens[] = {
-      {"LIB", host_.lib}, {"PLATFORM", "x86_64"}, {"ORIGIN", origin}};
+      {"LIB", host_.lib}, {"PLATFORM", names_of(host_.arch).machine}, {"ORIGIN", origin}};
   for (const auto& [token, value] : tokens) {
     expanded = replace_all(expanded, fmt::format("${{{}}}", token), fmt::format("${}", token));
     expanded = replace_all(expanded, fmt::format("${}", token), value);

@@ -14,6 +14,8 @@ namespace envctl::check {
 /// The process to be checked: a Python, how it is started, and the nodes that it is for.
 struct Subject {
   host::Python python;
+  /// That of `program`, which need not be this node's.
+  Arch arch = kHostArch;
   std::string program;  ///< The interpreter's ELF file, with no links in its path.
   /// The dynamic loader, where it is not the one that the program names.
   std::string loader;
@@ -27,6 +29,7 @@ struct Subject {
   /// Whether the Python is a venv's, which pip manages, over that generation.
   bool is_venv = false;
 
+  Interpreter interpreter() const { return {python.version, arch}; }
   bool is_generation() const { return lock && !is_venv; }
   /// Only a lock says that there is no GPU: a login node has none either.
   bool may_use_gpu() const { return !is_generation() || !target.gpus.empty(); }

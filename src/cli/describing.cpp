@@ -56,12 +56,20 @@ void state_target(TomlEditor& editor, const Target& old, const Target& stated, b
   };
   const auto text = [](const std::optional<Version>& v) { return v ? toml_string(v->str()) : ""; };
   const auto level = [](const std::string& cpu) { return cpu.empty() ? "" : toml_string(cpu); };
-  const bool new_gpus = !stated.gpus.empty() && stated.gpus != old.gpus;
+  // H100 and GH200 have one compute capability.
+  const bool new_gpus =
+      !stated.gpus.empty() && (stated.gpus != old.gpus || gpu_with_arm_cpu({}, stated.gpu_models) !=
+                                                              gpu_with_arm_cpu({}, old.gpu_models));
   put("gpus", list(to_strings(old.gpus)), list(to_strings(stated.gpus)), new_gpus);
   put("gpu-models", list(old.gpu_models), list(stated.gpu_models), new_gpus);
+  const auto arch = [](std::optional<Arch> each) {
+    return each ? toml_string(names_of(*each).name) : "";
+  };
+  const bool new_arch = stated.implied_arch() && stated.implied_arch() != old.implied_arch();
+  put("arch", arch(old.arch), arch(stated.arch), new_arch);
   put("driver", text(old.driver), text(stated.driver), whole || stated.driver);
   put("glibc", text(old.glibc), text(stated.glibc), whole || stated.glibc);
-  put("cpu", level(old.cpu), level(stated.cpu), whole || !stated.cpu.empty());
+  put("cpu", level(old.cpu), level(stated.cpu), whole || new_arch || !stated.cpu.empty());
 }
 
 void state_places(TomlEditor& editor, const Project& old, const Arguments& arguments,

@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "base/variables.hpp"
 #include "env/prefix.hpp"
+#include "launch/binary.hpp"
 #include "launch/names.hpp"
 #include "launch/project.hpp"
 #include "model/project.hpp"
@@ -45,6 +46,18 @@ Path locate_generation(const Arguments& arguments) {
   const env::Prefix prefix(locate_prefix(arguments));
   const auto name = arguments.value("--generation");
   return (name ? prefix.generation(*name) : prefix.live()).root;
+}
+
+Path locate_runnable_generation(const Arguments& arguments) {
+  Path root = locate_generation(arguments);
+  if (!launch::Binary((root / std::string(launch::kRunLauncher)).native()).is_for_another_machine())
+    return root;
+  const Arch arch = read_lock(env::Generation{"", root}.lock_file()).arch();
+  throw Error("the environment is for {}, and this node is {}", arch, kHostArch)
+      .hint(
+          "run the command on an {} node; for this node, add an environment with `envctl create "
+          "--env NAME --arch {}`",
+          arch, kHostArch);
 }
 
 }  // namespace envctl::cli

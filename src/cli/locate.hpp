@@ -20,5 +20,7 @@ Path locate_prefix(const Arguments& arguments);
 
 /// The folder of that prefix's live generation, or of the one that `--generation` names.
 Path locate_generation(const Arguments& arguments);
+/// The same, for a command that runs its programs. Throws if it is for the other architecture.
+Path locate_runnable_generation(const Arguments& arguments);
 
 }  // namespace envctl::cli

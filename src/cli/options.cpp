@@ -20,14 +20,15 @@ Option manifest_option() {
           true};
 }
 
-Manifest stated_manifest(const Arguments& arguments) {
+Manifest stated_manifest(const Arguments& arguments, Arch arch) {
   const Strings folders = arguments.values("--manifest");
-  return Manifest::load(std::vector<Path>(folders.begin(), folders.end()));
+  return Manifest::load(arch, std::vector<Path>(folders.begin(), folders.end()));
 }
 
 std::vector<Option> target_options() {
   return {
       {"--target", path_value("FILE"), "The nodes to run on, as `envctl probe` prints them", true},
+      {"--arch", "NAME", "Their architecture: x86-64 or aarch64, which GH200 and GB200 imply"},
       {"--gpu", "GPUS", "Their GPUs: sm_89, 8.9 or A100, with commas between several", true},
       {"--driver", "VERSION", "Their NVIDIA driver, such as 535.104.05"},
       {"--glibc", "VERSION", "Their glibc, such as 2.28"}};
@@ -46,6 +47,7 @@ Target stated_target(const Arguments& arguments) {
       std::ranges::for_each(split_gpu_list(list), require_supported_gpu);
       flags.add_gpus(list);
     }
+    if (const auto arch = arguments.value("--arch")) flags.arch = parse_arch(*arch);
     if (const auto driver = arguments.value("--driver")) flags.driver = Version::parse(*driver);
     if (const auto glibc = arguments.value("--glibc")) flags.glibc = Version::parse(*glibc);
     flags.require_plausible();

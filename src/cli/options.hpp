@@ -15,7 +15,7 @@ Option prefix_option();
 
 Option manifest_option();
 /// The built-in manifest and the folders of `--manifest`.
-Manifest stated_manifest(const Arguments& arguments);
+Manifest stated_manifest(const Arguments& arguments, Arch arch = kHostArch);
 
 /// `--target`, `--gpu`, `--driver` and `--glibc`.
 std::vector<Option> target_options();

@@ -64,6 +64,7 @@ std::string describe_build(const build::PlannedBuild& build) {
 
 std::string stack_line(const Lock& lock, const std::vector<Capability>& stack) {
   std::string line = fmt::to_string(fmt::join(to_strings(stack), ", "));
+  if (lock.arch() != kHostArch) line += fmt::format(" on {}", lock.arch());
   if (lock.least_driver) {
     line += fmt::format(" (for {}; needs driver {} or newer)",
                         fmt::join(to_strings(lock.target.gpus), ", "), lock.least_driver->str());

@@ -5,6 +5,7 @@
 #include "cli/sync_report.hpp"
 #include "ops/add_request.hpp"
 #include "ops/adoption.hpp"
+#include "ops/locking.hpp"
 #include "ops/package_lists.hpp"
 
 namespace envctl::cli {
@@ -109,7 +110,8 @@ int add_and_report(const ops::Workspace& workspace, ops::SyncRequest request,
   if (const auto python = arguments.value("--python")) specs.push_back(python_spec(*python));
   PackageList list = ops::read_package_lists(
       workspace, arguments.values("--requirements"),
-      {names_given(arguments, "--extra"), names_given(arguments, "--group")});
+      {names_given(arguments, "--extra"), names_given(arguments, "--group")},
+      ops::present_arch(workspace, stated_target(arguments)));
   std::optional<ops::Adoption> adoption;
   if (const auto python = arguments.value("--from"))
     adoption.emplace(workspace, *python).add_to(list);

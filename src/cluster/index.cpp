@@ -1,6 +1,6 @@
 // The index is a list of entries, each ended by a NUL, since a path may hold anything else:
 //
-//   driver VERSION      compat BRANCH      jit-lock DIGEST
+//   driver VERSION      compat BRANCH      jit-lock DIGEST      arch NAME
 //   frame-size BYTES      z SIZE HASH
 //   d 0 PATH            f SIZE PATH        x SIZE PATH           l ORIGINAL PATH
 
@@ -72,6 +72,8 @@ void parse_entry(std::string_view entry, Index& index) {
     index.frame_size = number_in(value);
   } else if (key == "driver") {
     index.least_driver = value;
+  } else if (key == "arch") {
+    index.arch = parse_arch(value);
   } else if (key == "jit-lock") {
     index.jit_lock = value;
   } else if (key == "compat") {
@@ -172,6 +174,7 @@ std::string format_index(const Index& index) {
     text += fmt::to_string(fmt::join(std::tie(fields...), " "));
     text += '\0';
   };
+  if (index.arch != Arch::x86_64) add("arch", stored_name(index.arch));
   if (!index.least_driver.empty()) add("driver", index.least_driver);
   for (const std::string& branch : index.compat_branches) add("compat", branch);
   if (!index.jit_lock.empty()) add("jit-lock", index.jit_lock);

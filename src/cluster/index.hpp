@@ -13,6 +13,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/arch.hpp"
 #include "base/error.hpp"
 #include "base/fd.hpp"
 #include "base/text.hpp"
@@ -42,6 +43,7 @@ struct Frame {
 };
 
 struct Index {
+  Arch arch = Arch::x86_64;
   /// The oldest NVIDIA driver that runs the environment; empty if it needs none.
   std::string least_driver;
   /// Older branches that it runs on through its own `cuda-compat`; `*` for all.

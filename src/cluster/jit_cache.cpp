@@ -7,6 +7,7 @@
 #include "cluster/reader.hpp"
 #include "cluster/writer.hpp"
 #include "host/probe.hpp"
+#include "launch/cpu.hpp"
 #include "launch/node.hpp"
 #include "launch/plan.hpp"
 

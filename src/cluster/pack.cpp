@@ -104,11 +104,12 @@ class Contents {
   size_t launcher_ = 0;
 };
 
-Index driver_needs(const Path& generation) {
+Index needs_of(const Path& generation) {
   const launch::ParsedConfig parsed = launch::read_config(generation.native());
   if (!parsed.error.empty()) throw Error("{}", parsed.error).hint("run `envctl verify --repair`");
   const launch::Config& config = parsed.config;
-  Index index{.least_driver = config.least_driver};
+  Index index{.arch = read_lock(env::Generation{"", generation}.lock_file()).arch(),
+              .least_driver = config.least_driver};
   if (!config.compat_folder.empty())
     index.compat_branches = config.compat_branches.empty() ? Strings{"*"} : config.compat_branches;
   return index;
@@ -150,7 +151,7 @@ Packed pack(const env::Generation& generation, const Path& file, Reporter& repor
   if (is_folder(file))
     throw Error("`{}` is a directory", file).hint("name a file, such as `env.tar.zst`");
   const Contents contents(generation);
-  Index index = driver_needs(generation.root);
+  Index index = needs_of(generation.root);
   index.members = contents.members();
   warn_of_what_stays_outside(generation, reporter);
   Packed packed;

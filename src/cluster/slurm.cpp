@@ -19,6 +19,11 @@ constexpr std::string_view kLacks = "lacks the pack";
 
 // Each is given the private folder, the parent of staged packs and the pack's size.
 constexpr const char* kMakeFolder = R"(mkdir -p "$2" && mkdir -m 700 "$1")";
+// Our own program is sent along, so this goes before each of them.
+constexpr const char* kCheckArch = R"sh([ "$(uname -m)" = {0} ] || {{
+  echo "it is $(uname -m), and this envctl is for {0}"
+  echo "hint: run the command in a batch script, with an envctl and a pack for the job's nodes"
+  exit 1; }})sh";
 constexpr const char* kCheckNode = R"(cd "$1" && tar xmf kit && rm kit &&
   { [ -x envctl ] || ! echo "no program can run from \`$2\`, because it is mounted \`noexec\`"; } &&
   ENVCTL_SURVEY_PACK_SIZE=$3 LD_LIBRARY_PATH=. LD_PRELOAD= exec ./envctl stage --into "$2" index)";
@@ -106,10 +111,10 @@ class NodeScratch {
   std::string on_each_node(std::string_view script, const Strings& further = {}) const {
     // A failing node's last words come back, each line with the node's name before it.
     const std::string labelled = fmt::format(
-        R"(said=$( ({}) 2>&1 ) && {{ printf '%s\n' "$said"; exit; }}
+        R"(said=$( ({}; {}) 2>&1 ) && {{ printf '%s\n' "$said"; exit; }}
            printf '%s\n' "${{said:-it was killed}}" | while IFS= read -r line; do
              printf '%s\t%s\n' "$SLURMD_NODENAME" "$line"; done >&2; exit 1)",
-        script);
+        fmt::format(kCheckArch, names_of(kHostArch).machine), script);
     std::string said;
     for (const JobComponent& component : components_) {
       Strings argv = srun_on_each_node(component, "envctl-stage", false).argv;

@@ -35,6 +35,11 @@ void require_runnable(const Index& index) {
     throw Error("the file holds JIT caches, not an environment")
         .hint("give it to `envctl jit-cache load`, or to `envctl stage PACK --jit-cache`");
   }
+  if (index.arch != kHostArch) {
+    throw Error("the pack is for {}, and this node is {}", index.arch, kHostArch)
+        .hint("use it on an {} node, or pack an environment that was made on a node like this one",
+              index.arch);
+  }
   const std::optional<Version> least = Version::try_parse(index.least_driver);
   if (!least || variable(std::string(launch::kIgnoreDriverVariable).c_str())) return;
   const std::optional<Version> driver = host::probe_gpus().driver;

@@ -33,10 +33,12 @@ uint64_t Object::static_tls_bytes() const {
   for (size_t index = 0; index < header.e_phnum; ++index) {
     if (segments[index].p_type == PT_TLS) size = segments[index].p_memsz;
   }
+  constexpr uint64_t kArmTlsOffset = 1030;  // R_AARCH64_TLS_TPREL
+  const uint64_t offset_type = arch_ == Arch::x86_64 ? R_X86_64_TPOFF64 : kArmTlsOffset;
   // The flag is also set for a reference to another file's variable, such as `errno`.
   for (size_t place = 0; size != 0 && place < relocations_.size(); ++place) {
     const uint64_t info = relocations_[place].r_info;
-    if (ELF64_R_TYPE(info) != R_X86_64_TPOFF64) continue;
+    if (ELF64_R_TYPE(info) != offset_type) continue;
     const size_t index = ELF64_R_SYM(info);
     if (index == 0 || symbols_[index].st_shndx != SHN_UNDEF) return size;
   }

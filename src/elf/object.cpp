@@ -60,11 +60,21 @@ bool has_magic(std::string_view bytes) {
   return bytes.starts_with(ELFMAG);
 }
 
-Object::Object(std::string_view bytes) : bytes_(bytes) {
+std::optional<Arch> arch_of(std::string_view bytes) {
+  if (!has_magic(bytes) || bytes.size() < sizeof(Elf64_Ehdr)) return std::nullopt;
+  const Elf64_Ehdr header = Table<Elf64_Ehdr>(bytes)[0];
+  for (const Arch arch : kArchs) {
+    if (header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == names_of(arch).elf_machine)
+      return arch;
+  }
+  return std::nullopt;
+}
+
+Object::Object(std::string_view bytes, Arch arch) : bytes_(bytes), arch_(arch) {
   if (bytes.empty()) throw Error("it is empty");
   if (!has_magic(bytes)) throw Error("it is not an ELF file");
   const auto header = read_at<Elf64_Ehdr>(bytes, 0, "header");
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64) {
+  if (arch_of(bytes) != arch) {
     kind_ = Kind::foreign;
     return;
   }
@@ -73,11 +83,18 @@ Object::Object(std::string_view bytes) : bytes_(bytes) {
     throw Error("its header has an unknown byte order or version");
   }
   if (header.e_type != ET_DYN && header.e_type != ET_EXEC) return;
+  exec_stack_ = arch == Arch::x86_64;
   read_segments(header);
   // Linkers before 2017 did not flag a position-independent executable.
   const bool program = header.e_type == ET_EXEC || (flags_ & kPieFlag) != 0 ||
                        (!interpreter_.empty() && soname_.empty());
   kind_ = program ? Kind::program : Kind::library;
+}
+
+uint64_t Object::largest_page() const {
+  uint64_t shifts = uint64_t{1} << 63;
+  for (const Elf64_Phdr& segment : loads_) shifts |= segment.p_vaddr - segment.p_offset;
+  return uint64_t{1} << std::countr_zero(shifts);
 }
 
 void Object::read_segments(const Elf64_Ehdr& header) {

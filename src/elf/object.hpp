@@ -1,4 +1,4 @@
-// An x86-64 ELF file as the dynamic loader sees it: through its program headers, not its
+// An ELF file as the dynamic loader sees it: through its program headers, not its
 // sections. The files run to gigabytes, so construction reads only the headers, the dynamic array
 // and the version tables, and a symbol is found through the file's own hash table.
 #pragma once
@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/arch.hpp"
 #include "elf/bytes.hpp"
 
 namespace envctl::elf {
@@ -52,13 +53,15 @@ enum class Binding : uint8_t {
 };
 
 bool has_magic(std::string_view bytes);
+/// Unset if the bytes are not 64-bit ELF for one of the two.
+std::optional<Arch> arch_of(std::string_view bytes);
 
 /// Every view that it gives out points into the bytes, which must outlive it.
 class Object {
  public:
   /// Throws an Error, which says what is wrong but not in which file, if the bytes are not ELF,
   /// are cut off or are malformed. No other method throws. A foreign file has only its kind.
-  explicit Object(std::string_view bytes);
+  explicit Object(std::string_view bytes, Arch arch = kHostArch);
 
   Kind kind() const { return kind_; }
   std::string_view interpreter() const { return interpreter_; }
@@ -67,7 +70,9 @@ class Object {
   /// As written, with colons and `$ORIGIN`. The loader ignores the first if there is the second.
   std::optional<std::string_view> rpath() const { return rpath_; }
   std::optional<std::string_view> runpath() const { return runpath_; }
-  /// True also where the file does not say, since that is the default on x86-64.
+  /// The largest page size at which its segments can be mapped.
+  uint64_t largest_page() const;
+  /// On x86-64, true also where the file does not say.
   bool wants_exec_stack() const { return exec_stack_; }
   /// Linked with `-z nodefaultlib`.
   bool skips_default_folders() const { return (flags_ & DF_1_NODEFLIB) != 0; }
@@ -115,6 +120,7 @@ class Object {
   bool matches(uint32_t index, const Query& query) const;
 
   std::string_view bytes_;
+  Arch arch_;
   Kind kind_ = Kind::other;
   bool exec_stack_ = true;
   bool uses_static_tls_ = false;

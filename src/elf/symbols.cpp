@@ -117,6 +117,8 @@ bool Object::defines(const Query& query) const {
 }
 
 std::vector<Binding> Object::bindings() const {
+  constexpr uint64_t kArmJumpSlot = 1026;  // R_AARCH64_JUMP_SLOT
+  const uint64_t jump_slot = arch_ == Arch::x86_64 ? R_X86_64_JUMP_SLOT : kArmJumpSlot;
   std::vector<Binding> found;
   for (const Table<Elf64_Rela>* table : {&relocations_, &call_relocations_}) {
     for (size_t place = 0; place < table->size(); ++place) {
@@ -124,7 +126,7 @@ std::vector<Binding> Object::bindings() const {
       const size_t index = ELF64_R_SYM(info);
       if (index >= symbols_.size()) continue;
       if (index >= found.size()) found.resize(index + 1, Binding::never);
-      const bool lazy = ELF64_R_TYPE(info) == R_X86_64_JUMP_SLOT && (flags_ & DF_1_NOW) == 0;
+      const bool lazy = ELF64_R_TYPE(info) == jump_slot && (flags_ & DF_1_NOW) == 0;
       found[index] = std::max(found[index], lazy ? Binding::lazy : Binding::eager);
     }
   }

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <vector>
 
+#include "base/arch.hpp"
+
 namespace envctl::env {
 namespace {
 
@@ -109,7 +111,7 @@ std::string make_forwarder(std::string_view needed, std::string_view folder,
   const Elf64_Ehdr header{
       .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
       .e_type = ET_DYN,
-      .e_machine = EM_X86_64,
+      .e_machine = names_of(kHostArch).elf_machine,
       .e_version = EV_CURRENT,
       .e_phoff = sizeof(Elf64_Ehdr),
       .e_shoff = end,
@@ -120,9 +122,10 @@ std::string make_forwarder(std::string_view needed, std::string_view folder,
       .e_shnum = static_cast<uint16_t>(sections.size()),
       .e_shstrndx = 1};
   return std::move(image).finish(
-      header, {{PT_LOAD, PF_R | PF_W, 0, 0, 0, end, end, 0x1000},
-               {PT_DYNAMIC, PF_R | PF_W, table, table, table, table_size, table_size, 8},
-               {PT_GNU_STACK, PF_R | PF_W, 0, 0, 0, 0, 0, 16}});
+      header,
+      {{PT_LOAD, PF_R | PF_W, 0, 0, 0, end, end, kHostArch == Arch::x86_64 ? 0x1000 : 0x10000},
+       {PT_DYNAMIC, PF_R | PF_W, table, table, table, table_size, table_size, 8},
+       {PT_GNU_STACK, PF_R | PF_W, 0, 0, 0, 0, 0, 16}});
 }
 
 }  // namespace envctl::env

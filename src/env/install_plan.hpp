@@ -17,7 +17,8 @@
 namespace envctl::env {
 
 /// `{toolkit}`. conda-forge's nvcc looks here for its headers and libraries.
-inline constexpr std::string_view kToolkitFolder = "targets/x86_64-linux";
+inline constexpr std::string_view kToolkitFolder =
+    kHostArch == Arch::x86_64 ? "targets/x86_64-linux" : "targets/sbsa-linux";
 using launch::kProgramsFolder;
 /// The `libNAME.so` of each library: for the linker, and for `dlopen`.
 inline constexpr std::string_view kLinkNamesFolder = "envctl/link";

@@ -132,6 +132,10 @@ std::string list_editable_folders(std::span<const Package> packages) {
 
 Totals materialize(const Lock& lock, std::span<const Package> packages, const Path& folder,
                    Reporter& reporter, const StringMap& variables) {
+  if (lock.arch() != kHostArch) {
+    throw Error("the environment is for {}, and this node is {}", lock.arch(), kHostArch)
+        .hint("run the command on an {} node", lock.arch());
+  }
   // Drafts are in a prefix, which has been checked; builds and pip get their generations in the
   // store.
   require_programs_allowed(folder, "set ENVCTL_CACHE to a directory on another one");

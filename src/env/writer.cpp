@@ -57,7 +57,7 @@ class Writer {
 
   void make_folder(const std::string& path) const {
     if (path.empty() || ::mkdirat(root_.get(), path.c_str(), 0777) == 0) return;
-    throw os_error("create the folder", folder_ / path);
+    throw os_error("create the directory", folder_ / path);
   }
 
   void fill_folder(const std::string& path, std::span<const Item* const> items) {

@@ -137,6 +137,7 @@ std::vector<Fetched> fetch_with_conda(const Batch& batch, const Path& folder,
   const Path cache = folder / "pkgs";
   share_index(cache, client.argv[0], index_cache);
   Variables& variables = *client.variables;
+  variables["CONDA_SUBDIR"] = names_of(batch.front()->arch).conda;
   variables["CONDA_PKGS_DIRS"] = cache.native();
   variables["CONDA_ADD_PIP_AS_PYTHON_DEPENDENCY"] = "false";
   variables["MAMBA_ADD_PIP_AS_PYTHON_DEPENDENCY"] = "false";

@@ -43,7 +43,7 @@ void require_clients(std::span<const Record> records, const Options& options) {
     throw Error("offline, envctl cannot fetch {}", list_files(records, looked))
         .hint(
             "on a node with network, run `envctl mirror DIR`; then set ENVCTL_MIRROR to that "
-            "folder");
+            "directory");
   }
   bool wants_pip = false;
   bool wants_conda = false;

@@ -6,6 +6,10 @@
 namespace envctl::fetch {
 
 std::string mirror_name(const Record& record) {
+  // One name may stand for a different file on each of conda's platforms.
+  if (record.source == Source::conda_forge && record.arch != Arch::x86_64)
+    return fmt::format("{}/{}/{}", source_name(record.source), names_of(record.arch).conda,
+                       record.file);
   return fmt::format("{}/{}", source_name(record.source), record.file);
 }
 

@@ -62,7 +62,7 @@ bool Url::is_http(std::string_view text) {
 Url Url::parse(std::string_view text) {
   if (!is_http(text)) {
     throw Error("`{}` is not an HTTP(S) address", redact(text))
-        .hint("a mirror is a folder, or a URL that starts with http:// or https://");
+        .hint("a mirror is a directory, or a URL that starts with http:// or https://");
   }
   auto [scheme, rest] = split_once(text, "://");
   Url url{.scheme = lower(scheme)};

@@ -27,6 +27,7 @@ Path python_for(const UvJob& job, const Path& cache) {
   std::string text(uv_python_files().front().bytes());
   text = replace_all(text, "@VERSION@", job.python.leading(3));
   text = replace_all(text, "@SERIES@", job.python.leading(2));
+  text = replace_all(text, "@MACHINE@", names_of(job.arch).machine);
   text = replace_all(text, "@GLIBC_MINOR@", std::to_string(job.glibc.part(1)));
   const Path home = cache / ("python-" + sha256(text + cache.native()).substr(0, 16));
   Path program = home / "python";
@@ -143,7 +144,7 @@ auto wheel_rank(const IndexFile& file) {
   const uint64_t build =
       parse_number(wheel.build.substr(0, wheel.build.find_first_not_of("0123456789"))).value_or(0);
   return std::tuple(contains(wheel.platforms, "any"), !wheel.python_range().starts_with("=="),
-                    UINT64_MAX - build, contains(wheel.platforms, "linux_x86_64"),
+                    UINT64_MAX - build, contains(file.name, "-linux_"),
                     wheel.glibc().value_or(Version()), file.name);
 }
 
@@ -174,6 +175,7 @@ std::vector<IndexRelease> read_pylock(const Path& directory) {
 void Uv::require_access(const Index& index, const std::string& package, const UvJob& job) {
   if (index.kind == Index::Kind::find_links || !Url::is_http(index.url)) return;
   UvJob probe{.python = job.python,
+              .arch = job.arch,
               .glibc = job.glibc,
               .requirements = {{.name = package}},
               .wheels_only = {":all:"},

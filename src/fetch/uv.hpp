@@ -28,6 +28,7 @@ struct GivenRelease {
 
 struct UvJob {
   Version python;
+  Arch arch = Arch::x86_64;
   Version glibc;
   std::vector<Requirement> requirements;
   std::vector<Requirement> constraints;

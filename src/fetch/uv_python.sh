@@ -7,10 +7,10 @@ PATH=/usr/bin:/bin:$PATH
 
 if [ "$1" = -I ]; then
   cat <<'END'
-{"result": "success", "arch": "x86_64", "pointer_size": "64", "manylinux_compatible": true,
+{"result": "success", "arch": "@MACHINE@", "pointer_size": "64", "manylinux_compatible": true,
  "os": {"name": "manylinux", "major": 2, "minor": @GLIBC_MINOR@},
  "markers": {"implementation_name": "cpython", "implementation_version": "@VERSION@",
-  "os_name": "posix", "platform_machine": "x86_64", "platform_python_implementation": "CPython",
+  "os_name": "posix", "platform_machine": "@MACHINE@", "platform_python_implementation": "CPython",
   "platform_release": "", "platform_system": "Linux", "platform_version": "",
   "python_full_version": "@VERSION@", "python_version": "@SERIES@", "sys_platform": "linux"},
  "sys_executable": @SELF@, "sys_base_executable": @SELF@, "sys_prefix": @HOME@,

@@ -1,6 +1,8 @@
 #include "host/probe.hpp"
 
+#ifdef __x86_64__
 #include <cpuid.h>
+#endif
 #include <gnu/libc-version.h>
 
 #include "base/files.hpp"
@@ -70,6 +72,7 @@ std::optional<Target> ask_nvidia_smi(const Path& program) {
   return std::nullopt;
 }
 
+#ifdef __x86_64__
 /// The levels of the x86-64 psABI. The builtins also ask whether the kernel saves the registers.
 std::string cpu_level() {
   unsigned eax = 0, ebx = 0, edx = 0, basic = 0, extended = 0;
@@ -90,6 +93,11 @@ std::string cpu_level() {
                   __builtin_cpu_supports("avx512vl");
   return v4 ? "x86-64-v4" : "x86-64-v3";
 }
+#else
+std::string cpu_level() {
+  return "";
+}
+#endif
 
 }  // namespace
 
@@ -103,6 +111,7 @@ Target probe_gpus(const Path& root) {
 Target probe_target() {
   Target target = probe_gpus();
   target.glibc = Version::try_parse(gnu_get_libc_version());
+  target.arch = kHostArch;
   target.cpu = cpu_level();
   return target;
 }

@@ -78,23 +78,32 @@ Python probe_python(const Path& interpreter, Variables variables) {
   return python;
 }
 
-std::optional<Python> read_python(const Path& prefix) {
-  std::optional<Python> found;
+std::optional<Python> read_python(const Path& prefix, Arch arch) {
+  std::optional<Version> version;
   for (const std::string& name : list_folder(prefix / "lib")) {
-    const auto version =
-        name.starts_with("python3.") ? Version::try_parse(name.substr(6)) : std::nullopt;
-    const Path library = prefix / "lib" / name, site = library / "site-packages";
-    if (!version || !is_folder(site) || (found && found->version > *version)) continue;
-    found = {.version = *version,
-             .executable = prefix / "bin/python",
-             .prefix = prefix,
-             .base_executable = prefix / "bin/python",
-             .base_prefix = prefix,
-             .path = {library, library / "lib-dynload", site},
-             .sites = {site},
-             .include = prefix / "include" / name};
+    if (name.starts_with("python3.") && is_folder(prefix / "lib" / name / "site-packages"))
+      version = std::max(version, Version::try_parse(name.substr(6)));
   }
-  return found;
+  if (!version) return std::nullopt;
+  Path base = prefix;
+  const std::string settings = read_file_if_exists(prefix / "pyvenv.cfg").value_or("");
+  for (const std::string_view line : split_lines(settings)) {
+    const auto [key, value] = split_once(line, "=");
+    if (trim(key) == "home") base = Path(std::string(trim(value))).parent_path();
+  }
+  const std::string name = "python" + version->str();
+  const Path library = base / "lib" / name, site = prefix / "lib" / name / "site-packages";
+  return Python{
+      .version = *version,
+      .executable = prefix / "bin/python",
+      .prefix = prefix,
+      .base_executable = base / "bin/python",
+      .base_prefix = base,
+      .path = {library, library / "lib-dynload", site},
+      .sites = {site},
+      .extension_suffix = fmt::format(".cpython-{}-{}-linux-gnu.so",
+                                      replace_all(version->str(), ".", ""), names_of(arch).machine),
+      .include = base / "include" / name};
 }
 
 Python probe_base(const Path& interpreter) {

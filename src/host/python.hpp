@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/arch.hpp"
 #include "base/path.hpp"
 #include "base/variables.hpp"
 #include "model/version.hpp"
@@ -35,7 +36,7 @@ Python probe_python(const Path& interpreter, Variables variables = current_varia
 
 /// What the files below a prefix say of its Python, for one that cannot be started here. Unset if
 /// they show none.
-std::optional<Python> read_python(const Path& prefix);
+std::optional<Python> read_python(const Path& prefix, Arch arch = kHostArch);
 
 /// `probe_python` as a generation over it will start it: with no `~/.local` and no PYTHONPATH.
 Python probe_base(const Path& interpreter);

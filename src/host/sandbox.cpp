@@ -126,8 +126,8 @@ bool is_in_home(const Path& real) {
 
 // A base's Python, compilers and toolkit are each `PREFIX/bin/NAME`.
 void add_installation(std::vector<Path>& folders, const Path& program) {
-  const Strings parts{"bin",        "lib",  "lib64",   "libexec", "include",
-                      "pyvenv.cfg", "nvvm", "targets", "x86_64-*"};
+  const Strings parts{"bin",        "lib",  "lib64",   "libexec",           "include",
+                      "pyvenv.cfg", "nvvm", "targets", "*-conda*-linux-gnu"};
   boost::system::error_code absent;
   for (const Path& each : {program, fs::canonical(program, absent)}) {
     if (!each.is_absolute()) continue;
@@ -173,7 +173,7 @@ void warn_of_no_namespaces(const Sandbox& sandbox, Reporter& reporter) {
   if (const auto exposed = exposed_without_mounts(sandbox); !exposed.empty()) {
     warn(fmt::format(
         "cannot protect an environment, a store or a `--read` path that is in a writable "
-        "folder; it can change `{}`",
+        "directory; it can change `{}`",
         fmt::join(exposed, "`, `")));
   }
   if (!landlock_guards_truncation()) {

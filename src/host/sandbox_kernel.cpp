@@ -16,6 +16,7 @@
 #include "base/error.hpp"
 #include "base/fd.hpp"
 #include "base/files.hpp"
+#include "launch/machine.hpp"
 
 namespace envctl::host {
 namespace {
@@ -149,6 +150,7 @@ bool filter_system_calls(bool internet) {
   constexpr uint16_t kIfEqual = BPF_JMP | BPF_JEQ | BPF_K;
   constexpr uint16_t kIfAtLeast = BPF_JMP | BPF_JGE | BPF_K;
   constexpr uint16_t kReturn = BPF_RET | BPF_K;
+  constexpr uint32_t kOwnCalls = launch::machine::kElf | __AUDIT_ARCH_64BIT | __AUDIT_ARCH_LE;
   constexpr uint32_t kFirstX32Call = 0x40000000;
   constexpr uint32_t kAllow = SECCOMP_RET_ALLOW;
   constexpr uint32_t kAbsent = SECCOMP_RET_ERRNO | ENOSYS;
@@ -156,7 +158,7 @@ bool filter_system_calls(bool internet) {
   std::vector<sock_filter> code{
       // The other system-call tables would get round the rest.
       {kLoad, 0, 0, offsetof(seccomp_data, arch)},
-      {kIfEqual, 0, 2, AUDIT_ARCH_X86_64},
+      {kIfEqual, 0, 2, kOwnCalls},
       {kLoad, 0, 0, offsetof(seccomp_data, nr)},
       {kIfAtLeast, 0, 1, kFirstX32Call},
       {kReturn, 0, 0, kAbsent},

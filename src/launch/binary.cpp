@@ -25,7 +25,7 @@ Binary::Binary(const std::string& path) : file_(path) {
   const std::string start = file_.read(0, sizeof header_);
   if (start.size() < sizeof header_ || !start.starts_with(ELFMAG)) return;
   std::memcpy(&header_, start.data(), sizeof header_);
-  if (header_.e_ident[EI_CLASS] != ELFCLASS64 || header_.e_machine != EM_X86_64) return;
+  if (header_.e_ident[EI_CLASS] != ELFCLASS64 || header_.e_machine != machine::kElf) return;
   segments_ =
       items_in<Elf64_Phdr>(file_.read(header_.e_phoff, header_.e_phnum * sizeof(Elf64_Phdr)));
 }

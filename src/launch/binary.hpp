@@ -14,8 +14,11 @@ class Binary {
  public:
   explicit Binary(const std::string& path);
 
-  /// Whether it is an x86-64 ELF file.
+  /// Whether it is an ELF file for this machine.
   explicit operator bool() const { return !segments_.empty(); }
+  bool is_for_another_machine() const {
+    return header_.e_machine != EM_NONE && header_.e_machine != machine::kElf;
+  }
   const sys::File& file() const { return file_; }
   const Elf64_Ehdr& header() const { return header_; }
   const std::vector<Elf64_Phdr>& segments() const { return segments_; }

@@ -51,15 +51,13 @@ std::string driver_version(const std::string& library, uint64_t size) {
   return "";
 }
 
-// A toolkit's stub is tiny, and each of its functions returns CUDA_ERROR_STUB_LIBRARY.
+// A toolkit's stub is tiny, and each of its functions returns 34, CUDA_ERROR_STUB_LIBRARY.
 bool is_stub(const sys::File& file, const std::string& path, uint64_t size) {
   constexpr uint64_t kLargestStub = 1 << 20;
   if (size > kLargestStub) return false;
   if (has(path, "/stubs/")) return true;
   const std::string bytes = file.read(0, size);
-  using namespace std::string_view_literals;
-  // mov $34, %eax; then ret, or pop %rbp.
-  return has(bytes, "\xb8\x22\0\0\0\xc3"sv) || has(bytes, "\xb8\x22\0\0\0\x5d"sv);
+  return std::ranges::any_of(machine::kReturns34, [&](auto code) { return has(bytes, code); });
 }
 
 // Takes the libcuda in `folder` if it is usable and better than what `best` holds.

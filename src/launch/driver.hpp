@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "launch/machine.hpp"
 #include "launch/words.hpp"
 
 namespace envctl::launch {
@@ -14,7 +15,7 @@ struct HostPaths {
   /// Where containers, NixOS and WSL put the driver without telling the loader.
   Words driver_folders{
       "/usr/local/nvidia/lib64", "/.singularity.d/libs", "/run/opengl-driver/lib",
-      "/usr/lib/wsl/lib",        "/usr/lib64",           "/usr/lib/x86_64-linux-gnu"};
+      "/usr/lib/wsl/lib",        "/usr/lib64",           machine::kDebianLibraries};
 };
 
 struct Driver {

@@ -1,6 +1,5 @@
 #include "launch/node.hpp"
 
-#include <cpuid.h>
 #include <sys/statfs.h>
 
 #include <algorithm>
@@ -11,14 +10,6 @@
 
 namespace envctl::launch {
 namespace {
-
-using Registers = std::array<uint32_t, 4>;
-
-Registers cpuid(uint32_t leaf) {
-  Registers out{};
-  __cpuid_count(leaf, 0, out[0], out[1], out[2], out[3]);
-  return out;
-}
 
 // A folder's owner can swap what is in it, and so can anyone who may write it, unless it is sticky.
 bool keeps_owners_apart(const std::string& folder, uid_t user) {
@@ -39,7 +30,7 @@ bool allows_programs(const std::string& folder) {
 bool claim_folder(const std::string& path, uid_t user) {
   auto facts = sys::status(path, false);
   if (!facts) {
-    sys::call(SYS_mkdir, path.c_str(), 0700);
+    sys::make_folder(path);
     facts = sys::status(path, false);
   }
   return facts && S_ISDIR(facts->st_mode) && facts->st_uid == user && (facts->st_mode & 077) == 0;
@@ -78,18 +69,6 @@ LoaderFacts examine_loader(const std::string& path) {
   return facts;
 }
 
-std::string cpu_digest() {
-  const Registers basic = cpuid(1);
-  const Registers extended = cpuid(7);
-  // The model and the feature bits, but not the core's own number.
-  const std::array facts{basic[0], basic[2], basic[3], extended[1], extended[2]};
-  return digest({reinterpret_cast<const char*>(facts.data()), sizeof facts}).substr(0, 8);
-}
-
-bool cpu_has_avx2() {
-  return (cpuid(7)[1] & bit_AVX2) != 0;
-}
-
 std::string scratch_folder(const Environment& variables) {
   const auto user = static_cast<uid_t>(sys::call(SYS_geteuid));
   const Words parents{variables.get("SLURM_TMPDIR"), variables.get("TMPDIR"), "/tmp", "/var/tmp",
@@ -121,7 +100,7 @@ std::string driver_links(const Driver& driver, const std::string& scratch) {
   const std::string last = links + "/libcuda.so.1";
   if (sys::exists(last)) return links;
   // Ranks that race here make the same links, and the one that marks the end comes last.
-  sys::call(SYS_mkdir, links.c_str(), 0700);
+  sys::make_folder(links);
   const std::string folder = driver.folder();
   for (const std::string& name : sys::list_folder(folder)) {
     if (is_driver_part(name))

@@ -18,11 +18,6 @@ struct LoaderFacts {
 
 LoaderFacts examine_loader(const std::string& path);
 
-/// Tells CPUs apart as far as `-march=native` does.
-std::string cpu_digest();
-/// Whether the CPU has x86-64-v3, which the private glibc is built for.
-bool cpu_has_avx2();
-
 /// A folder on this node that only this user can write, made if need be; empty if there can be
 /// none. It holds the JIT caches, and the links that a generation itself must not have.
 std::string scratch_folder(const Environment& variables);

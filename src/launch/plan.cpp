@@ -4,6 +4,7 @@
 
 #include "launch/activation.hpp"
 #include "launch/binary.hpp"
+#include "launch/cpu.hpp"
 #include "launch/node.hpp"
 #include "launch/project_variables.hpp"
 #include "launch/system.hpp"
@@ -33,8 +34,8 @@ void choose_loader(const Start& start, const Config& config, Plan& plan) {
 
   const bool has_newer =
       !config.glibc_folder.empty() && is_older(host.version, config.glibc_version);
-  if (has_newer && cpu_has_avx2()) {
-    plan.loader = resolve(start.root, config.glibc_folder + "/ld-linux-x86-64.so.2");
+  if (has_newer && cpu_runs_private_glibc()) {
+    plan.loader = resolve(start.root, concat({config.glibc_folder, "/", machine::kLoaderFile}));
     plan.private_glibc = plan.mask_hwcaps = true;
     return;
   }
@@ -62,7 +63,7 @@ void add_glibc_settings(const Start& start, const Config& config, std::vector<Se
   std::string locales = folder + "/locale";
   if (!start.scratch.empty()) {
     const std::string links = concat({start.scratch, "/locale-", digest(start.root)});
-    sys::call(SYS_mkdir, links.c_str(), 0700);
+    sys::make_folder(links);
     for (const std::string& entry : start.variables.entries()) {
       if (!entry.starts_with("LANG=") && !entry.starts_with("LC_")) continue;
       const std::string name = entry.substr(entry.find('=') + 1);

@@ -14,7 +14,7 @@ namespace envctl::launch::sys {
 
 // O_NONBLOCK, so that a FIFO under a library's name cannot hang a start.
 File::File(const std::string& path)
-    : fd_(call(SYS_open, path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {}
+    : fd_(call(SYS_openat, AT_FDCWD, path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {}
 
 File::~File() {
   if (fd_ >= 0) call(SYS_close, fd_);
@@ -44,28 +44,29 @@ std::string File::real_path() const {
 
 std::optional<std::string> read_file(const std::string& path) {
   constexpr uint64_t kLimit = 64 << 20;
-  constexpr uint64_t kPage = 4096;  // Files in /proc report no size.
+  constexpr uint64_t kUsualSize = 4096;  // Files in /proc report no size.
   const File file(path);
   if (!file) return std::nullopt;
   const uint64_t size = file.size();
-  return file.read(0, size == 0 ? kPage : std::min(size, kLimit));
+  return file.read(0, size == 0 ? kUsualSize : std::min(size, kLimit));
 }
 
 std::optional<std::string> read_link(const std::string& path) {
   std::array<char, PATH_MAX> target;
-  const long size = call(SYS_readlink, path.c_str(), target.data(), target.size());
+  const long size = call(SYS_readlinkat, AT_FDCWD, path.c_str(), target.data(), target.size());
   if (size < 0) return std::nullopt;
   return std::string(target.data(), size);
 }
 
 std::optional<struct stat> status(const std::string& path, bool follow) {
   struct stat facts{};
-  if (call(follow ? SYS_stat : SYS_lstat, path.c_str(), &facts) != 0) return std::nullopt;
+  const int flags = follow ? 0 : AT_SYMLINK_NOFOLLOW;
+  if (call(SYS_newfstatat, AT_FDCWD, path.c_str(), &facts, flags) != 0) return std::nullopt;
   return facts;
 }
 
 bool exists(const std::string& path) {
-  return call(SYS_access, path.c_str(), F_OK) == 0;
+  return call(SYS_faccessat, AT_FDCWD, path.c_str(), F_OK) == 0;
 }
 
 std::vector<std::string> list_folder(const std::string& path, bool with_hidden) {
@@ -89,8 +90,12 @@ std::string current_folder() {
   return call(SYS_getcwd, path.data(), path.size()) > 0 ? path.data() : "";
 }
 
+void make_folder(const std::string& path) {
+  call(SYS_mkdirat, AT_FDCWD, path.c_str(), 0700);
+}
+
 bool make_link(const std::string& target, const std::string& path) {
-  const long result = call(SYS_symlink, target.c_str(), path.c_str());
+  const long result = call(SYS_symlinkat, target.c_str(), AT_FDCWD, path.c_str());
   return result == 0 || result == -EEXIST;
 }
 

@@ -7,27 +7,20 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "launch/machine.hpp"
+
 namespace envctl::launch::sys {
 
 /// The call's result, or its errno negated.
 template <typename... Args>
 long call(long number, Args... args) {
-  const std::array<long, 6> in{(long)args...};  // Integers and pointers alike.
-  register long fourth asm("r10") = in[3];
-  register long fifth asm("r8") = in[4];
-  register long sixth asm("r9") = in[5];
-  asm volatile("syscall"
-               : "+a"(number)
-               : "D"(in[0]), "S"(in[1]), "d"(in[2]), "r"(fourth), "r"(fifth), "r"(sixth)
-               : "rcx", "r11", "memory");
-  return number;
+  return machine::system_call(number, {(long)args...});  // Integers and pointers alike.
 }
 
 /// A file that is open for reading.
@@ -56,6 +49,8 @@ std::optional<struct stat> status(const std::string& path, bool follow = true);
 bool exists(const std::string& path);
 std::vector<std::string> list_folder(const std::string& path, bool with_hidden = false);
 std::string current_folder();
+/// One that only this user can enter. It may be there already.
+void make_folder(const std::string& path);
 /// True also if the link is there already.
 bool make_link(const std::string& target, const std::string& path);
 

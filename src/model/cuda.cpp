@@ -129,25 +129,32 @@ Strings split_gpu_list(std::string_view list) {
 void require_supported_gpu(std::string_view name) {
   require_one_gpu(name);
   const Gpu gpu = Gpu::parse(name);
-  const GpuModel* model = find_model(name);
-  const auto is_card = [&](const GpuModel& each) { return each.gpu == gpu && !each.arm; };
-  if (model != nullptr && model->arm) {
-    throw Error("{} nodes have an Arm CPU, and envctl supports only x86-64", model->name)
-        .hint("for an x86-64 node with the same GPU, write `{}`", gpu.str());
-  }
-  if (std::ranges::any_of(cuda_table().models, is_card)) return;
   std::set<Gpu> known;
-  for (const GpuModel& each : cuda_table().models) {
-    if (!each.arm) known.insert(each.gpu);
-  }
+  for (const GpuModel& each : cuda_table().models) known.insert(each.gpu);
+  if (known.contains(gpu)) return;
   const auto release =
       Version::try_parse(fmt::format("{}.{}", gpu.major_version(), gpu.minor_version()));
-  throw Error("no GPU for x86-64 nodes has the compute capability `{}`", name)
+  throw Error("no GPU has the compute capability `{}`", name)
       .hint("{}choose among {}; `envctl probe` on the node prints it",
             find_cuda_release(*release) != nullptr
                 ? fmt::format("for CUDA {0}, ask for `cuda=={0}.*`. For the GPU, ", release->str())
                 : "",
             fmt::join(to_strings(std::vector(known.begin(), known.end())), ", "));
+}
+
+std::string gpu_with_arm_cpu(const std::vector<Gpu>& gpus, const Strings& models) {
+  for (const std::string& name : models) {
+    const GpuModel* model = find_model(name);
+    if (model != nullptr && model->arm) return model->name;
+  }
+  for (const Gpu gpu : gpus) {
+    std::set<bool> is_arm;
+    for (const GpuModel& each : cuda_table().models) {
+      if (each.gpu == gpu) is_arm.insert(each.arm);
+    }
+    if (is_arm == std::set{true}) return gpu.str();
+  }
+  return "";
 }
 
 void require_driver_version(const Version& driver) {

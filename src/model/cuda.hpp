@@ -31,8 +31,10 @@ Strings split_gpu_list(std::string_view list);
 
 // Stored files are read with `Gpu::parse` alone, which takes more; these two judge new requests.
 
-/// Throws unless the name is that of exactly one GPU that exists for x86-64 nodes.
+/// Throws unless the name is that of exactly one GPU that exists.
 void require_supported_gpu(std::string_view name);
+/// The first of them that comes only with an Arm CPU, as GH200 does; else empty.
+std::string gpu_with_arm_cpu(const std::vector<Gpu>& gpus, const Strings& models);
 /// Throws for a CUDA release, or another number that no driver has.
 void require_driver_version(const Version& driver);
 

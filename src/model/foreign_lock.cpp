@@ -11,7 +11,7 @@ namespace {
 // These locks also have markers on their own extras and groups, which envctl has not chosen.
 bool is_plain_marker(const std::string& marker) {
   try {
-    marker_holds(marker, Version());
+    marker_holds(marker, {});
     return !contains(marker, "extra");
   } catch (const Error&) {
     return false;

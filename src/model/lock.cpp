@@ -18,8 +18,8 @@ uint64_t oldest_format_for(const Lock& lock) {
            contains(recipe.patches, true, &Recipe::Patch::optional) ||
            std::ranges::any_of(recipe.templates(), uses_nvcc);
   };
-  const bool is_plain =
-      lock.builds.empty() && lock.repairs.empty() && !lock.request.has(Request::Kind::index);
+  const bool is_plain = lock.builds.empty() && lock.repairs.empty() &&
+                        !lock.request.has(Request::Kind::index) && lock.arch() == Arch::x86_64;
   return is_plain && std::ranges::none_of(lock.packages, has_new_keys) ? 1 : 2;
 }
 
@@ -67,6 +67,10 @@ std::optional<Version> Lock::version_of(std::string_view name) const {
   return record != nullptr ? std::optional(*record->version_as(name)) : std::nullopt;
 }
 
+Interpreter Lock::interpreter() const {
+  return {version_of("python").value_or(Version()), arch()};
+}
+
 BuildSettings Lock::build_settings(const Record& record) const {
   const auto found = builds.find(record.name);
   return found != builds.end() ? found->second : BuildSettings();
@@ -102,7 +106,9 @@ std::string format_lock(const Lock& lock) {
       .text("least-driver", lock.least_driver ? lock.least_driver->str() : "")
       .text("least-glibc", lock.least_glibc ? lock.least_glibc->str() : "")
       .text("base", lock.base.native());
-  write_target(out.table("target"), lock.target);
+  Target target = lock.target;
+  if (lock.arch() == Arch::x86_64) target.arch.reset();
+  write_target(out.table("target"), target);
   write_build_settings(out, lock.builds);
   for (const auto& [kind, requirement, mends, reason] : lock.repairs) {
     out.array_table("repair")

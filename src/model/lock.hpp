@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "model/marker.hpp"
 #include "model/record.hpp"
 #include "model/request.hpp"
 #include "model/target.hpp"
@@ -44,6 +45,8 @@ struct Lock {
   BuildSettingsMap builds;
   Repairs repairs;
 
+  Arch arch() const { return target.machine(); }
+  Interpreter interpreter() const;
   /// The package that has this name or provides this capability, or null.
   const Record* provider_of(std::string_view name) const;
   /// The same, or else the package that stands in for it.

@@ -15,6 +15,19 @@ bool is_fixed_table(std::string_view name) {
          name == "conda-names.toml";
 }
 
+bool is_for_all_archs(std::string_view name) {
+  return name.ends_with(".toml") && !is_fixed_table(name) && !name.starts_with("packages/") &&
+         !name.starts_with(names_of(Arch::aarch64).name);
+}
+
+Toml table_for(Arch arch, std::string_view name) {
+  const ArchNames names = names_of(arch);
+  std::string text = replace_all(builtin_text(name), "{machine}", names.machine);
+  text = replace_all(text, "{conda-platform}", names.conda);
+  text = replace_all(text, "{cuda-target}", names.cuda_target);
+  return Toml::parse(text, fmt::format("manifests/{}", name));
+}
+
 Profile read_profile(const Toml& table) {
   table.allow_only({"name", "summary", "depends", "constrains", "provides", "wish", "gpus",
                     "proofs", "evidence", "notice"});
@@ -99,6 +112,7 @@ void Manifest::add(const Toml& file, const Path& folder) {
                    "found-as", "conda-names", "interchangeable"});
   for (const Toml& table : file.items("package")) {
     Record record = read_record(table);
+    if (!record.suits(arch())) continue;
     if (record.source == Source::path && !folder.empty()) {
       record.location = absolute_path(fs::absolute(record.location, folder)).native();
     }
@@ -119,16 +133,26 @@ void Manifest::add(const Toml& file, const Path& folder) {
   names.add(file);
 }
 
-Manifest Manifest::load(std::span<const Path> folders) {
+std::string records_folder(Arch arch) {
+  return arch == Arch::x86_64 ? "packages" : fmt::format("{}/packages", arch);
+}
+
+Manifest Manifest::load(Arch arch, std::span<const Path> folders) {
   Manifest manifest;
+  manifest.records_ = RecordTable(arch);
+  const std::string records = records_folder(arch) + "/";
   for (const EmbeddedFile& file : builtin_manifest_files()) {
     const std::string_view name = file.name;
-    if (name.starts_with("packages/")) {
+    const bool may_be_pure = name.starts_with("packages/pypi/") && arch != Arch::x86_64 &&
+                             contains(file.bytes(), "-any.whl");
+    if (name.starts_with(records) || may_be_pure) {
       manifest.records_.add_unread(file);
-    } else if (name.ends_with(".toml") && !is_fixed_table(name)) {
-      manifest.add(builtin_table(name));
+    } else if (is_for_all_archs(name)) {
+      manifest.add(table_for(arch, name));
     }
   }
+  // It comes last, since its rules amend the others.
+  if (arch != Arch::x86_64) manifest.add(table_for(arch, fmt::format("{}/rules.toml", arch)));
   for (const Path& folder : folders) {
     for (const Path& file : files_of_manifest(folder)) manifest.add(Toml::read(file), folder);
   }

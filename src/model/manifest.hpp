@@ -63,12 +63,18 @@ struct StackNames {
   void add(const Toml& file);
 };
 
+/// Where in a manifest's directory the records of an architecture lie: `packages`, or
+/// `aarch64/packages`.
+std::string records_folder(Arch arch);
+
 /// The catalogue that the solver chooses from: manifests/, and the user's own directories.
 class Manifest {
  public:
   /// The built-in manifest and then each directory; a later record, profile or self-test replaces
-  /// its namesake.
-  static Manifest load(std::span<const Path> folders = {});
+  /// its namesake. It has only the records that suit the architecture.
+  static Manifest load(Arch arch, std::span<const Path> folders = {});
+
+  Arch arch() const { return records_.arch(); }
 
   /// Adds one file's tables. Its paths are relative to `folder`.
   void add(const Toml& file, const Path& folder = {});

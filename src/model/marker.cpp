@@ -11,8 +11,8 @@ namespace {
 
 class MarkerParser {
  public:
-  MarkerParser(std::string_view marker, const Version& python, std::string_view extra)
-      : marker_(marker), rest_(marker), python_(python), extra_(extra) {}
+  MarkerParser(std::string_view marker, const Interpreter& interpreter, std::string_view extra)
+      : marker_(marker), rest_(marker), interpreter_(interpreter), extra_(extra) {}
 
   bool evaluate() {
     const bool result = any(0);
@@ -92,14 +92,18 @@ class MarkerParser {
 
   std::string value_of(const std::string& name) {
     static const std::map<std::string, std::string> kFixed{
-        {"implementation_name", "cpython"}, {"os_name", "posix"},
-        {"platform_machine", "x86_64"},     {"platform_python_implementation", "CPython"},
-        {"platform_release", ""},           {"platform_system", "Linux"},
-        {"platform_version", ""},           {"python_implementation", "CPython"},
+        {"implementation_name", "cpython"},
+        {"os_name", "posix"},
+        {"platform_python_implementation", "CPython"},
+        {"platform_release", ""},
+        {"platform_system", "Linux"},
+        {"platform_version", ""},
+        {"python_implementation", "CPython"},
         {"sys_platform", "linux"}};
-    if (name == "python_version") return python_.leading(2);
+    if (name == "python_version") return interpreter_.python.leading(2);
     if (name == "python_full_version" || name == "implementation_version")
-      return python_.leading(3);
+      return interpreter_.python.leading(3);
+    if (name == "platform_machine") return std::string(names_of(interpreter_.arch).machine);
     if (name == "extra") {
       compares_extras_ = true;
       return std::string(extra_);
@@ -110,7 +114,7 @@ class MarkerParser {
 
   std::string_view marker_;
   std::string_view rest_;
-  const Version& python_;
+  const Interpreter& interpreter_;
   std::string_view extra_;
   bool compares_extras_ = false;
 };
@@ -131,8 +135,8 @@ std::set<std::string> extras_in(std::string_view marker) {
   return extras;
 }
 
-bool marker_holds(std::string_view marker, const Version& python, std::string_view extra) {
-  return marker.empty() || MarkerParser(marker, python, extra).evaluate();
+bool marker_holds(std::string_view marker, const Interpreter& interpreter, std::string_view extra) {
+  return marker.empty() || MarkerParser(marker, interpreter, extra).evaluate();
 }
 
 }  // namespace envctl

@@ -29,6 +29,8 @@ struct PackageList {
     std::string fallback;
   };
 
+  /// What it is read for.
+  Arch arch = Arch::x86_64;
   std::vector<Item> items;
   /// Ranges for packages that are not asked for by being listed (`-c`).
   std::vector<Item> constraints;

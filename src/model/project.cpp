@@ -139,6 +139,7 @@ Request Project::request() const {
   request.add(Kind::driver, target.driver ? target.driver->str() : "");
   request.add(Kind::glibc, target.glibc ? target.glibc->str() : "");
   request.add(Kind::cpu, target.cpu);
+  request.add(Kind::arch, stored_name(target.implied_arch().value_or(Arch::x86_64)));
   return request;
 }
 

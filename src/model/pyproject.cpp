@@ -168,8 +168,9 @@ class PyprojectReader {
       return part.empty() || contains(chosen, normalize_name(part), normalize_name);
     };
     for (const Toml& each : sources != nullptr ? sources->items() : std::span<const Toml>()) {
-      const bool holds = with_context(
-          each.place(), [&] { return marker_holds(each.text("marker"), Version::parse("3.12")); });
+      const bool holds = with_context(each.place(), [&] {
+        return marker_holds(each.text("marker"), {Version::parse("3.12"), list_.arch});
+      });
       if (holds && is_chosen(parts_.extras, each.text("extra")) &&
           is_chosen(parts_.groups, each.text("group")))
         return &each;

@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/hash.hpp"
+#include "model/target.hpp"
 
 namespace envctl {
 namespace {
@@ -47,7 +48,7 @@ void validate(const Record& record, const Toml& table) {
   }
   const bool downloaded = record.source == Source::pypi || record.source == Source::conda_forge;
   if ((downloaded || !record.file.empty()) && !is_plain(record.file)) {
-    throw table.at("file").error("`file` must be a bare file name").hint("leave out any folder");
+    throw table.at("file").error("`file` must be a bare file name").hint("leave out any directory");
   }
   if ((downloaded || !record.sha256.empty()) && !is_sha256(record.sha256)) {
     throw table.at("sha256")
@@ -136,6 +137,12 @@ bool Record::satisfies(const Requirement& requirement) const {
          (requirement.build.empty() || offered != &version || glob_match(requirement.build, build));
 }
 
+bool Record::suits(Arch wanted) const {
+  if (arch == wanted) return true;
+  if (arch != Arch::x86_64 || source == Source::conda_forge) return false;
+  return !is_wheel() || file.ends_with("-any.whl");
+}
+
 std::vector<Capability> Record::distributions() const {
   if (source != Source::conda_forge) {
     // A base's Python and compilers are programs.
@@ -164,11 +171,12 @@ Record read_record(const Toml& table) {
                     "depends",  "constrains", "provides",       "replaces",   "sonames",
                     "glibc",    "gpu-code",   "layout",         "recipe",     "evidence",
                     "notice",   "on-request", "outside",        "prebuilt",   "covers",
-                    "wheels"});
+                    "wheels",   "arch"});
   Record record{.name = table.at("name").text(),
                 .version = table.at("version").as<Version>(),
                 .build = table.text("build"),
                 .source = read_choice<Source>(table.at("source"), kSources),
+                .arch = read_arch(table).value_or(Arch::x86_64),
                 .file = table.text("file"),
                 .sha256 = lower(table.text("sha256")),
                 .size = table.number("size"),
@@ -206,6 +214,7 @@ void write_record(TomlWriter& out, const Record& record, const Strings& wheels) 
       .text("version", record.version.str())
       .text("build", record.build)
       .text("source", source_name(record.source))
+      .text("arch", stored_name(record.arch))
       .text("file", record.file)
       .text("sha256", record.sha256)
       .number("size", record.size)

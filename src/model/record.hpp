@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/arch.hpp"
 #include "model/cuda.hpp"
 #include "model/layout.hpp"
 #include "model/recipe.hpp"
@@ -69,6 +70,8 @@ struct Record {
   Version version;
   std::string build;  ///< Conda's build string.
   Source source = Source::pypi;
+  /// What it was found or measured for; see `suits`.
+  Arch arch = Arch::x86_64;
 
   std::string file;    ///< A bare file name; a mirror holds it as `SOURCE/FILE`.
   std::string sha256;  ///< Of the file, or of the tree for a repository or a folder.
@@ -118,6 +121,9 @@ struct Record {
   /// The version that it has under this name, its own or a capability's; else null.
   const Version* version_as(std::string_view capability) const;
   bool satisfies(const Requirement& requirement) const;
+  /// Whether a manifest offers it for that architecture. A record that names none is for x86-64 if
+  /// it is a conda package or a native wheel, and else for any.
+  bool suits(Arch wanted) const;
   bool is_wheel() const { return file.ends_with(".whl"); }
   /// The Python distributions that it installs. A conda package may hold none, or several.
   std::vector<Capability> distributions() const;

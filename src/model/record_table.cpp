@@ -6,7 +6,7 @@ namespace envctl {
 namespace {
 
 bool holds_conda_packages(const EmbeddedFile& file) {
-  return std::string_view(file.name).starts_with("packages/conda-forge/");
+  return contains(file.name, "packages/conda-forge/");
 }
 
 // Its package's key and all that its records provide. The file was written by a program, so its
@@ -96,6 +96,7 @@ void RecordTable::read(UnreadFile& unread, std::span<const Rule> rules,
     const Toml file = Toml::parse(each.second, fmt::format("manifests/{}", unread.file->name));
     const Toml& table = file.at("package").items().front();
     Record measured = read_record(table);
+    if (!measured.suits(arch_)) return true;
     apply_all(rules, measured);
     for (Record& record : with_other_wheels(std::move(measured), table)) insert(std::move(record));
     return true;

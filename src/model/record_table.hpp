@@ -20,9 +20,12 @@ using RecordFilter = std::function<bool(const Strings& names, const Version& ver
 /// For one thread. Records keep their addresses, and have `rules` applied when they are handed out.
 class RecordTable {
  public:
-  RecordTable() = default;
+  /// It passes over the built-in records that do not suit `arch`.
+  explicit RecordTable(Arch arch = Arch::x86_64) : arch_(arch) {}
   RecordTable(RecordTable&&) = default;
   RecordTable& operator=(RecordTable&&) = default;
+
+  Arch arch() const { return arch_; }
 
   /// It replaces an earlier record of the same identity.
   void add(Record record) { added_.push_back(std::move(record)); }
@@ -47,6 +50,7 @@ class RecordTable {
   void read(UnreadFile& unread, std::span<const Rule> rules, const RecordFilter& filter);
   void insert(Record record);
 
+  Arch arch_;
   std::vector<Record> added_;
   std::vector<UnreadFile> unread_;
   std::multimap<std::string, size_t, std::less<>> unread_by_name_;

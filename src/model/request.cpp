@@ -8,7 +8,8 @@ namespace {
 std::string_view word_for(Request::Kind kind) {
   constexpr auto kWords = std::to_array<std::string_view>(
       {"profile", "package", "editable", "constraint", "override", "index", "exclude-newer", "base",
-       "cuda-home", "manifest", "source", "build", "portable", "gpu", "driver", "glibc", "cpu"});
+       "cuda-home", "manifest", "source", "build", "portable", "gpu", "driver", "glibc", "cpu",
+       "arch"});
   return kWords.at(static_cast<size_t>(kind));
 }
 
@@ -60,7 +61,7 @@ Request Request::without(const Request& other) const {
 bool RequestChange::changes_platform() const {
   using enum Request::Kind;
   return std::ranges::any_of(
-      std::array{profile, base, cuda_home, portable, gpu, driver, glibc, cpu},
+      std::array{profile, base, cuda_home, portable, gpu, driver, glibc, cpu, arch},
       [&](Request::Kind kind) { return touches(kind); });
 }
 

@@ -29,6 +29,7 @@ class Request {
     driver,
     glibc,
     cpu,
+    arch,
   };
 
   Request() = default;

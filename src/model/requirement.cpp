@@ -57,7 +57,7 @@ Requirement parse_python(std::string_view text) {
   const bool direct = text.starts_with('@');
   auto [versions, marker] = split_once(text, direct ? " ;" : ";");
   requirement.marker = trim(marker);
-  marker_holds(requirement.marker, Version());
+  marker_holds(requirement.marker, {});
   versions = trim(versions);
   if (direct) {
     requirement.url = trim(versions.substr(1));

@@ -19,6 +19,12 @@ void keep_older(std::optional<Version>& ours, const std::optional<Version>& thei
 
 }  // namespace
 
+std::optional<Arch> Target::implied_arch() const {
+  if (arch) return arch;
+  if (!gpu_with_arm_cpu(gpus, gpu_models).empty()) return Arch::aarch64;
+  return cpu.empty() ? std::nullopt : std::optional(Arch::x86_64);
+}
+
 void Target::add_gpus(std::string_view list) {
   for (const std::string& name : split_gpu_list(list)) {
     insert_sorted(gpus, Gpu::parse(name));
@@ -36,6 +42,14 @@ void Target::require_plausible() const {
   // `probe` has seen such a model, so its number is real even if it is new to us.
   for (const Gpu gpu : has_unknown_model ? std::vector<Gpu>() : gpus)
     require_supported_gpu(gpu.str());
+  if (const std::string gpu = gpu_with_arm_cpu(gpus, gpu_models);
+      !gpu.empty() && arch == Arch::x86_64) {
+    throw Error("{} nodes have an Arm CPU, and the target is x86-64", gpu)
+        .hint("write `--arch aarch64`; for x86-64 nodes, name the GPU as `sm_NN`");
+  }
+  if (!cpu.empty() && implied_arch() == Arch::aarch64) {
+    throw Error("the CPU level `{}` is not for aarch64", cpu).hint("remove `cpu` from the target");
+  }
   if (driver) require_driver_version(*driver);
   if (glibc && (glibc->part(0) != 2 || glibc->release().size() < 2)) {
     throw Error("`{}` is not a version of glibc", glibc->str())
@@ -44,6 +58,10 @@ void Target::require_plausible() const {
 }
 
 void Target::override_with(const Target& stated) {
+  if (const auto wanted = stated.implied_arch()) {
+    if (wanted != Arch::x86_64) cpu.clear();
+    if (stated.arch || arch) arch = wanted;
+  }
   if (!stated.gpus.empty()) {
     gpus = stated.gpus;
     gpu_models = stated.gpu_models;
@@ -54,6 +72,12 @@ void Target::override_with(const Target& stated) {
 }
 
 void Target::merge(const Target& other) {
+  const auto ours = implied_arch(), theirs = other.implied_arch();
+  if (ours && theirs && ours != theirs) {
+    throw Error("one environment cannot serve both {} and {} nodes", *ours, *theirs)
+        .hint("give each kind an environment of its own, with `--env NAME`");
+  }
+  if (other.arch) arch = other.arch;
   for (const Gpu gpu : other.gpus) insert_sorted(gpus, gpu);
   for (const std::string& model : other.gpu_models) insert_sorted(gpu_models, model);
   keep_older(driver, other.driver);
@@ -63,15 +87,24 @@ void Target::merge(const Target& other) {
 
 std::string describe(const Target& target) {
   Strings parts = to_strings(target.gpus);
+  if (target.arch == Arch::aarch64) parts.emplace(parts.begin(), names_of(Arch::aarch64).name);
   if (target.driver) parts.push_back("driver " + target.driver->str());
   if (target.glibc) parts.push_back("glibc " + target.glibc->str());
   return parts.empty() ? "any node" : fmt::to_string(fmt::join(parts, ", "));
 }
 
+std::optional<Arch> read_arch(const Toml& table) {
+  const Toml* value = table.find("arch");
+  if (value == nullptr) return std::nullopt;
+  const std::string& name = value->text();
+  return with_context(value->place(), [&] { return parse_arch(name); });
+}
+
 Target read_target(const Toml& table) {
-  table.allow_only({"format", "gpus", "gpu-models", "driver", "glibc", "cpu"});
+  table.allow_only({"format", "arch", "gpus", "gpu-models", "driver", "glibc", "cpu"});
   table.require_format(kTargetFormat);
-  Target target{.driver = table.optional<Version>("driver"),
+  Target target{.arch = read_arch(table),
+                .driver = table.optional<Version>("driver"),
                 .glibc = table.optional<Version>("glibc"),
                 .cpu = lower(table.text("cpu"))};
   for (const Toml& gpu : table.items("gpus")) {
@@ -89,6 +122,7 @@ Target read_target(const Toml& table) {
 }
 
 void write_target(TomlWriter& out, const Target& target) {
+  if (target.arch) out.text("arch", names_of(*target.arch).name);
   out.strings("gpus", to_strings(target.gpus)).strings("gpu-models", target.gpu_models);
   if (target.driver) out.text("driver", target.driver->str());
   if (target.glibc) out.text("glibc", target.glibc->str());

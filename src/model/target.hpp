@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/arch.hpp"
 #include "model/cuda.hpp"
 #include "model/toml.hpp"
 
@@ -11,12 +12,18 @@ namespace envctl {
 
 /// The nodes that an environment is for. What is unset is unknown, and is not a constraint.
 struct Target {
+  /// In a lock and for the solver, unset means x86-64.
+  std::optional<Arch> arch;
   std::vector<Gpu> gpus;  ///< Sorted, each once.
   Strings gpu_models;     ///< Where known, such as "NVIDIA A100-SXM4-80GB".
   std::optional<Version> driver;
   std::optional<Version> glibc;
   /// The x86-64 level of the CPU, such as "x86-64-v3", for builds that would use -march=native.
   std::string cpu;
+
+  Arch machine() const { return arch.value_or(Arch::x86_64); }
+  /// `arch`, or else the one that its GPU models or its CPU level leave.
+  std::optional<Arch> implied_arch() const;
 
   /// Adds GPUs from a list with commas, in any form that `Gpu::parse` takes.
   void add_gpus(std::string_view list);
@@ -26,6 +33,7 @@ struct Target {
   /// Takes what `stated` says over what this one says.
   void override_with(const Target& stated);
   /// Widens this to cover `other` too: the GPUs of both, and the older driver, glibc and CPU.
+  /// Throws if they have different architectures.
   void merge(const Target& other);
 
   bool operator==(const Target&) const = default;
@@ -34,6 +42,8 @@ struct Target {
 /// "sm_89, driver 535.104.05", for messages.
 std::string describe(const Target& target);
 
+/// The key `arch`, if the table has it.
+std::optional<Arch> read_arch(const Toml& table);
 /// The keys of a target within a table of another file.
 Target read_target(const Toml& table);
 void write_target(TomlWriter& out, const Target& target);

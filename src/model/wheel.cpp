@@ -104,19 +104,29 @@ WheelName WheelName::parse(std::string_view file) {
           .platforms = split_tag_set(tags[2])};
 }
 
-void WheelName::require_our_platform(std::string_view file) const {
+bool WheelName::runs_on(Arch arch) const {
+  const std::string machine(names_of(arch).machine);
+  const Strings ours{"any", "linux_" + machine, "manylinux*_" + machine};
+  return std::ranges::any_of(
+      platforms, [&](const std::string& tag) { return glob_match_any(ours, lower(tag)); });
+}
+
+void WheelName::require_platform(Arch arch, std::string_view file) const {
+  const auto refuse = [&](const Strings& tags) {
+    throw Error("`{}` is built for `{}`, not for CPython 3 on {} Linux", file, fmt::join(tags, "."),
+                arch)
+        .hint(
+            "use a wheel whose name ends in `none-any`, `linux_{0}` or `manylinux…{0}`, or its "
+            "source",
+            names_of(arch).machine);
+  };
   const auto require = [&](const Strings& tags, const Strings& ours, const Strings& not_ours) {
     const auto fits = [&](const std::string& tag) {
       return glob_match_any(ours, lower(tag)) && !glob_match_any(not_ours, lower(tag));
     };
-    if (std::ranges::any_of(tags, fits)) return;
-    throw Error("`{}` is built for `{}`, not for CPython 3 on x86-64 Linux", file,
-                fmt::join(tags, "."))
-        .hint(
-            "use a wheel whose name ends in `none-any`, `linux_x86_64` or `manylinux…x86_64`, or "
-            "its source");
+    if (std::ranges::none_of(tags, fits)) refuse(tags);
   };
-  require(platforms, {"any", "linux_x86_64", "manylinux*_x86_64"}, {});
+  if (!runs_on(arch)) refuse(platforms);
   require(pythons, {"py3*", "cp3*"}, {});
   // Free-threaded and debug builds of Python have ABIs of their own.
   require(abis, {"none", "abi3", "cp3*"}, {"*t", "*d"});

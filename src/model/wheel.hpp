@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/arch.hpp"
 #include "base/text.hpp"
 #include "model/version.hpp"
 
@@ -25,8 +26,10 @@ struct WheelName {
 
   static WheelName parse(std::string_view file);
 
-  /// Throws unless it is for the usual CPython 3 on x86-64 Linux with glibc.
-  void require_our_platform(std::string_view file) const;
+  /// Whether it is pure, or for that architecture's Linux with glibc.
+  bool runs_on(Arch arch) const;
+  /// Throws unless it runs there, on the usual CPython 3.
+  void require_platform(Arch arch, std::string_view file) const;
   /// The Pythons that its tags allow, as a range; empty for any Python 3.
   std::string python_range() const;
   /// The oldest glibc that its tags allow, if they say. `check` reads the truth from its binaries.

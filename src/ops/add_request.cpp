@@ -232,7 +232,7 @@ void AddRequest::apply(TomlEditor& editor) const {
 }
 
 void AddRequest::check(const Lock& lock) const {
-  const Version python = lock.version_of("python").value_or(Version());
+  const Interpreter python = lock.interpreter();
   Strings unhashed;
   for (const auto& [wanted, listed] : items_) {
     const Record* record = listed.hashes.empty() || !marker_holds(wanted.marker, python)

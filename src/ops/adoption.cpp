@@ -26,6 +26,10 @@ bool is_stack_library(const std::string& name) {
 
 host::Python examine(const Path& given) {
   const Path program = is_folder(given) ? given / "bin/python" : given;
+  if (is_folder(given) && !is_folder(given / "lib")) {
+    throw Error("`{}` is no Python environment", given)
+        .hint("name the `bin/python` of a venv or a conda environment");
+  }
   try {
     return host::probe_base(program);
   } catch (const Error&) {
@@ -41,7 +45,7 @@ Strings needs_of(const host::Distribution& distribution, const Version& python) 
   for (const std::string& text : distribution.requirements) {
     try {
       const Requirement wanted = Requirement::parse(text);
-      if (marker_holds(wanted.marker, python)) names.push_back(wanted.name);
+      if (marker_holds(wanted.marker, {python, kHostArch})) names.push_back(wanted.name);
     } catch (const Error&) {
       continue;  // The package then only looks as if it were asked for.
     }
@@ -166,7 +170,7 @@ StringMap Adoption::add_conda_packages(PackageList& list) const {
   }
   const size_t first = list.items.size();
   read_conda_environment(
-      prefix_ / "conda-meta", [&](const Path&) { return text; }, Manifest::load(),
+      prefix_ / "conda-meta", [&](const Path&) { return text; }, Manifest::load(list.arch),
       can_ask_conda(workspace_), list);
   for (PackageList::Item& item : std::span(list.items).subspan(first)) item.is_optional = true;
   return conda_names;

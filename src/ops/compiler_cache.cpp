@@ -22,11 +22,13 @@ std::optional<Path> recent_host_ccache() {
   return fs::canonical(*program);
 }
 
-Lock compiler_cache_lock() {
+Lock compiler_cache_lock(Arch arch) {
   const auto wanted = Requirement::parse("conda::ccache");
   const Lock solved =
-      solve::solve(Manifest::load(), {.packages = {wanted}, .portable = false}).lock;
-  Lock lock;
+      solve::solve(Manifest::load(arch),
+                   {.packages = {wanted}, .target = {.arch = arch}, .portable = false})
+          .lock;
+  Lock lock{.target = solved.target};
   for (const Record* record : solved.closure_of({wanted.name})) lock.packages.push_back(*record);
   std::ranges::sort(lock.packages, {}, &Record::key);
   return lock;
@@ -34,7 +36,7 @@ Lock compiler_cache_lock() {
 
 // It is started without a launcher, which would pass its own generation on to the compiler.
 Path install_ccache(const Workspace& workspace) {
-  const Lock lock = compiler_cache_lock();
+  const Lock lock = compiler_cache_lock(kHostArch);
   Reporter quiet;
   const build::Entries entries =
       build::fetch_and_build(lock, {workspace.store(), workspace.fetch_options(), quiet});
@@ -68,7 +70,7 @@ void save_compiler_cache(const Workspace& workspace, const Lock& lock, const Pat
   const Record* compiler = lock.provider_of("gcc");
   if (compiler == nullptr || compiler->source != Source::conda_forge) return;
   try {
-    fetch::download(compiler_cache_lock().packages, mirror, workspace.fetch_options(),
+    fetch::download(compiler_cache_lock(lock.arch()).packages, mirror, workspace.fetch_options(),
                     workspace.reporter());
   } catch (const Error& error) {
     if (error.code() != 0) throw;

@@ -22,7 +22,7 @@ Strings extras_of(const Record& locked, const Manifest& manifest) {
 std::map<std::string, std::set<std::string>> extras_asked_for(const Lock& lock) {
   std::map<std::string, std::set<std::string>> asked;
   const auto note = [&](const Requirement& wanted) {
-    if (wanted.extras.empty() || !marker_holds(wanted.marker, *lock.version_of("python"))) return;
+    if (wanted.extras.empty() || !marker_holds(wanted.marker, lock.interpreter())) return;
     asked[wanted.name].insert(wanted.extras.begin(), wanted.extras.end());
   };
   std::ranges::for_each(lock.request.requirements(), note);
@@ -34,7 +34,7 @@ std::map<std::string, std::set<std::string>> extras_asked_for(const Lock& lock) 
 
 // The first dependency that an extra brings and the lock lacks; else empty.
 std::string lacking_for(const std::string& extra, const Record& whole, const Lock& lock) {
-  const Version python = *lock.version_of("python");
+  const Interpreter python = lock.interpreter();
   for (const auto& [wanted, reason, scope] : whole.depends) {
     if (!marker_holds(wanted.marker, python, extra) || marker_holds(wanted.marker, python))
       continue;
@@ -82,8 +82,8 @@ void require_extras_locked(const Workspace& workspace, const Lock& lock,
     const Record& record = *item.record;
     if (!record.outside || record.recipe || !item.files || !asked.contains(record.name)) continue;
     Record whole = record;
-    whole.depends =
-        catalog::wheel_dependencies(record.file, catalog::metadata_of_wheel(*item.files));
+    whole.depends = catalog::wheel_dependencies(
+        record.file, catalog::metadata_of_wheel(*item.files), lock.arch());
     for (const std::string& extra : asked[record.name]) {
       if (lacking_for(extra, whole, lock).empty()) continue;
       manifest_of(workspace, lock).apply_rules(whole);  // One of them may drop it.

@@ -59,6 +59,15 @@ Path choose_base(const Workspace& workspace, const Project& project, bool use_co
   return find_host_python("python3");
 }
 
+// They are found by running them.
+void require_no_host_parts(const Project& project, const Path& base, Arch arch) {
+  if (arch == kHostArch || (base.empty() && project.cuda_home.empty())) return;
+  throw Error("the target is {}, and `{}` would be that of this {} node", arch,
+              base.empty() ? project.cuda_home : base.native(), kHostArch)
+      .hint("run the command on an {} node{}", arch,
+            base.empty() || !project.base.empty() ? "" : ", or put micromamba on PATH");
+}
+
 std::vector<Record> host_records(const Workspace& workspace, const Project& project,
                                  const Manifest& manifest, Path& base) {
   std::vector<Record> records;
@@ -89,10 +98,19 @@ void let_host_tools_set_variables(Lock& lock) {
 
 }  // namespace
 
-Manifest project_manifest(const Workspace& workspace, const Project& project) {
+Manifest project_manifest(const Workspace& workspace, const Project& project, Arch arch) {
   std::vector<Path> folders;
   for (const std::string& folder : project.manifests) folders.push_back(workspace.resolve(folder));
-  return Manifest::load(folders);
+  return Manifest::load(arch, folders);
+}
+
+Arch present_arch(const Workspace& workspace, const Target& stated) {
+  if (const auto arch = stated.implied_arch()) return *arch;
+  try {
+    return read_lock(workspace.lock_file()).arch();
+  } catch (const Error&) {
+    return kHostArch;
+  }
 }
 
 Manifest manifest_of(const Workspace& workspace, const Lock& lock) {
@@ -100,7 +118,7 @@ Manifest manifest_of(const Workspace& workspace, const Lock& lock) {
   for (const std::string& folder : lock.request.values(Request::Kind::manifest))
     folders.push_back(workspace.resolve(folder));
   std::erase_if(folders, std::not_fn(is_folder));
-  return Manifest::load(folders);
+  return Manifest::load(lock.arch(), folders);
 }
 
 std::string staleness(const Workspace& workspace, const Project& project, const Lock& lock) {
@@ -131,7 +149,8 @@ Lock make_lock(const Workspace& workspace, const Project& project, const std::op
                const resolve::Refresh& refresh, const Repairs& repairs,
                const resolve::Steering& steering) {
   with_context(workspace.project_file().native(), [&] { project.target.require_plausible(); });
-  const Manifest manifest = project_manifest(workspace, project);
+  const Arch arch = choose_arch(project.target, old);
+  const Manifest manifest = project_manifest(workspace, project, arch);
   const Profile* profile = project.profile.empty() ? nullptr : &manifest.profile(project.profile);
   const fetch::Options& fetching = workspace.fetch_options();
   resolve::Input input{.manifest = manifest,
@@ -139,11 +158,12 @@ Lock make_lock(const Workspace& workspace, const Project& project, const std::op
                        .target = choose_target(project.target, profile, old, refresh.everything),
                        .use_conda = can_reach_conda(fetching, !project.base.empty()),
                        .offline = fetching.offline,
-                       .previous = old ? &*old : nullptr,
+                       .previous = old && old->arch() == arch ? &*old : nullptr,
                        .refresh = refresh,
                        .repairs = repairs,
                        .steering = steering};
   input.base = choose_base(workspace, project, input.use_conda);
+  require_no_host_parts(project, input.base, arch);
   input.host_records = host_records(workspace, project, manifest, input.base);
   providers::LiveProviders live(manifest, fetching, input.use_conda,
                                 [&] { return build_context(workspace); });

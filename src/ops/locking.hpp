@@ -12,9 +12,12 @@
 namespace envctl::ops {
 
 /// The built-in manifest and the project's own.
-Manifest project_manifest(const Workspace& workspace, const Project& project);
+Manifest project_manifest(const Workspace& workspace, const Project& project, Arch arch);
 
-/// The same for the project that a lock was made for, as far as its folders are still there.
+/// What is stated, else that of the project's lock, else this node's.
+Arch present_arch(const Workspace& workspace, const Target& stated);
+
+/// The manifest of the project that a lock was made for, as far as its folders are still there.
 Manifest manifest_of(const Workspace& workspace, const Lock& lock);
 
 /// Why a lock does not serve the project as things stand now; empty if it does.

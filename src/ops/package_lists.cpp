@@ -46,8 +46,8 @@ bool can_ask_conda(const Workspace& workspace) {
 }
 
 PackageList read_package_lists(const Workspace& workspace, const Strings& named,
-                               const PyprojectParts& parts) {
-  PackageList list;
+                               const PyprojectParts& parts, Arch arch) {
+  PackageList list{.arch = arch};
   const std::vector<Path> files = with_companions(named, parts);
   for (const Path& file : files) {
     const size_t before = list.items.size();
@@ -58,7 +58,7 @@ PackageList read_package_lists(const Workspace& workspace, const Strings& named,
       continue;
     }
     if (extension == ".yml" || extension == ".yaml") {
-      read_conda_environment(file, read_text, Manifest::load(), can_ask_conda(workspace), list);
+      read_conda_environment(file, read_text, Manifest::load(arch), can_ask_conda(workspace), list);
     } else if (is_pyproject(file)) {
       read_pyproject(file, parts, read_text, list);
     } else {

@@ -82,6 +82,12 @@ void find_prebuilt_wheels(const Workspace& workspace, Lock& lock, const std::opt
     Record& record = lock.packages[static_cast<size_t>(each - lock.packages.data())];
     const auto wheels = build::prebuilt_candidates(lock, record);
     if (wheels.empty() || (old && earlier_choice(record, lock, *old, refresh) != nullptr)) continue;
+    if (lock.arch() != kHostArch) {
+      workspace.reporter().note(fmt::format(
+          "{} will be built from source. To try its makers' wheels, run this on an {} node: {} {}",
+          record.label(), lock.arch(), workspace.command("update"), record.name));
+      continue;
+    }
     const auto works = [&](const PrebuiltWheel& wheel) {
       return try_wheel(workspace, lock, record, wheel);
     };

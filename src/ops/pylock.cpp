@@ -87,14 +87,16 @@ std::string format_pylock(const Workspace& workspace, const Lock& lock, const Pa
   workspace.use_indexes_of(lock);
   const Version python = *lock.version_of("python");
   const solve::Goal goal{.target = lock.target, .extra = lock.packages};
-  providers::IndexHistory indexes(python, resolve::usable_glibc(goal, Manifest::load()),
+  providers::IndexHistory indexes(lock.interpreter(),
+                                  resolve::usable_glibc(goal, Manifest::load(lock.arch())),
                                   build_context(workspace));
   const std::vector<fetch::IndexRelease> found = indexes.find(releases);
 
   PylockWriter writer(workspace, folder);
   writer.out()
       .text("lock-version", "1.0")
-      .strings("environments", {"sys_platform == 'linux' and platform_machine == 'x86_64'"})
+      .strings("environments", {fmt::format("sys_platform == 'linux' and platform_machine == '{}'",
+                                            names_of(lock.arch()).machine)})
       .text("requires-python", fmt::format("=={}.*", python.leading(2)))
       .text("created-by", "envctl");
   if (records.empty()) writer.out().assign("packages", "[]");

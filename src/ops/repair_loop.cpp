@@ -132,11 +132,10 @@ class RepairLoop {
 
   std::vector<Repairs> proposals_for(const Fault& fault, Lock lock, bool may_move_pins) const {
     if (may_move_pins) lock.request = {};
-    const Manifest manifest = project_manifest(workspace_, job_.project);
+    const Manifest manifest = project_manifest(workspace_, job_.project, kHostArch);
     const solve::Goal goal{
         .target = lock.target, .extra = lock.packages, .portable = job_.project.portable};
-    providers::IndexHistory history(*lock.version_of("python"),
-                                    resolve::usable_glibc(goal, manifest),
+    providers::IndexHistory history(lock.interpreter(), resolve::usable_glibc(goal, manifest),
                                     build_context(workspace_));
     const Strings fixed =
         may_move_pins ? Strings()
@@ -195,7 +194,7 @@ class RepairLoop {
   // gigabytes, so it is named without being tried.
   std::string suggestion(const Fault& fault, const Lock& lock) {
     std::vector<Requirement> changes;
-    const Manifest manifest = project_manifest(workspace_, job_.project);
+    const Manifest manifest = project_manifest(workspace_, job_.project, kHostArch);
     Strings pinned = resolve::fixed_packages(job_.project, lock, job_.previous, manifest);
     for (const auto* list :
          {&job_.project.packages, &job_.project.constraints, &job_.project.overrides}) {

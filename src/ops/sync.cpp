@@ -8,6 +8,7 @@
 #include "ops/prebuilt.hpp"
 #include "ops/repair_loop.hpp"
 #include "ops/sources.hpp"
+#include "ops/targeting.hpp"
 #include "ops/transaction.hpp"
 
 namespace envctl::ops {
@@ -63,6 +64,17 @@ std::optional<env::Generation> serving_generation(const Workspace& workspace, co
                       has_editables_in_place(workspace, lock, *live) &&
                       env::is_complete(live->root);
   return serves ? live : std::nullopt;
+}
+
+// Making an environment runs its programs.
+void require_this_arch(const Workspace& workspace, const State& state) {
+  const Arch arch = choose_arch(state.project.target, state.lock);
+  if (arch == kHostArch) return;
+  throw Error("the environment is for {}, and this node is {}", arch, kHostArch)
+      .hint(
+          "make it on an {} node; `{}` takes the same arguments and works here, and so does "
+          "`envctl mirror`. For this node, add one: `envctl create --env NAME --arch {}`",
+          arch, workspace.command("lock"), kHostArch);
 }
 
 bool has_nothing_to_do(const Workspace& workspace, const SyncRequest& request, const State& state) {
@@ -190,6 +202,7 @@ SyncResult sync(const Workspace& workspace, const SyncRequest& request) {
   State state = read_state(workspace, request);
   OtherEnvironments others(workspace);
   if (request.dry_run) return ensure_lock(workspace, request, state, others);
+  if (!request.lock_only) require_this_arch(workspace, state);
   // This takes no lock, so every rank of a job may call it.
   if (!request.lock_only && has_nothing_to_do(workspace, request, state) &&
       !needs_recovery(workspace)) {

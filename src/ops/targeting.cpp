@@ -12,15 +12,23 @@ bool was_probed(const Lock& lock) {
 
 }  // namespace
 
+Arch choose_arch(const Target& stated, const std::optional<Lock>& old) {
+  const bool remembers = old && !old->request.has(Request::Kind::arch);
+  return stated.implied_arch().value_or(remembers ? old->arch() : kHostArch);
+}
+
 Target choose_target(const Target& stated, const Profile* profile, const std::optional<Lock>& old,
                      bool reprobe) {
-  Target target = host::probe_target();
-  if (old && was_probed(*old) && (!reprobe || target.gpus.empty())) {
+  const Arch arch = choose_arch(stated, old);
+  // This node, and an old lock, say nothing of the other architecture's nodes.
+  Target target = arch == kHostArch ? host::probe_target() : Target{.arch = arch};
+  const bool has_old = old && old->arch() == arch;
+  if (has_old && was_probed(*old) && (!reprobe || target.gpus.empty())) {
     target.override_with({.gpus = old->target.gpus,
                           .gpu_models = old->target.gpu_models,
                           .driver = old->target.driver});
   }
-  if (old && !reprobe) target.override_with({.cpu = old->target.cpu});
+  if (has_old && !reprobe) target.override_with({.cpu = old->target.cpu});
 
   Target wanted = stated;
   if (wanted.gpus.empty() && profile != nullptr) wanted.gpus = profile->gpus;
@@ -33,6 +41,7 @@ Target choose_target(const Target& stated, const Profile* profile, const std::op
 
 Target target_to_record(const Lock& lock, const Target& stated) {
   Target target = lock.version_of("cuda") ? lock.target : stated;
+  target.arch = lock.target.arch;
   target.glibc = stated.glibc;
   const bool compiles =
       std::ranges::any_of(lock.packages, [](const Record& r) { return r.recipe.has_value(); });

@@ -9,6 +9,9 @@
 
 namespace envctl::ops {
 
+/// What is stated, then what the old lock was for, then this node.
+Arch choose_arch(const Target& stated, const std::optional<Lock>& old);
+
 /// What is stated, then the profile's GPUs, then what the old lock was for, then this node.
 /// With `reprobe`, this node goes before the old lock if it has a GPU.
 Target choose_target(const Target& stated, const Profile* profile, const std::optional<Lock>& old,

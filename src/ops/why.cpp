@@ -12,7 +12,7 @@ namespace {
 class ClaimWalk {
  public:
   ClaimWalk(const Record& package, const Lock& lock)
-      : package_(package), lock_(lock), python_(lock.version_of("python").value_or(Version())) {}
+      : package_(package), lock_(lock), python_(lock.interpreter()) {}
 
   void start_at(const Record& record) {
     if (seen_.insert({&record, ""}).second) queue_.push_back({&record, "", {name_of(record, "")}});
@@ -64,7 +64,7 @@ class ClaimWalk {
 
   const Record& package_;
   const Lock& lock_;
-  Version python_;
+  Interpreter python_;
   std::set<std::pair<const Record*, std::string>> seen_;
   std::deque<Visit> queue_;
   std::vector<Claim> claims_;

@@ -45,6 +45,7 @@ void measure_installed(Installed& installed) {
   std::erase_if(libraries, [&](const std::string& name) {
     return !glob_match("**.so*", name) || !is_file(site / name);
   });
+  record.arch = kHostArch;
   catalog::measure_binaries(record, site, libraries);
   record.sha256 = build_digest(distribution);
   // Its needs are met already, perhaps by system libraries; they only limit what is added.

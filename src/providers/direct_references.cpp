@@ -67,7 +67,8 @@ void describe_wheel(Record& record, const Manifest& manifest, const build::Conte
         .hint("write `{} @ {}`", metadata.name, record.location);
   }
   record.version = metadata.version;
-  record.depends = catalog::wheel_dependencies(record.file, metadata);
+  record.arch = manifest.arch();
+  record.depends = catalog::wheel_dependencies(record.file, metadata, record.arch);
   record.extras = metadata.extras;
   catalog::measure_entry(record, manifest, entry);
 }

@@ -43,7 +43,7 @@ std::vector<Record> LiveProviders::resolve_on_conda(const resolve::CondaQuery& q
   const Step step(
       context.reporter,
       "Asking conda-forge for " + query.requirements.front().name.substr(kCondaPrefix.size()), 0);
-  const catalog::CondaPlatform platform{query.cuda ? query.cuda->str() : "",
+  const catalog::CondaPlatform platform{manifest_.arch(), query.cuda ? query.cuda->str() : "",
                                         query.glibc.leading(2)};
   // The client has no ranges that hold only if a package is there, so a broken one is asked for.
   for (std::vector<Requirement> wanted = query.requirements;;) {

@@ -11,6 +11,7 @@ namespace {
 
 fetch::UvJob job_for(const resolve::IndexQuery& query, const build::Context& context) {
   fetch::UvJob job{.python = query.python,
+                   .arch = query.arch,
                    .glibc = query.glibc,
                    .requirements = query.requirements,
                    .constraints = query.constraints,
@@ -26,10 +27,11 @@ fetch::UvJob job_for(const resolve::IndexQuery& query, const build::Context& con
   return job;
 }
 
-Record record_of(const fetch::IndexRelease& release) {
+Record record_of(const fetch::IndexRelease& release, Arch arch) {
   const fetch::IndexFile& file = release.files.front();
   Record record{.name = release.name,
                 .version = release.version,
+                .arch = arch,
                 .file = file.name,
                 .sha256 = file.sha256,
                 .size = file.size,
@@ -51,7 +53,7 @@ Record record_of(const fetch::IndexRelease& release) {
 }
 
 void describe(Record& record, const WheelMetadata& metadata) {
-  record.depends = catalog::wheel_dependencies(record.file, metadata);
+  record.depends = catalog::wheel_dependencies(record.file, metadata, record.arch);
   record.extras = metadata.extras;
 }
 
@@ -85,7 +87,7 @@ resolve::IndexAnswer ask_indexes(const resolve::IndexQuery& query, const build::
       answer.known.push_back({release.name, release.version});
       continue;
     }
-    Record record = record_of(release);
+    Record record = record_of(release, query.arch);
     const Path& path = release.files.front().path;
     if (record.is_wheel() && !path.empty()) {
       describe(record, with_context(path.native(), [&] {
@@ -110,6 +112,7 @@ std::map<std::string, std::set<std::string>> wheels_by_python(
     const std::vector<Capability>& releases, const resolve::IndexQuery& query,
     const Strings& pythons, const build::Context& context) {
   fetch::UvJob job{.python = query.python,
+                   .arch = query.arch,
                    .glibc = query.glibc,
                    .indexes = fetch::usable_indexes(context.fetch.indexes, context.fetch.project),
                    .with_dependencies = false,
@@ -123,7 +126,8 @@ std::map<std::string, std::set<std::string>> wheels_by_python(
   for (const fetch::IndexRelease& release :
        fetch::Uv(context.store.cache_folder("uv"), scratch.path()).resolve(job)) {
     for (const fetch::IndexFile& file : release.files) {
-      if (!glob_match("*manylinux*x86_64.whl", file.name)) continue;
+      if (!glob_match(fmt::format("*manylinux*{}.whl", names_of(query.arch).machine), file.name))
+        continue;
       const Specifier range = Specifier::parse(WheelName::parse(file.name).python_range());
       for (const std::string& series : pythons) {
         if (contains(file.name, "-cp3") && range.contains(Version::parse(series)))

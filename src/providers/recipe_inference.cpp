@@ -25,7 +25,7 @@ void add_build_requirements(Record& record, const build::SourceInfo& found, cons
   Recipe& recipe = *record.recipe;
   for (const std::string& spec : found.requirements) {
     Requirement wanted = Requirement::parse(spec);
-    if (!marker_holds(wanted.marker, *lock.version_of("python"))) continue;
+    if (!marker_holds(wanted.marker, lock.interpreter())) continue;
     wanted.marker.clear();
     // An extension is built against the very binaries that it will run with.
     const Record* locked = lock.provider_of(wanted.name);
@@ -138,7 +138,8 @@ void RecipeInferrer::adopt_metadata(Record& record, const WheelMetadata& metadat
   }
   record.version = metadata.version;
   record.extras = metadata.extras;
-  for (Dependency& each : catalog::wheel_dependencies(record.location, metadata)) {
+  for (Dependency& each :
+       catalog::wheel_dependencies(record.location, metadata, manifest_.arch())) {
     record.depends.push_back(std::move(each));
   }
   manifest_.apply_rules(record);

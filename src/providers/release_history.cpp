@@ -4,9 +4,13 @@
 
 namespace envctl::providers {
 
-IndexHistory::IndexHistory(const Version& python, const Version& glibc, build::Context context)
+IndexHistory::IndexHistory(const Interpreter& interpreter, const Version& glibc,
+                           build::Context context)
     : context_(std::move(context)),
-      job_{.python = python, .glibc = glibc, .with_dependencies = false},
+      job_{.python = interpreter.python,
+           .arch = interpreter.arch,
+           .glibc = glibc,
+           .with_dependencies = false},
       is_reachable_(!context_.fetch.offline) {}
 
 std::optional<std::vector<fetch::IndexRelease>> IndexHistory::ask(const fetch::UvJob& job) {

@@ -10,7 +10,7 @@ namespace envctl::providers {
 /// What an index cannot answer counts as unknown, so nothing here throws for that.
 class IndexHistory : public resolve::ReleaseHistory {
  public:
-  IndexHistory(const Version& python, const Version& glibc, build::Context context);
+  IndexHistory(const Interpreter& interpreter, const Version& glibc, build::Context context);
 
   /// Those of the releases that an index has, each with its files that fit.
   std::vector<fetch::IndexRelease> find(const std::vector<Capability>& releases);

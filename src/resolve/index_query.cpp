@@ -20,6 +20,7 @@ class QuestionBuilder {
 
   Question build() && {
     query_.python = *from_.outline.lock.version_of(solve::kPython);
+    query_.arch = manifest_.arch();
     query_.glibc = usable_glibc(goal_, manifest_);
     query_.indexes = with_family(from_.input.project.indexes, manifest_.names);
     query_.exclude_newer = from_.input.project.exclude_newer;
@@ -166,7 +167,8 @@ class QuestionBuilder {
       if (is_fixed) constrain(query_.known[i].name, "==" + query_.known[i].version.str());
     }
     for (Requirement each : goal_.overrides) {
-      if (!is_for_index(each.name) || !marker_holds(each.marker, query_.python)) continue;
+      if (!is_for_index(each.name) || !marker_holds(each.marker, {query_.python, query_.arch}))
+        continue;
       each.marker.clear();
       // uv would apply it to the user's own range as well.
       for (const Requirement& own : goal_.packages) {
@@ -191,7 +193,7 @@ class QuestionBuilder {
     }
     for (const std::string& name : from_.kept.stale) preferred.erase(name);
     for (const auto& [name, version, marker] : from_.kept.versions) {
-      if (marker_holds(marker, query_.python)) preferred[name] = version;
+      if (marker_holds(marker, {query_.python, query_.arch})) preferred[name] = version;
     }
     for (auto& [name, version] : preferred) query_.preferred.push_back({name, std::move(version)});
   }

@@ -25,7 +25,8 @@ bool is_named_as_before(const Record& locked, const Project& project) {
          locked.editable == contains(project.editable, locked.name);
 }
 
-bool is_other_version(const Record& record, const Preferences& preferred, const Version& python) {
+bool is_other_version(const Record& record, const Preferences& preferred,
+                      const Interpreter& python) {
   return std::ranges::any_of(preferred, [&](const Preference& each) {
     const Version* version = record.version_as(each.name);
     return version != nullptr && version->without_local() != each.version.without_local() &&
@@ -86,7 +87,7 @@ class Keeper {
     const auto is_it = [&](const std::string& name) { return locked.version_as(name) != nullptr; };
     return kept_.python && !is_direct_reference(locked) &&
            std::ranges::none_of(input_.manifest.names.held, is_it) &&
-           is_other_version(locked, input_.steering.preferred, *kept_.python);
+           is_other_version(locked, input_.steering.preferred, input_.previous->interpreter());
   }
 
   void note_stale(const Record& locked) {
@@ -171,7 +172,7 @@ Kept keep_from_previous(const Input& input, Providers& providers) {
 
 bool departs_from(const Lock& lock, const Preferences& preferred) {
   if (preferred.empty()) return false;
-  const Version python = lock.version_of(solve::kPython).value_or(Version());
+  const Interpreter python = lock.interpreter();
   return std::ranges::any_of(lock.packages, [&](const Record& record) {
     return record.source != Source::base && is_other_version(record, preferred, python);
   });

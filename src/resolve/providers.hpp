@@ -21,6 +21,7 @@ struct KnownRelease {
 
 struct IndexQuery {
   Version python;
+  Arch arch = Arch::x86_64;
   /// The newest that a wheel may need.
   Version glibc;
   /// Earlier ones get their best release first.

@@ -64,6 +64,7 @@ class PythonChoice {
 
   bool solves_alone(const std::string& series) const {
     IndexQuery query{.python = Version::parse(series + ".99"),
+                     .arch = input_.manifest.arch(),
                      .glibc = usable_glibc(goal_, input_.manifest),
                      .overrides = goal_.overrides,
                      .indexes = input_.project.indexes,

@@ -60,7 +60,7 @@ Solution read_off(const Problem& problem, const std::vector<bool>& chosen, const
     Record& locked = solution.lock.packages.emplace_back(*record);
     std::erase_if(locked.depends, [&](const Dependency& each) {
       return std::ranges::none_of(active, [&](const std::string& extra) {
-        return marker_holds(each.requirement.marker, python, extra);
+        return marker_holds(each.requirement.marker, {python, goal.target.machine()}, extra);
       });
     });
     apply_overrides(locked, goal, python);
@@ -71,7 +71,9 @@ Solution read_off(const Problem& problem, const std::vector<bool>& chosen, const
   for (const Edge& edge : problem.edges) {
     if (edge.kind != Edge::Kind::defers || !chosen[edge.from]) continue;
     Requirement wanted = edge.dependency->requirement;
-    if (!marker_holds(wanted.marker, python, problem.nodes[edge.from].extra)) continue;
+    if (!marker_holds(wanted.marker, {python, goal.target.machine()},
+                      problem.nodes[edge.from].extra))
+      continue;
     wanted.marker.clear();
     solution.unresolved.push_back(std::move(wanted));
   }

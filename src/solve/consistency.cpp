@@ -76,21 +76,23 @@ std::string fault_of_record(const Record& record, const LockIndex& index) {
 
 std::string inconsistency(const Lock& lock, const Project& project,
                           const std::function<bool(const std::string&)>& profile_provides) {
-  const auto python = lock.version_of("python");
-  if (!python) return "it has no Python";
+  if (!lock.version_of("python")) return "it has no Python";
+  const Interpreter python = lock.interpreter();
   const Target& stated = project.target;
+  if (stated.implied_arch().value_or(lock.arch()) != lock.arch())
+    return fmt::format("it was solved for {}", lock.arch());
   if ((!stated.gpus.empty() && stated.gpus != lock.target.gpus) ||
       (stated.driver && stated.driver != lock.target.driver)) {
     return fmt::format("it was solved for {}", describe(lock.target));
   }
   const LockIndex index(lock, profile_provides);
   for (const Requirement& wanted : project.packages) {
-    const std::string need = marker_holds(wanted.marker, *python) ? index.unmet(wanted, true) : "";
+    const std::string need = marker_holds(wanted.marker, python) ? index.unmet(wanted, true) : "";
     if (!need.empty()) return "the project needs " + need;
   }
   for (const Requirement& limit : project.constraints) {
     for (const Record* record : index.answering_to(limit.name)) {
-      if (record->satisfies(limit) || !marker_holds(limit.marker, *python)) continue;
+      if (record->satisfies(limit) || !marker_holds(limit.marker, python)) continue;
       return fmt::format("the project allows only `{}`, and the lock has {}", limit.str(),
                          record->label());
     }

@@ -152,7 +152,7 @@ class ProblemBuilder {
     if (!is_new) return place->second;
     Records exempt;
     for (const Record* python : candidates_.pythons()) {
-      const Version& version = *python->version_as(kPython);
+      const Interpreter version{*python->version_as(kPython), goal_.target.machine()};
       const bool applies =
           marker_holds(marker, version, extra) && (extra.empty() || !marker_holds(marker, version));
       if (!applies) exempt.push_back(python);
@@ -321,7 +321,8 @@ std::optional<Dependency> overridden(const Dependency& dependency, const Goal& g
                                      const Version& python) {
   const Requirement& wanted = dependency.requirement;
   for (const Requirement& each : goal.overrides) {
-    if (each.name != wanted.name || !marker_holds(each.marker, python)) continue;
+    if (each.name != wanted.name || !marker_holds(each.marker, {python, goal.target.machine()}))
+      continue;
     Dependency other{wanted, fmt::format("envctl.toml overrides its `{}{}`", wanted.name,
                                          wanted.versions.str())};
     other.requirement.versions = each.versions;

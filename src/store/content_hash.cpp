@@ -21,11 +21,11 @@ void ContentHash::Release::operator()(XXH3_state_s* state) const {
 }
 
 void ContentHash::update(std::string_view bytes) {
-  if (__builtin_cpu_supports("avx2")) {
-    update_hash_with_avx2(state_.get(), bytes.data(), bytes.size());
-  } else {
-    XXH3_64bits_update(state_.get(), bytes.data(), bytes.size());
-  }
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2"))
+    return update_hash_with_avx2(state_.get(), bytes.data(), bytes.size());
+#endif
+  XXH3_64bits_update(state_.get(), bytes.data(), bytes.size());
 }
 
 uint64_t ContentHash::value() const {

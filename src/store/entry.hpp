@@ -15,8 +15,8 @@ struct Member {
   enum class Content : uint8_t {
     data,
     script,   ///< Starts with `#!`.
-    library,  ///< An x86-64 ELF shared object.
-    program,  ///< An x86-64 ELF executable that names an interpreter, and is no library.
+    library,  ///< An ELF shared object for this store's architecture.
+    program,  ///< Such an executable that names an interpreter, and is no library.
   };
 
   std::string path;  ///< Relative to the archive's root.

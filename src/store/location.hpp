@@ -5,13 +5,16 @@
 #include <optional>
 #include <string>
 
+#include "base/arch.hpp"
 #include "base/path.hpp"
 #include "base/reporter.hpp"
 
 namespace envctl::store {
 
 /// A store of another format lives beside this one, under another name.
-inline constexpr const char* kStoreVersion = "v1";
+/// Nodes of both architectures may share a home. Each has a store of its own there, since an entry
+/// says which of its files are programs, and a verdict what ran.
+inline constexpr const char* kStoreVersion = kHostArch == Arch::x86_64 ? "v1" : "v1-aarch64";
 
 struct Location {
   Path own;

@@ -167,6 +167,14 @@ TEST_F(PackTest, RefusesMembersThatLeadOutside) {
   }
 }
 
+TEST_F(PackTest, RefusesTheOtherArchitectureByName) {
+  add("a", "text");
+  index.arch = kHostArch == Arch::x86_64 ? Arch::aarch64 : Arch::x86_64;
+  write();
+  EXPECT_THAT(refusal(),
+              HasSubstr(fmt::format("is for {}, and this node is {}", index.arch, kHostArch)));
+}
+
 TEST_F(PackTest, RefusesMembersThatContradictEachOther) {
   const auto refusal_of = [](const std::vector<Member>& members) {
     return error_of([&] { parse_index(format_index({.members = members, .frames = {{}}})); });

@@ -276,9 +276,14 @@ def group(site, project):
 @as_root
 def test_gc_keeps_what_a_job_that_hides_itself_may_be_running(group):
     owner, _ = group
-    code = (
-        "import ctypes, time; ctypes.CDLL(None).prctl(4, 0); open('started', 'w'); time.sleep(60)"
-    )
+    code = """
+import ctypes, time
+first, end = map(int, open("/proc/self/stat").read().split()[47:49])
+ctypes.memset(first, 0, end - first)  # Its arguments, as setproctitle does.
+ctypes.CDLL(None).prctl(4, 0)
+open("started", "w")
+time.sleep(60)
+"""
     job = owner.start("run", "python", "-c", code)
     wait_until((owner.folder / "started").exists)
     owner.envctl("add", "bb")

@@ -159,8 +159,8 @@ def test_every_gpu_of_a_list_counts(solve, gpus):
         (["--gpu", "sm_99"], "compute capability `sm_99`"),
         (["--gpu", "12.2"], "cuda==12.2.*"),
         (["--gpu", "12.1"], "cuda==12.1.*"),
-        (["--gpu", "GH200"], "Arm CPU"),
-        (["--gpu", "NVIDIA GB200 NVL"], "Arm CPU"),
+        (["--gpu", "GH200", "--arch", "x86-64"], "Arm CPU"),
+        (["--arch", "ppc64le"], "x86-64 or aarch64"),
         (["--gpu", "A100", "--driver", "12020"], "looks like CUDA 12.2"),
         (["--gpu", "A100", "--driver", "12.2"], "came with driver 535.54.03"),
         (["--gpu", "A100", "--driver", "53510405"], "not the version of an NVIDIA driver"),
@@ -171,7 +171,7 @@ def test_a_target_that_cannot_be_is_refused(solve, words, reason):
     assert reason in solve(*words, status=2)
 
 
-@pytest.mark.parametrize("text", ['gpus = ["sm_99"]', 'gpus = ["GH200"]', 'driver = "12.2"'])
+@pytest.mark.parametrize("text", ['gpus = ["sm_99"]', 'arch = "arm"', 'driver = "12.2"'])
 def test_files_are_held_to_the_same(site, solve, text):
     write_tree(site.project().folder, {"nodes.toml": text})
     assert "nodes.toml: " in solve("--target", "nodes.toml", status=1)

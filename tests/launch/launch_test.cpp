@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "launch/activation.hpp"
+#include "launch/cpu.hpp"
 #include "launch/node.hpp"
 #include "launch/plan.hpp"
 #include "support/elf_writer.hpp"
@@ -212,7 +213,7 @@ TEST_F(Planning, DropsPreloadsBySonameWhateverTheFileIsCalled) {
 }
 
 TEST_F(Planning, UsesThePrivateGlibcOnlyWhereItIsNeeded) {
-  if (!cpu_has_avx2()) GTEST_SKIP() << "the private glibc needs AVX2";
+  if (!cpu_runs_private_glibc()) GTEST_SKIP() << "the private glibc needs AVX2";
   config.least_glibc = "2.28";
   set_loader("an old loader");
   EXPECT_THAT(plan().refusal, HasSubstr("--argv0"));

@@ -71,7 +71,9 @@ TEST(Requirement, ErrorsQuoteTheText) {
 }
 
 TEST(Marker, ComparesVersionsAndExtras) {
-  const Version python = Version::parse("3.11.7");
+  const Interpreter python{Version::parse("3.11.7")};
+  EXPECT_TRUE(marker_holds("platform_machine == 'x86_64'", python));
+  EXPECT_TRUE(marker_holds("platform_machine == 'aarch64'", {python.python, Arch::aarch64}));
   EXPECT_TRUE(marker_holds("python_version > '3.9' and sys_platform == 'linux'", python));
   EXPECT_FALSE(
       marker_holds("(os_name == 'nt' or 'arm' in platform_machine) and extra == ''", python));

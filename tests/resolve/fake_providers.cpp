@@ -23,7 +23,7 @@ bool choose(std::vector<Requirement> open, Chosen& chosen, const std::vector<Rec
     std::vector<Requirement> next = open;
     for (const Dependency& need : each.depends) {
       const auto holds = [&](const std::string& extra) {
-        return marker_holds(need.requirement.marker, python, extra);
+        return marker_holds(need.requirement.marker, {python}, extra);
       };
       if (holds("") ? already == chosen.end() : std::ranges::any_of(wanted.extras, holds))
         next.push_back(need.requirement);

@@ -38,6 +38,8 @@ void diagnose_failures(const Context& context);
 void diagnose_origins(const Context& context);
 /// What the target's glibc lacks or forbids.
 void diagnose_glibc(const Context& context);
+/// Arm binaries that a kernel with 64 KiB pages cannot map.
+void diagnose_page_size(const Context& context);
 /// The driver. Returns the version of it that the process gets.
 std::optional<Version> diagnose_driver(const Context& context);
 /// GPU code against the target's GPUs.

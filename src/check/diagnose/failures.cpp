@@ -7,9 +7,11 @@
 namespace envctl::check {
 namespace {
 
-std::string reason_unloadable(const Library& file) {
+std::string reason_unloadable(const Library& file, Arch arch) {
   if (!file.object) return file.damage;
-  if (file.is_foreign()) return "it is built for another machine than x86-64";
+  if (const auto other = elf::arch_of(file.bytes()); other && other != arch)
+    return fmt::format("it is built for {}, and Python for {}", *other, arch);
+  if (file.is_foreign()) return fmt::format("it is built for another machine than {}", arch);
   return file.object->kind() == elf::Kind::program ? "it is a program"
                                                    : "it is not a shared library";
 }
@@ -18,7 +20,7 @@ void explain_bad_file(const Context& context, const Failure& failure) {
   const Loaded& bad = *failure.fault.culprit;
   const Loaded* asker = failure.fault.object;
   Strings lines{fmt::format("{} cannot be loaded: {}", context.owners.describe(bad),
-                            reason_unloadable(*bad.file))};
+                            reason_unloadable(*bad.file, context.subject.arch))};
   if (asker != nullptr) {
     lines.push_back(fmt::format("{} needs it, and gets this copy because {}",
                                 context.owners.describe(*asker),

@@ -21,7 +21,7 @@ bool is_worth_reading(const Context& context, const Binary& binary, const AbiBre
       binary.package->distribution.name == library_facts().first.package) {
     return true;
   }
-  return contains(binary.package->requirements(context.subject.python.version), abi.package,
+  return contains(binary.package->requirements(context.subject.interpreter()), abi.package,
                   &Requirement::name);
 }
 

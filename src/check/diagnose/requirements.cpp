@@ -64,7 +64,7 @@ void diagnose_requirements(const Context& context) {
         context.inventory.package(package.distribution.name) != &package) {
       continue;
     }
-    for (const Requirement& requirement : package.requirements(context.subject.python.version))
+    for (const Requirement& requirement : package.requirements(context.subject.interpreter()))
       check_requirement(context, package, requirement);
   }
 }

@@ -20,7 +20,7 @@ int add_packages(const Arguments& arguments, Console& console) {
 CommandSpec add_command() {
   return {.name = "add",
           .summary = "Add packages, changing as little else as possible",
-          .operands = {"SPEC", "Packages as for pip, wheels, source folders or git URLs", 0,
+          .operands = {"SPEC", "Packages as for pip, wheels, source directories or git URLs", 0,
                        Operands::kAny},
           .options = package_options() + sync_options(),
           .examples = {"envctl add transformers 'datasets[audio]>=3' wandb",

@@ -22,10 +22,10 @@ check::Report check_what_is_named(const Arguments& arguments) {
     throw Error("`--python` and `--prefix` each name what to check")
         .hint("give one of them")
         .usage();
-  Target target = host::probe_target();
+  const Path program = is_folder(*python) ? Path(*python) / "bin/python" : Path(*python);
+  Target target = check::arch_of_python(program) == kHostArch ? host::probe_target() : Target();
   target.override_with(stated);
-  return check::check_python(is_folder(*python) ? Path(*python) / "bin/python" : Path(*python),
-                             target, current_variables());
+  return check::check_python(program, target, current_variables());
 }
 
 void try_imports(check::Report& report, const Arguments& arguments, Console& console) {
@@ -37,7 +37,7 @@ void try_imports(check::Report& report, const Arguments& arguments, Console& con
         std::nullopt);
     return;
   }
-  const env::Generation generation{"", locate_generation(arguments)};
+  const env::Generation generation{"", locate_runnable_generation(arguments)};
   ops::add_trial(
       report, generation.python(),
       ops::asked_packages(any_workspace(arguments, console), read_lock(generation.lock_file())));

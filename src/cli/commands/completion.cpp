@@ -35,7 +35,7 @@ complete -c envctl -f -a '(__envctl_words)'
 Strings values_for(const std::string& what) {
   Strings values;
   if (what == "--profile") {
-    for (const Profile& each : Manifest::load().profiles) values.push_back(each.name);
+    for (const Profile& each : Manifest::load(kHostArch).profiles) values.push_back(each.name);
   }
   const auto project = find_project();
   if (!project) return values;

@@ -10,7 +10,7 @@ namespace envctl::cli {
 namespace {
 
 env::Generation generation_to_warm(const Arguments& arguments) {
-  const Path root = locate_generation(arguments);
+  const Path root = locate_runnable_generation(arguments);
   return {root.filename().native(), root};
 }
 

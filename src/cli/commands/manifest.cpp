@@ -9,11 +9,12 @@ namespace {
 int manifest_add(const Arguments& arguments, Console& console) {
   const auto folder = arguments.value("--manifest");
   if (!folder) {
-    throw Error("`envctl manifest add` needs a folder to write into")
+    throw Error("`envctl manifest add` needs a directory to write into")
         .hint("name one with `--manifest DIR`, and give `envctl create` the same")
         .usage();
   }
   catalog::Curation curation{*folder, arguments.operands, {}, !arguments.has("--no-deps")};
+  if (const auto arch = arguments.value("--arch")) curation.arch = parse_arch(*arch);
   const std::string pythons = arguments.value("--python").value_or("3.11,3.12");
   for (const std::string_view each : split(pythons, ','))
     curation.pythons.push_back(Version::parse(each));
@@ -23,7 +24,9 @@ int manifest_add(const Arguments& arguments, Console& console) {
 }
 
 int manifest_check(const Arguments& arguments, Console& console) {
-  const auto proofs = catalog::prove(stated_manifest(arguments));
+  std::vector<catalog::Proof> proofs;
+  for (const Arch arch : kArchs)
+    std::ranges::move(catalog::prove(stated_manifest(arguments, arch)), std::back_inserter(proofs));
   const auto failed = [](const catalog::Proof& proof) { return !proof.failure.empty(); };
   Json list = Json::array();
   std::vector<Strings> rows;
@@ -54,10 +57,11 @@ CommandSpec manifest_command() {
       .name = "add",
       .group = Group::catalogue,
       .summary = "Fetch packages, measure their binaries and write their records",
-      .operands = {"SPEC", "A requirement, conda::NAME, a wheel or a folder of wheels", 1,
+      .operands = {"SPEC", "A requirement, conda::NAME, a wheel or a directory of wheels", 1,
                    Operands::kAny},
-      .options = {{"--manifest", path_value("DIR"), "The folder to write into"},
+      .options = {{"--manifest", path_value("DIR"), "The directory to write into"},
                   {"--python", "VERSIONS", "The Pythons to fetch wheels for (default: 3.11,3.12)"},
+                  {"--arch", "NAME", "The architecture to fetch for (default: this node's)"},
                   {"--no-deps", "", "Leave out the packages that they depend on"}},
       .examples = {"envctl manifest add --manifest site torch==2.4.1",
                    "envctl manifest add --manifest site conda::python=3.13",

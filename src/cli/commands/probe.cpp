@@ -10,11 +10,9 @@ Json probed_json(const Target& target) {
   const auto version = [](const std::optional<Version>& value) {
     return value ? Json(value->str()) : Json();
   };
-  return {{"gpus", to_strings(target.gpus)},
-          {"gpu-models", target.gpu_models},
-          {"driver", version(target.driver)},
-          {"glibc", version(target.glibc)},
-          {"cpu", target.cpu}};
+  return {{"arch", names_of(target.machine()).name}, {"gpus", to_strings(target.gpus)},
+          {"gpu-models", target.gpu_models},         {"driver", version(target.driver)},
+          {"glibc", version(target.glibc)},          {"cpu", target.cpu}};
 }
 
 int run_probe(const Arguments& arguments, Console& console) {
@@ -29,13 +27,14 @@ int run_probe(const Arguments& arguments, Console& console) {
 }  // namespace
 
 CommandSpec probe_command() {
-  return {.name = "probe",
-          .group = Group::diagnose,
-          .summary = "Describe this node's GPUs, driver, glibc and CPU as a target file",
-          .options = {json_option()},
-          .examples = {"srun --gpus 1 envctl probe > cluster.toml",
-                       "envctl create --profile cuda --target cluster.toml"},
-          .action = run_probe};
+  return {
+      .name = "probe",
+      .group = Group::diagnose,
+      .summary = "Describe this node's architecture, GPUs, driver, glibc and CPU as a target file",
+      .options = {json_option()},
+      .examples = {"srun --gpus 1 envctl probe > cluster.toml",
+                   "envctl create --profile cuda --target cluster.toml"},
+      .action = run_probe};
 }
 
 }  // namespace envctl::cli

@@ -42,7 +42,7 @@ int run_in_environment(const Arguments& arguments, Console& console) {
     if (arguments.has(option) && !confined)
       throw Error("`{}` has no effect without `--sandbox`", option).hint("add `--sandbox`").usage();
   }
-  const Path root = locate_generation(arguments);
+  const Path root = locate_runnable_generation(arguments);
   const ops::Workspace workspace = any_workspace(arguments, console);
   if (!arguments.has("--prefix") && !arguments.has("--generation")) {
     if (const std::string file = ops::unapplied_file(workspace, {"", root}); !file.empty()) {

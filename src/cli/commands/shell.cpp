@@ -14,7 +14,7 @@ CommandSpec shell_command() {
                   {"--generation", "NAME", "Use this generation rather than the live one"}},
       .examples = {"envctl shell"},
       .action = [](const Arguments& arguments, Console& console) -> int {
-        const Path generation = locate_generation(arguments);
+        const Path generation = locate_runnable_generation(arguments);
         console.note(fmt::format(
             "This shell stays on `{}`, whatever changes later; leave it with `exit`", generation));
         pass_on_environment(arguments);
