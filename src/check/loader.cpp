@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/files.hpp"
+
 namespace envctl::check {
 namespace {
 
@@ -27,15 +29,6 @@ std::vector<elf::Symbol> imports_of_version(const Loaded& object, const elf::Ver
     return symbol.version != need.version || symbol.library != need.library;
   });
   return symbols;
-}
-
-// A symbol's version names its library. Of those that are assumed, only zlib has symbols with none.
-bool is_assumed(const Loaded& object, const elf::Symbol& symbol) {
-  if (object.assumed_needs.empty()) return false;
-  if (!symbol.library.empty()) return contains(object.assumed_needs, symbol.library);
-  static const Strings kZlib{"adler32*", "compress*", "crc32*",      "deflate*", "get_crc_table",
-                             "gz*",      "inflate*",  "uncompress*", "zError",   "zlib*"};
-  return contains(object.assumed_needs, "libz.so.1") && glob_match_any(kZlib, symbol.name);
 }
 
 bool lacks_version(const Loaded& provider, const Loaded& object, const elf::VersionNeed& need,
@@ -193,13 +186,30 @@ void Loader::link(const Process& process, Load& load, bool lazy) {
   }
 }
 
+/// A symbol's version names its library. For one with none, this node's own builds of the assumed
+/// libraries tell, since they define the same names.
+bool Loader::is_assumed(const Loaded& object, const elf::Symbol& symbol) {
+  if (host_.arch == kHostArch) return false;
+  if (!symbol.library.empty()) return contains(object.assumed_needs, symbol.library);
+  if (stand_ins_.paths().empty()) {
+    for (const auto& [name, path] : HostPaths::read().cache) {
+      if (host_.assumes(name) && !is_file(host_.cache.contains(name) ? host_.cache.at(name) : ""))
+        stand_ins_.open(path);
+    }
+  }
+  const elf::Query query(symbol.name);
+  return std::ranges::any_of(stand_ins_.paths(), [&](const auto& each) {
+    return each.second != nullptr && each.second->defines(query);
+  });
+}
+
 void Loader::bind(const Loaded& object, Load& load, bool lazy) {
   std::vector<const Library*> providers;
   std::vector<elf::Symbol> unbound;
   for (const elf::Symbol& symbol : object.object().imports()) {
-    if (symbol.weak || is_assumed(object, symbol)) continue;
+    if (symbol.weak) continue;
     const Loaded* definer = first_definer(load.scope, symbol);
-    if (definer == nullptr) unbound.push_back(symbol);
+    if (definer == nullptr && !is_assumed(object, symbol)) unbound.push_back(symbol);
     if (definer != nullptr && !contains(providers, definer->file))
       providers.push_back(definer->file);
   }

@@ -109,6 +109,7 @@ class Loader {
   Scope load_needs(Process& process, Scope tree, Load& load);
   void link(const Process& process, Load& load, bool lazy);
   void allocate_static_tls(Process& process, Load& load) const;
+  bool is_assumed(const Loaded& object, const elf::Symbol& symbol);
   void bind(const Loaded& object, Load& load, bool lazy);
 
   std::optional<Loaded> search(const Process& process, std::string_view name, const Loaded& asker);
@@ -118,6 +119,7 @@ class Loader {
 
   ElfCache& elf_cache_;
   HostPaths host_;
+  ElfCache stand_ins_;
   Strings library_path_;
   std::string cpu_;
   /// glibc's default, with the most that the alignment of the first block adds to it.

@@ -7,6 +7,7 @@
 #include "providers/direct_references.hpp"
 #include "providers/python_indexes.hpp"
 #include "providers/recipe_inference.hpp"
+#include "solve/platform.hpp"
 #include "store/acquire.hpp"
 
 namespace envctl::providers {
@@ -18,6 +19,25 @@ std::optional<Record> read_measured(const Path& file) {
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is measured again
   }
   return std::nullopt;
+}
+
+std::vector<Record> ask_conda(const std::vector<Requirement>& wanted,
+                              const catalog::CondaPlatform& platform, const Manifest& manifest,
+                              const build::Context& context) {
+  try {
+    return catalog::solve_on_conda(wanted, platform, context.store.scratch().path());
+  } catch (Error& error) {
+    const auto nvcc = manifest.names.found_as.find(std::string(solve::kNvcc));
+    if (error.kind() != Error::Kind::conflict || nvcc == manifest.names.found_as.end() ||
+        !contains(wanted, nvcc->second, &Requirement::name)) {
+      throw;
+    }
+    throw std::move(error).hint(
+        "a source build needs nvcc: name the site's CUDA toolkit as `cuda-home` in envctl.toml, "
+        "and "
+        "run `envctl create` on an {} node",
+        platform.arch);
+  }
 }
 
 }  // namespace
@@ -47,8 +67,7 @@ std::vector<Record> LiveProviders::resolve_on_conda(const resolve::CondaQuery& q
                                         query.glibc.leading(2)};
   // The client has no ranges that hold only if a package is there, so a broken one is asked for.
   for (std::vector<Requirement> wanted = query.requirements;;) {
-    std::vector<Record> records =
-        catalog::solve_on_conda(wanted, platform, context.store.scratch().path());
+    std::vector<Record> records = ask_conda(wanted, platform, manifest_, context);
     const auto is_broken = [&](const Requirement& limit) {
       const auto found = std::ranges::find(records, limit.name, &Record::key);
       return found != records.end() && !found->satisfies(limit) &&

@@ -215,6 +215,17 @@ class ProblemBuilder {
     return !contains(goal_.decided, name);
   }
 
+  // An index has nothing else under that version, so it stays in view, to be the conflict's cause.
+  bool is_pinned_cpu_build(const Record& record) {
+    if (record.source != Source::pypi || goal_.is_cpu_only() || !record.needs(kCpuOnly))
+      return false;
+    return std::ranges::any_of(goal_.packages, [&](const Requirement& each) {
+      const auto is_cpu_build = [](const Record* other) { return other->needs(kCpuOnly); };
+      return each.name == record.name && record.satisfies(each) &&
+             std::ranges::all_of(candidates_.satisfying(each), is_cpu_build);
+    });
+  }
+
   void add_need(NodeId id, const Node& node, const Dependency& dependency) {
     const Requirement& wanted = dependency.requirement;
     const auto& exempt = exempt_pythons(wanted.marker, node.extra);
@@ -226,7 +237,7 @@ class ProblemBuilder {
     std::erase_if(providers,
                   [&](const Record* each) { return !wanted.url.empty() && !each->outside; });
     const auto is_ruled_out = [&](const Record* each) {
-      return candidates_.obstacle_to(*each) != nullptr ||
+      return (candidates_.obstacle_to(*each) != nullptr && !is_pinned_cpu_build(*each)) ||
              (each->version_as(kPython) != nullptr && node.role == Role::package &&
               !contains(candidates_.pythons(), each));
     };

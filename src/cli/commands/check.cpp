@@ -13,6 +13,10 @@
 namespace envctl::cli {
 namespace {
 
+Path program_of(const Path& python) {
+  return is_folder(python) ? python / "bin/python" : python;
+}
+
 check::Report check_what_is_named(const Arguments& arguments) {
   const Target stated = stated_target(arguments);
   const auto python = arguments.value("--python");
@@ -22,7 +26,7 @@ check::Report check_what_is_named(const Arguments& arguments) {
     throw Error("`--python` and `--prefix` each name what to check")
         .hint("give one of them")
         .usage();
-  const Path program = is_folder(*python) ? Path(*python) / "bin/python" : Path(*python);
+  const Path program = program_of(*python);
   Target target = check::arch_of_python(program) == kHostArch ? host::probe_target() : Target();
   target.override_with(stated);
   return check::check_python(program, target, current_variables());
@@ -30,11 +34,7 @@ check::Report check_what_is_named(const Arguments& arguments) {
 
 void try_imports(check::Report& report, const Arguments& arguments, Console& console) {
   if (const auto python = arguments.value("--python")) {
-    ops::add_trial(
-        report,
-        host::probe_python(is_folder(*python) ? Path(*python) / "bin/python" : Path(*python))
-            .executable,
-        std::nullopt);
+    ops::add_trial(report, host::probe_python(program_of(*python)).executable, std::nullopt);
     return;
   }
   const env::Generation generation{"", locate_runnable_generation(arguments)};
@@ -60,7 +60,8 @@ int run_check(const Arguments& arguments, Console& console) {
     const bool has_faults =
         !report.ok() || contains(report.findings, true, &check::Finding::urgent);
     if (const auto python = arguments.value("--python");
-        python && has_faults && !is_managed(*python)) {
+        python && has_faults && !is_managed(*python) &&
+        check::arch_of_python(program_of(*python)) == kHostArch) {
       console.note(fmt::format(
           "To make a working copy of it, run this in a new directory: envctl create --from {}",
           shell_quote(contains(*python, "/") || is_folder(*python) ? absolute_path(*python).native()
