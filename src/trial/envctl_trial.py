@@ -10,6 +10,7 @@ import ctypes
 import errno
 import faulthandler
 import importlib
+import importlib.util
 import json
 import os
 import re
@@ -183,6 +184,10 @@ def tasks_for(request: Any, known: "dict[str, installed.Distribution]") -> "list
         by_module = {f"{each}.api": "" for each in modules if f"{each}/api.py" in paths}
         by_module.update({module: command for command, module in known[name].commands().items()})
         for module, command in by_module.items():
+            # Some releases ship a command without its code, which no repair could bring.
+            top = module.split(".")[0]
+            if top not in modules and not (top.isidentifier() and importlib.util.find_spec(top)):
+                continue
             commands.append({"package": name, "modules": [module], "command": command})
     files = [{**each, "modules": modules_of(each["package"])} for each in request["files"]]
     return imports + commands + files

@@ -179,6 +179,12 @@ def test_the_module_is_found_whatever_the_package_is_called(world, project):
     assert "import tests" not in said and "import data" not in said
 
 
+def test_a_command_that_a_release_has_no_code_for_is_not_tried(world, project):
+    world.main.add("tool", "1", scripts={"old-tool": "dropped_long_ago.cli:main"})
+    said = project.create("tool").stderr
+    assert "repair" not in said and "warning" not in said
+
+
 def test_a_broken_command_is_a_warning(world, project):
     files = {"tool/__init__.py": "", "tool/cli.py": BROKEN}
     world.main.add("tool", "1.0", files=files, scripts={"tool": "tool.cli:main"})

@@ -36,7 +36,9 @@ TEST_F(Node, WithNoDriverHasNoGpu) {
 TEST_F(Node, IsReadFromTheKernelAloneWhereThatTellsAll) {
   add_kernel_files("NVIDIA A100-SXM4-80GB");
   add_nvidia_smi("echo '1.0, NVIDIA H100, 9.0'");
-  EXPECT_EQ(probe(), (Target{{{80}}, {"NVIDIA A100-SXM4-80GB"}, Version::parse("535.104.05")}));
+  EXPECT_EQ(probe(), (Target{.gpus = {{80}},
+                             .gpu_models = {"NVIDIA A100-SXM4-80GB"},
+                             .driver = Version::parse("535.104.05")}));
 }
 
 TEST_F(Node, AsksNvidiaSmiOfAnUnknownModel) {
