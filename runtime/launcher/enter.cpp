@@ -38,7 +38,9 @@ bool map_segment(const Elf64_Phdr& segment, uint64_t base, long fd, uint64_t pag
   if (segment.p_memsz <= segment.p_filesz) return true;
   // The rest starts as zeros, and the reserved pages after the file's last one are zeros already.
   std::memset(reinterpret_cast<void*>(file_end), 0, page_above(file_end) - file_end);
-  return sys::call(SYS_mprotect, page_above(file_end), end - page_above(file_end), access) == 0;
+  // qemu refuses an empty range.
+  const uint64_t rest = end - page_above(file_end);
+  return rest == 0 || sys::call(SYS_mprotect, page_above(file_end), rest, access) == 0;
 }
 
 struct Image {

@@ -52,7 +52,8 @@ struct ProcessFacts {
 };
 
 ProcessFacts facts_of_process(std::string_view pid) {
-  const std::string text = read_proc(fmt::format("/proc/{}/stat", pid));
+  // The main thread's, since qemu makes up a process's own /proc/PID/stat.
+  const std::string text = read_proc(fmt::format("/proc/{0}/task/{0}/stat", pid));
   const auto fields = split_words(std::string_view(text).substr(text.rfind(')') + 1));
   if (fields.size() < 20) return {};
   return {.zombie = fields[0] == "Z", .start = std::string(fields[19])};

@@ -11,11 +11,13 @@ import socket
 import struct
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 ENVCTL = ROOT / "build/aarch64/bin/envctl"
-PROJECT = Path(sys.argv[1])
+PROJECT = Path(sys.argv[1]).resolve()
+USER = PROJECT.stat().st_uid or 1000
 libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -26,17 +28,21 @@ def mount(kind, place):
 def output(*command, **variables):
     variables = {"PATH": "/nonexistent", "HOME": "/run/home", "TMPDIR": "/run", **variables}
     print("+", *command, flush=True)
-    said = subprocess.check_output(command, cwd=PROJECT, env=variables, text=True, user=1000)
-    print(said, end="", flush=True)
-    return said
+    options = {"cwd": PROJECT, "env": variables, "user": USER, "stdout": subprocess.PIPE}
+    result = subprocess.run(command, text=True, check=False, **options)
+    print(result.stdout, end="", flush=True)
+    result.check_returncode()
+    return result.stdout
 
 
 mount(b"proc", "/proc")
+mount(b"sysfs", "/sys")
 mount(b"devtmpfs", "/dev")
 mount(b"tmpfs", "/run")
 os.mkdir("/run/home")
-os.chown("/run/home", 1000, 0)
+os.chown("/run/home", USER, 0)
 fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH14x", b"lo", 1))  # Brings loopback up.
+time.clock_settime(time.CLOCK_REALTIME, ENVCTL.stat().st_mtime)  # It has no clock chip.
 socket.sethostname("localhost")
 assert os.sysconf("SC_PAGESIZE") == 65536
 
@@ -66,6 +72,14 @@ for attempt in (lambda: os.listdir("/run/home"), lambda: socket.socket().connect
 """
 Path("/run/home/secret").touch()
 assert "secret" not in output(ENVCTL, "run", "--sandbox", "python", "-c", confined)
+
+# User-mode qemu has no seccomp, which these need. Those left out need an Arm shell.
+for layer in ("base", "store", "launch"):
+    output(
+        ROOT / f"build/aarch64/tests/test-{layer}",
+        "--gtest_brief=1",
+        "--gtest_filter=-Process.*:*CondaClient*",
+    )
 
 train = ["run", "python", ROOT / "examples/pretrain_gpt.py", "--steps", "10", "--batch", "2"]
 group = {"RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "29500"}

@@ -121,7 +121,8 @@ class RandomGraph {
                            : chance(50) ? name(pick(kNames))
                                         : "",
                  .needed = {"libc.so.6"},
-                 .imports = {{"stderr", "GLIBC_2.2.5", "libc.so.6"}},
+                 .imports = {{"stderr", kHostArch == Arch::x86_64 ? "GLIBC_2.2.5" : "GLIBC_2.17",
+                              "libc.so.6"}},
                  .gnu_hash = chance(70),
                  .foreign = chance(4)};
     if (chance(60)) spec.rpath = search_list();

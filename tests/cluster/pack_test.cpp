@@ -171,7 +171,7 @@ TEST_F(PackTest, RefusesTheOtherArchitectureByName) {
   add("a", "text");
   index.arch = kHostArch == Arch::x86_64 ? Arch::aarch64 : Arch::x86_64;
   write();
-  EXPECT_THAT(refusal(),
+  EXPECT_THAT(error_of([&] { require_runnable(read_index(open_file(file, O_RDONLY), file)); }),
               HasSubstr(fmt::format("is for {}, and this node is {}", index.arch, kHostArch)));
 }
 

@@ -179,6 +179,12 @@ def test_check_needs_no_arm_libraries_on_this_node(tmp_path):
     venv = ArmVenv(tmp_path)
     venv.extension(uses("kept", "lost", "deflate"))  # zlib's, with no version.
     hidden = ["/usr/lib/aarch64-linux-gnu"] if os.path.isdir("/usr/lib/aarch64-linux-gnu") else []
-    box = ["bwrap", "--dev-bind", "/", "/", *(word for each in hidden for word in ("--tmpfs", each))]
+    box = [
+        "bwrap",
+        "--dev-bind",
+        "/",
+        "/",
+        *(word for each in hidden for word in ("--tmpfs", each)),
+    ]
     said = venv.execute(*box, ENVCTL, "check", "--python", venv.interpreter, status=1)
     assert "`lost`, which" in said.stdout and "1 error in" in said.stderr, said.stdout

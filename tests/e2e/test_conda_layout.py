@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import platform
 import subprocess
 import tarfile
 
@@ -55,8 +56,10 @@ def add_conda(site, name, files, links=None):
     ]
     members["info/paths.json"] = json.dumps({"paths": paths}).encode()
     members["info/index.json"] = b"{}"
-    file = site.mirror / "conda-forge" / f"{name}-1-0.tar.bz2"
-    file.parent.mkdir(exist_ok=True)
+    arch = platform.machine()
+    folder = "conda-forge" if arch == "x86_64" else f"conda-forge/linux-{arch}"
+    file = site.mirror / folder / f"{name}-1-0.tar.bz2"
+    file.parent.mkdir(parents=True, exist_ok=True)
     with tarfile.open(file, "w:bz2") as archive:
         for path, data in members.items():
             member = tarfile.TarInfo(path)
@@ -70,7 +73,7 @@ def add_conda(site, name, files, links=None):
     (site.manifest / f"{name}.toml").write_text(
         f'[[package]]\nname = "{name}"\nversion = "1"\nbuild = "0"\nsource = "conda-forge"\n'
         f'file = "{file.name}"\nsha256 = "{hashlib.sha256(file.read_bytes()).hexdigest()}"\n'
-        f"size = {file.stat().st_size}\n"
+        f'size = {file.stat().st_size}\narch = "{arch}"\n'
     )
 
 

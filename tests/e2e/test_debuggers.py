@@ -42,7 +42,9 @@ def test_the_process_is_python_under_its_own_name_and_variables(site):
 @pytest.mark.parametrize("options", ["", "-I", "-S", "-E"])
 def test_the_users_preloads_and_arguments_are_all_that_python_sees(site, options):
     project = site.create()
-    code = "import os, sys; print(sys.argv[1:], sys.flags.no_user_site, flush=True); os.system('env')"
+    code = (
+        "import os, sys; print(sys.argv[1:], sys.flags.no_user_site, flush=True); os.system('env')"
+    )
     command = ["run", "python", *options.split(), "-c", code, "a", ""]
     first, *lines = project.envctl(*command, LD_PRELOAD="libm.so.6").stdout.splitlines()
     assert first == "['a', ''] 1"

@@ -118,7 +118,9 @@ def venv(world):
 
 def test_a_broken_venv_becomes_a_project_that_works(world, venv):
     project = world.project("adopted")
-    assert f"--from {venv}" in project.envctl("check", "--python", venv, "--import", status=1).stderr
+    assert (
+        f"--from {venv}" in project.envctl("check", "--python", venv, "--import", status=1).stderr
+    )
     said = project.create("--from", venv / "bin/python").stderr
     assert project.versions() == {"paper": "1.0", "aa": "2.0", "bb": "1.0", "mine": "1.0"}
     assert "Changed: aa 3.0 -> 2.0" in said

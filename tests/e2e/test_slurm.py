@@ -75,8 +75,7 @@ def test_every_node_is_staged_whatever_shape_the_job_has(packed, job):
 
 def test_a_later_job_gets_the_jit_caches_on_every_node(packed):
     script = """
-    cat >job.sh <<'END'
-#!/bin/sh
+    echo '#!/bin/sh' >job.sh; cat >>job.sh <<'END'
     p=$(envctl stage pack --jit-cache jit)
     $p/bin/python -c 'import os; os.system("mkdir -p $TRITON_CACHE_DIR; touch $TRITON_CACHE_DIR/k")'
     envctl jit-cache save --prefix $p jit
@@ -178,7 +177,7 @@ print(MPI.get_vendor()[0], len(disks), "ranks", len(set(disks)), "nodes")
 END
     # The two nodes share a host name and have only a loopback interface.
     export OMPI_MCA_btl=tcp,self OMPI_MCA_btl_tcp_if_include=lo PMIX_MCA_gds=hash
-    salloc -Q -N2 sh -c 'p=$(envctl stage ../mpi.tar.zst) && srun --mpi=pmix $p/bin/python sum.py' || cat /mnt/spool/*.log >&2
+    salloc -Q -N2 sh -c 'p=$(envctl stage ../mpi.tar.zst) && srun --mpi=pmix $p/bin/python sum.py'
     """
     result = in_shared_home(site, script, site.root / "mpi.tar.zst")
     assert result.stdout.splitlines() == ["Open MPI 2 ranks 2 nodes"] * 2, result.stderr

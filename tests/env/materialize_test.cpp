@@ -7,6 +7,7 @@
 
 #include "base/process.hpp"
 #include "elf/object.hpp"
+#include "env/install_plan.hpp"
 #include "env/prefix.hpp"
 #include "env/receipt.hpp"
 #include "launch/config.hpp"
@@ -17,6 +18,8 @@
 
 namespace envctl::env {
 namespace {
+
+const std::string kToolkit(kToolkitFolder);
 
 using namespace envctl::testing;
 
@@ -70,7 +73,7 @@ class Materialize : public ::testing::Test {
   TempFolder temp;
   store::Store store{temp.path() / "store"};
   Prefix prefix{temp.path() / "a b:c"};
-  Lock lock;
+  Lock lock{.target = {.arch = kHostArch}};
   std::deque<store::Entry> entries;
   std::deque<Record> records;
   std::vector<Package> packages;
@@ -278,10 +281,10 @@ TEST_F(Materialize, WheelsMakeUpAToolkit) {
   layout = {.variables = {{"CUDA_HOME", "{toolkit}"}},
             .libraries = {"{site}/nvidia/*/lib"},
             .toolkit = {"{site}/nvidia/*"}};
-  add_conda("dev", {{"targets/x86_64-linux/include/common.h", "conda"},
-                    link_to("targets/x86_64-linux/lib/librand.so", "librand.so.10")});
+  add_conda("dev", {{kToolkit + "/include/common.h", "conda"},
+                    link_to(kToolkit + "/lib/librand.so", "librand.so.10")});
   make();
-  const Path toolkit = root / "targets/x86_64-linux";
+  const Path toolkit = root / kToolkit;
   EXPECT_EQ(output({(root / "envctl/run").native(), "sh", "-c", "cat \"$CUDA_HOME\"/include/*"}),
             "condawheel");
   EXPECT_THAT(list_folder(toolkit / "lib64"), ElementsAre("librand.so", "librand.so.10"));
@@ -307,9 +310,9 @@ TEST_F(Materialize, ABasesLibrariesAndCommandsAreUsedWhereTheyAre) {
   EXPECT_THAT(config().library_folders, Contains((theirs / "nvidia/rand/lib").native()));
   EXPECT_FALSE(is_folder(root / "targets"));
 
-  add_conda("nvcc", {{"targets/x86_64-linux/bin/nvcc", ""}});
+  add_conda("nvcc", {{kToolkit + "/bin/nvcc", ""}});
   make();
-  EXPECT_EQ(read_file(root / "targets/x86_64-linux/include/sub/rand.h"), "header");
+  EXPECT_EQ(read_file(root / kToolkit / "include/sub/rand.h"), "header");
   EXPECT_EQ(output({(root / "bin/old").native()}), "librand.so\n");
 }
 

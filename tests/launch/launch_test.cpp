@@ -26,7 +26,7 @@ Environment variables_of(std::initializer_list<std::pair<std::string, std::strin
 std::string one_segment(uint32_t type, const std::string& text) {
   constexpr size_t kStart = sizeof(Elf64_Ehdr) + sizeof(Elf64_Phdr);
   const Elf64_Ehdr header{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64},
-                          .e_machine = EM_X86_64,
+                          .e_machine = machine::kElf,
                           .e_phoff = sizeof(Elf64_Ehdr),
                           .e_phnum = 1};
   const Elf64_Phdr segment{.p_type = type, .p_offset = kStart, .p_filesz = text.size()};
@@ -133,8 +133,9 @@ class Planning : public ::testing::Test {
     fs::create_symlink("libcuda.so." + version, at(folder + "/libcuda.so.1"));
   }
   void add_stub(const std::string& folder) {
-    write_file(at(folder + "/libcuda.so.1"),
-               write_elf({.soname = "libcuda.so.1", .payload = {"\xb8\x22\0\0\0\xc3", 6}}));
+    write_file(
+        at(folder + "/libcuda.so.1"),
+        write_elf({.soname = "libcuda.so.1", .payload = std::string(machine::kReturns34[0])}));
   }
   Plan plan() const { return make_plan(start, config, &python); }
 
@@ -220,7 +221,7 @@ TEST_F(Planning, UsesThePrivateGlibcOnlyWhereItIsNeeded) {
 
   config.glibc_folder = "glibc";
   config.glibc_version = "2.39";
-  EXPECT_EQ(plan().loader, at("g1/glibc/ld-linux-x86-64.so.2"));
+  EXPECT_EQ(plan().loader, at(std::string("g1/glibc/") + machine::kLoaderFile));
   EXPECT_EQ(plan().library_path.front(), at("g1/glibc"));
   set_loader("--argv0 stable release version 2.28.");
   EXPECT_FALSE(plan().private_glibc);

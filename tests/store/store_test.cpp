@@ -12,6 +12,7 @@
 #include "base/hash.hpp"
 #include "store/acquire.hpp"
 #include "store/faults.hpp"
+#include "store/location.hpp"
 #include "store/maintenance.hpp"
 #include "support/archives.hpp"
 #include "support/server.hpp"
@@ -19,6 +20,14 @@
 
 namespace envctl::store {
 namespace {
+
+// The calls that the C library makes for these.
+#ifdef __x86_64__
+constexpr int kLink = SYS_link, kSymlink = SYS_symlink, kMkdir = SYS_mkdir, kRename = SYS_rename;
+#else
+constexpr int kLink = SYS_linkat, kSymlink = SYS_symlinkat, kMkdir = SYS_mkdirat,
+              kRename = SYS_renameat;
+#endif
 
 using namespace envctl::testing;
 
@@ -58,8 +67,8 @@ class Stores : public ::testing::Test {
   }
 
   void expect_no_litter() const {
-    EXPECT_THAT(list_folder(root_ / "store/v1/tmp"), IsEmpty());
-    EXPECT_THAT(list_folder(root_ / "store/v1/locks"), IsEmpty());
+    EXPECT_THAT(list_folder(root_ / "store" / kStoreVersion / "tmp"), IsEmpty());
+    EXPECT_THAT(list_folder(root_ / "store" / kStoreVersion / "locks"), IsEmpty());
   }
 
   // As an editor would, through a hard link.
@@ -180,7 +189,7 @@ TEST_F(Stores, ADamagedEntryIsFetchedAgain) {
     EXPECT_EQ(read_file(get({record})[0].root / "m.py"), "sound");
   }
   EXPECT_THAT(listener_.said, HasSubstr("damaged"));
-  EXPECT_EQ(list_folder(root_ / "store/v1/entries").size(), 1U);
+  EXPECT_EQ(list_folder(root_ / "store" / kStoreVersion / "entries").size(), 1U);
 }
 
 TEST_F(Stores, ANewTimeOrModeAloneIsMended) {
@@ -235,13 +244,13 @@ TEST_F(Stores, SixteenAtOnceFetchEachFileOnceWithOrWithoutFlock) {
     std::vector<pid_t> children(16);
     for (pid_t& child : children) {
       child = in_child([&] {
-        if (!flock) fail_system_calls({SYS_flock, SYS_link, SYS_linkat, SYS_symlink}, 524);
+        if (!flock) fail_system_calls({SYS_flock, kLink, SYS_linkat, kSymlink}, 524);
         for (const Entry& entry : get(records)) EXPECT_EQ(read_file(entry.root / "m.py"), "sound");
       });
     }
     for (const pid_t child : children) EXPECT_TRUE(succeeds(child));
     EXPECT_EQ(server.requests().size(), records.size());
-    EXPECT_THAT(list_folder(root_ / "store/v1/tmp"), IsEmpty());
+    EXPECT_THAT(list_folder(root_ / "store" / kStoreVersion / "tmp"), IsEmpty());
   }
 }
 
@@ -262,7 +271,7 @@ TEST_F(Stores, AKillAtAnyMomentLeavesWholeEntriesAndARetrySucceeds) {
     EXPECT_EQ(get(records)[0].members.size(), 33U);
   }
   collect_garbage(store(), false);
-  EXPECT_THAT(list_folder(root_ / "store/v1/entries"), IsEmpty());
+  EXPECT_THAT(list_folder(root_ / "store" / kStoreVersion / "entries"), IsEmpty());
   expect_no_litter();
 }
 
@@ -270,7 +279,7 @@ TEST_F(Stores, AFullQuotaIsNamedAndGcStillWorks) {
   get({wheel("a")});
   const Record record = wheel("b");
   EXPECT_TRUE(succeeds(in_child([&] {
-    fail_system_calls({SYS_mkdir, SYS_mkdirat, SYS_rename}, EDQUOT);
+    fail_system_calls({kMkdir, SYS_mkdirat, kRename}, EDQUOT);
     EXPECT_THAT(error_of([&] { get({record}); }), HasSubstr("EDQUOT"));
     EXPECT_EQ(collect_garbage(store(), false).keys.size(), 1U);
   })));
@@ -280,12 +289,12 @@ TEST_F(Stores, AFullQuotaIsNamedAndGcStillWorks) {
 
 TEST_F(Stores, ADiskThatFillsMidwayLeavesNothing) {
   const Record record = wheel("a", 20);
-  for (const int call : {SYS_mkdirat, SYS_rename}) {
+  for (const int call : {SYS_mkdirat, kRename}) {
     EXPECT_TRUE(succeeds(in_child([&] {
       fail_system_calls({call}, ENOSPC);
       EXPECT_THAT(error_of([&] { get({record}); }), HasSubstr("envctl gc"));
     })));
-    EXPECT_THAT(list_folder(root_ / "store/v1/entries"), IsEmpty());
+    EXPECT_THAT(list_folder(root_ / "store" / kStoreVersion / "entries"), IsEmpty());
     expect_no_litter();
   }
 }
@@ -298,7 +307,7 @@ TEST_F(Stores, GcSparesWhatIsUsedOrHeld) {
   store().remember(root_, {key(0)});
   const Store running = store();
   running.find(key(1));
-  const Path scratch = root_ / "store/v1/tmp";
+  const Path scratch = root_ / "store" / kStoreVersion / "tmp";
   write_file(scratch / owner_on_another_node(1) / "holds", key(2) + "\n");
   store().remember(root_ / "gone", {key(3)});
   fs::create_hard_link(entries[3].root / "m.py", root_ / "moved.py");
@@ -374,7 +383,8 @@ TEST_F(Locations, OneThatOthersCouldChangeIsPassedOver) {
   EXPECT_EQ(listener_.said, "");
 
   EXPECT_EQ(chosen_for(folder_with("open", 0777) / "mine"), fallback_);
-  EXPECT_EQ(chosen_for(folder_with("loose/v1", 0777).parent_path()), fallback_);
+  EXPECT_EQ(chosen_for(folder_with(std::string("loose/") + kStoreVersion, 0777).parent_path()),
+            fallback_);
   fs::create_symlink(folder_with("open/target", 0755), root_ / "link");
   EXPECT_EQ(chosen_for(root_ / "link"), fallback_);
   EXPECT_THAT(listener_.said, HasSubstr("any user can replace"));
@@ -384,9 +394,9 @@ TEST_F(Locations, AnotherUsersIsReadUnlessItCouldBePlanted) {
   if (::geteuid() != 0) GTEST_SKIP() << "giving files away needs root";
   const Record record = wheel("a");
   get({record});
-  ASSERT_EQ(::chown((root_ / "store/v1").c_str(), 1234, 1234), 0);
+  ASSERT_EQ(::chown((root_ / "store" / kStoreVersion).c_str(), 1234, 1234), 0);
   const ScopedVariable cache("ENVCTL_CACHE", (root_ / "store").native());
-  EXPECT_EQ(Store::open(listener_).folder(), fallback_ / "v1");
+  EXPECT_EQ(Store::open(listener_).folder(), fallback_ / kStoreVersion);
   EXPECT_TRUE(Store::open(listener_).find(record.sha256));
 
   folder_with("store", 01777);

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/text.hpp"
+#include "store/location.hpp"
 #include "store/store.hpp"
 #include "support/archives.hpp"
 #include "support/testing.hpp"
@@ -55,7 +56,7 @@ class Unpack : public ::testing::Test {
 
   std::string refusal(const std::string& name, const std::string& bytes) {
     std::string message = error_of([&] { unpacked(name, bytes); });
-    EXPECT_THAT(list_folder(folder_.path() / "v1/entries"), IsEmpty());
+    EXPECT_THAT(list_folder(folder_.path() / kStoreVersion / "entries"), IsEmpty());
     return message;
   }
 
@@ -155,10 +156,11 @@ TEST_F(Unpack, TellsWhatFilesAre) {
   const std::string_view line =
       split_once(std::string_view(maps).substr(maps.rfind(' ', at) + 1), "\n").first;
   const std::string library = read_file(std::string(line));
-  const Entry entry = unpacked("a.tar", make_tar({sample_.back(),
-                                                  {"lib", library},
-                                                  {"sh", read_file("/bin/sh")},
-                                                  {"cut", library.substr(0, 70)}}));
+  const Entry entry =
+      unpacked("a.tar", make_tar({sample_.back(),
+                                  {"lib", library},
+                                  {"sh", read_file(fs::canonical("/proc/self/exe"))},
+                                  {"cut", library.substr(0, 70)}}));
   EXPECT_EQ(entry.find("bin/tool")->content, Member::Content::script);
   EXPECT_EQ(entry.find("bin/tool")->detail, "#!python -u");
   EXPECT_EQ(entry.find("lib")->content, Member::Content::library);

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <map>
 
+#include "base/arch.hpp"
+
 namespace envctl::testing {
 namespace {
 
@@ -171,7 +173,10 @@ class ElfWriter {
     entry(DT_RELASZ, spec_.imports.size() * sizeof(Elf64_Rela));
     entry(DT_RELAENT, sizeof(Elf64_Rela));
     for (size_t index = 1; index <= spec_.imports.size(); ++index)
-      put(out_, Elf64_Rela{slot, ELF64_R_INFO(index, R_X86_64_GLOB_DAT), 0});
+      put(out_,
+          Elf64_Rela{slot,
+                     ELF64_R_INFO(index, (kHostArch == Arch::x86_64 ? R_X86_64_GLOB_DAT : 1025)),
+                     0});
   }
 
   void write_headers(uint64_t dynamic) {
@@ -180,14 +185,14 @@ class ElfWriter {
     std::string headers;
     put(headers, Elf64_Ehdr{.e_ident = {0x7f, 'E', 'L', 'F', file_class, ELFDATA2LSB, EV_CURRENT},
                             .e_type = ET_DYN,
-                            .e_machine = EM_X86_64,
+                            .e_machine = names_of(kHostArch).elf_machine,
                             .e_version = EV_CURRENT,
                             .e_phoff = sizeof(Elf64_Ehdr),
                             .e_ehsize = sizeof(Elf64_Ehdr),
                             .e_phentsize = sizeof(Elf64_Phdr),
                             .e_phnum = 3});
     constexpr uint32_t kData = PF_R | PF_W;
-    put(headers, Elf64_Phdr{PT_LOAD, kData, 0, 0, 0, out_.size(), out_.size(), 4096});
+    put(headers, Elf64_Phdr{PT_LOAD, kData, 0, 0, 0, out_.size(), out_.size(), 65536});
     put(headers, Elf64_Phdr{PT_DYNAMIC, kData, dynamic, dynamic, 0, dynamic_size, dynamic_size, 8});
     put(headers, Elf64_Phdr{PT_GNU_STACK, kData | (spec_.exec_stack ? PF_X : 0)});
     out_.replace(0, headers.size(), headers);
