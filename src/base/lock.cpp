@@ -162,8 +162,8 @@ class SilenceWatch {
 }  // namespace
 
 std::string owner_name() {
-  return fmt::format("{}-{}-{}-{}", node_name(), ::getpid(), facts_of_process("self").start,
-                     random_name());
+  return fmt::format("{}-{}-{}-{}", node_name(), ::getpid(),
+                     facts_of_process(std::to_string(::getpid())).start, random_name());
 }
 
 bool is_abandoned(const Path& path, std::chrono::seconds silence) {
