@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "launch/binary.hpp"
 #include "launch/startup.hpp"
@@ -89,14 +90,33 @@ uint64_t debug_slot() {
 
 }  // namespace
 
-void enter_loader(const Plan& plan, const Words& arguments, const Elf64_auxv_t* auxiliary) {
+void enter_loader(const Plan& plan, const Words& options, const Words& arguments,
+                  const Elf64_auxv_t* auxiliary) {
   const std::optional<Image> image = map_image(plan.loader, page_size(auxiliary));
   if (!image) return;
 
-  std::vector<uint64_t> frame{arguments.size()};
-  for (const Words* list : {&arguments, &plan.variables.entries()}) {
-    for (const char* each : pointers_to(*list)) frame.push_back(reinterpret_cast<uint64_t>(each));
-  }
+  // As the kernel does, this puts the program's arguments and variables end to end. Whatever sets a
+  // process's title, as Node.js does, writes over them from the first to the last.
+  const Words& variables = plan.variables.entries();
+  const std::string strings =
+      concat({join(arguments, {"\0", 1}), {"\0", 1}, join(variables, {"\0", 1})});
+  const char* next = strings.c_str();
+  std::vector<uint64_t> frame{0};
+  const auto add = [&](const char* text) { frame.push_back(reinterpret_cast<uint64_t>(text)); };
+  const auto add_next = [&](const std::string& text) {
+    add(std::exchange(next, next + text.size() + 1));
+  };
+
+  add(plan.loader.c_str());
+  add("--argv0");
+  add_next(arguments[0]);
+  for (const std::string& each : options) add(each.c_str());
+  add(plan.program.c_str());
+  std::for_each(arguments.begin() + 1, arguments.end(), add_next);
+  frame[0] = frame.size() - 1;
+  add(nullptr);
+  std::ranges::for_each(variables, add_next);
+  add(nullptr);
   frame.insert(frame.end(), {kAuxDebugSlot, debug_slot(), kAuxProgramPath,
                              reinterpret_cast<uint64_t>(plan.program.c_str())});
   do {

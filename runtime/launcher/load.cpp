@@ -105,11 +105,8 @@ void load(const Process& process, const Start& start, const Config& config, cons
   }
   if (plan.loader.empty()) hand_over(plan.program, arguments, plan.variables);
 
-  Words line = loader_options(plan, start.root, config, preload);
-  line.insert(line.begin(), {plan.loader, "--argv0", arguments[0]});
-  line.push_back(plan.program);
-  line.insert(line.end(), arguments.begin() + 1, arguments.end());
-  enter_loader(plan, line, process.auxiliary);
+  enter_loader(plan, loader_options(plan, start.root, config, preload), arguments,
+               process.auxiliary);
   fail({"cannot map the dynamic loader `", plan.loader, "`"},
        "check that it exists, on a file system that allows programs");
 }

@@ -204,3 +204,16 @@ def test_a_failed_post_link_script_is_reported(site):
     add_conda(site, "demo", {"bin/.demo-post-link.sh": "echo no luck; exit 3"})
     errors = site.project().envctl(*site.create_arguments("conda::demo")).stderr
     assert "post-link script of demo" in errors and "no luck" in errors
+
+
+def test_a_program_finds_its_arguments_end_to_end_as_when_it_sets_its_title(site):
+    source = """
+    #include <stdio.h>
+    #include <string.h>
+    int main(int argc, char** argv, char** envp) {
+      for (int i = 1; i < argc; ++i) printf("%d", argv[i] == argv[i - 1] + strlen(argv[i - 1]) + 1);
+      printf("%d", envp[0] == argv[argc - 1] + strlen(argv[argc - 1]) + 1);
+    }
+    """
+    add_conda(site, "demo", {"bin/demo": compile_c(site.root, source)})
+    assert output(site.create("conda::demo"), "demo", "a", "", "long " * 20) == ["1111"]
