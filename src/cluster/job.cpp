@@ -21,6 +21,7 @@ std::vector<JobComponent> job_components() {
   const uint64_t size = number_in_variable("SLURM_HET_SIZE").value_or(1);
   if (size < 2) return {{number_in_variable("SLURM_JOB_NUM_NODES").value_or(1)}};
   std::vector<JobComponent> components;
+  components.reserve(std::min<uint64_t>(size, 128));
   const std::string job =
       variable("SLURM_JOB_ID_HET_GROUP_0").value_or(variable("SLURM_JOB_ID").value_or(""));
   for (uint64_t group = 0; group < size; ++group) {
