@@ -131,15 +131,21 @@ void require_supported_gpu(std::string_view name) {
   const Gpu gpu = Gpu::parse(name);
   std::set<Gpu> known;
   for (const GpuModel& each : cuda_table().models) known.insert(each.gpu);
-  if (known.contains(gpu)) return;
-  const auto release =
-      Version::try_parse(fmt::format("{}.{}", gpu.major_version(), gpu.minor_version()));
-  throw Error("no GPU has the compute capability `{}`", name)
-      .hint("{}choose among {}; `envctl probe` on the node prints it",
-            find_cuda_release(*release) != nullptr
-                ? fmt::format("for CUDA {0}, ask for `cuda=={0}.*`. For the GPU, ", release->str())
-                : "",
-            fmt::join(to_strings(std::vector(known.begin(), known.end())), ", "));
+  const std::string dotted = fmt::format("{}.{}", gpu.major_version(), gpu.minor_version());
+  const std::string for_cuda =
+      find_cuda_release(Version::parse(dotted)) != nullptr
+          ? fmt::format("for CUDA {0}, ask for `cuda=={0}.*`. For the GPU, ", dotted)
+          : "";
+  if (!known.contains(gpu)) {
+    throw Error("no GPU has the compute capability `{}`", name)
+        .hint("{}choose among {}; `envctl probe` on the node prints it", for_cuda,
+              fmt::join(to_strings(std::vector(known.begin(), known.end())), ", "));
+  }
+  // A CUDA release typed here by mistake must not change the architecture.
+  if (name == dotted && !for_cuda.empty() && !gpu_with_arm_cpu({gpu}, {}).empty()) {
+    throw Error("`{}` is both a CUDA release and the compute capability of an Arm machine", name)
+        .hint("{}write `{}`", for_cuda, gpu.str());
+  }
 }
 
 std::string gpu_with_arm_cpu(const std::vector<Gpu>& gpus, const Strings& models) {

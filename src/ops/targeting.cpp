@@ -41,7 +41,7 @@ Target choose_target(const Target& stated, const Profile* profile, const std::op
 
 Target target_to_record(const Lock& lock, const Target& stated) {
   Target target = lock.version_of("cuda") ? lock.target : stated;
-  target.arch = lock.target.arch;
+  target.arch = lock.arch() == Arch::x86_64 ? std::nullopt : lock.target.arch;
   target.glibc = stated.glibc;
   const bool compiles =
       std::ranges::any_of(lock.packages, [](const Record& r) { return r.recipe.has_value(); });

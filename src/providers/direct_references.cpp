@@ -59,6 +59,7 @@ Record pinned_record(const Requirement& wanted, bool editable, const build::Cont
 }
 
 void describe_wheel(Record& record, const Manifest& manifest, const build::Context& context) {
+  record.arch = manifest.arch();
   const store::Entry entry =
       store::acquire(context.store, {&record, 1}, context.fetch, context.reporter).front();
   const auto metadata = catalog::metadata_of_wheel(entry);
@@ -67,7 +68,6 @@ void describe_wheel(Record& record, const Manifest& manifest, const build::Conte
         .hint("write `{} @ {}`", metadata.name, record.location);
   }
   record.version = metadata.version;
-  record.arch = manifest.arch();
   record.depends = catalog::wheel_dependencies(record.file, metadata, record.arch);
   record.extras = metadata.extras;
   catalog::measure_entry(record, manifest, entry);

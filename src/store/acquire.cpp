@@ -55,7 +55,7 @@ std::map<std::string, Need> needs_of(std::span<const Record> records) {
 // A renamed wheel would install one distribution under another's name.
 void check_wheel_identity(const Record& record, const Entry& entry) {
   const WheelName named = WheelName::parse(record.file);
-  named.require_platform(named.runs_on(Arch::aarch64) ? Arch::aarch64 : Arch::x86_64, record.file);
+  named.require_platform(record.arch, record.file);
   const std::string folder = dist_info_of(entry);
   const std::string stem = folder.substr(0, folder.rfind('.'));
   const size_t dash = stem.rfind('-');

@@ -44,7 +44,12 @@ def platforms_in(lock):
 
 @pytest.mark.parametrize(
     "target",
-    [GH200, ["--gpu", "NVIDIA GB200 NVL"], ["--gpu", "12.1"], ["--gpu", "A100", "--arch", "arm64"]],
+    [
+        GH200,
+        ["--gpu", "NVIDIA GB200 NVL"],
+        ["--gpu", "sm_121"],
+        ["--gpu", "A100", "--arch", "arm64"],
+    ],
 )
 def test_an_arm_target_locks_only_arm_and_pure_files(project, target):
     project.envctl("lock", "--offline", "--profile", "cuda", *target)

@@ -174,9 +174,9 @@ def test_a_target_that_cannot_be_is_refused(solve, words, reason):
 @pytest.mark.parametrize("text", ['gpus = ["sm_99"]', 'arch = "arm"', 'driver = "12.2"'])
 def test_files_are_held_to_the_same(site, solve, text):
     write_tree(site.project().folder, {"nodes.toml": text})
-    assert "nodes.toml: " in solve("--target", "nodes.toml", status=1)
+    assert "nodes.toml:" in solve("--target", "nodes.toml", status=1)
     write_tree(site.project().folder, {"envctl.toml": f"[target]\n{text}\n"})
-    assert "envctl.toml: " in solve(status=1)
+    assert "envctl.toml:" in solve(status=1)
 
 
 def test_a_probed_gpu_that_is_new_to_us_is_taken(site, solve):
