@@ -13,6 +13,9 @@ import random
 
 import torch
 import torch.distributed as dist
+
+# The optimizer imports this later, when its default arguments would keep the process group alive.
+import torch.distributed.nn
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
