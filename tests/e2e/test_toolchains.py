@@ -8,8 +8,6 @@ from stand_ins.parts import torch_module
 
 RECORDS = (ROOT / "manifests/packages/pypi/torch.toml").read_text()
 SERIES = sorted(set(re.findall(r'^version = "(\d+\.\d+)\.', RECORDS, re.M)))
-# The oldest is the most delicate, and the MS-AMP profiles have it.
-IN_EVERY_RUN = "2.1"
 
 LOAD = """if True:
     import os, torch.utils.cpp_extension as extension
@@ -18,13 +16,8 @@ LOAD = """if True:
 """
 
 
-@pytest.mark.parametrize(
-    "series",
-    [
-        pytest.param(each, marks=pytest.mark.real if each == IN_EVERY_RUN else pytest.mark.full)
-        for each in SERIES
-    ],
-)
+@pytest.mark.full
+@pytest.mark.parametrize("series", SERIES)
 def test_a_cu_file_with_torchs_header_compiles_and_loads(real_project, series):
     project = real_project("toolchain")
     wanted = [f"torch=={series}.*", "cuda-compiler"]
