@@ -1,6 +1,7 @@
 #include "ops/selftest.hpp"
 
 #include "base/json.hpp"
+#include "base/parallel.hpp"
 #include "cluster/job.hpp"
 #include "model/builtin.hpp"
 #include "model/lock.hpp"
@@ -91,17 +92,41 @@ class TestNodes {
     return {test.name, Status::passed, answers[0].value("detail", "")};
   }
 
+  /// One step for each component of the job, side by side, since a collective spans them all.
+  Outcome run_on_nodes(const Json& request) const {
+    std::vector<Command> commands;
+    const auto add = [&](Command command, const std::string& first_node) {
+      command.argv.insert(command.argv.end(),
+                          {generation_.python().native(), "-Ic",
+                           std::string(selftest_runner()[0].bytes()), first_node});
+      command.input = format_json(request);
+      commands.push_back(std::move(command));
+    };
+    if (options_.across_job) {
+      uint64_t first_node = 0;
+      for (const cluster::JobComponent& each : cluster::job_components()) {
+        add(cluster::srun_on_each_node(each, "envctl-selftest", true), std::to_string(first_node));
+        first_node += each.nodes;
+      }
+    } else {
+      add({.supervised = true}, "alone");
+    }
+    std::vector<Outcome> outcomes(commands.size());
+    parallel_for(
+        commands.size(), [&](size_t i) { outcomes[i] = run(commands[i]); },
+        static_cast<unsigned>(commands.size()));
+    Outcome whole;
+    for (const Outcome& each : outcomes) {
+      whole.status = std::max(whole.status, each.status);
+      whole.out += each.out;
+      whole.err += each.err;
+    }
+    return whole;
+  }
+
   /// The answers are in the order of the nodes.
   std::pair<Outcome, std::vector<Json>> ask(const Json& request) const {
-    Command command =
-        options_.across_job
-            ? cluster::srun_on_each_node(cluster::job_components().front(), "envctl-selftest", true)
-            : Command{.supervised = true};
-    command.argv.insert(command.argv.end(), {generation_.python().native(), "-Ic",
-                                             std::string(selftest_runner()[0].bytes()),
-                                             options_.across_job ? "in-job" : "alone"});
-    command.input = format_json(request);
-    Outcome outcome = run(command);
+    Outcome outcome = run_on_nodes(request);
     std::vector<Json> answers;
     for (const std::string_view line : split_lines(outcome.out)) {
       if (!contains(line, kAnswerMark)) continue;

@@ -19,7 +19,8 @@ from typing import Any
 
 MARK = "envctl-selftest: "
 SKIPPED = 77
-NODE = int(os.environ.get("SLURM_NODEID", "0")) if sys.argv[1:] == ["in-job"] else 0
+# In a job, the argument is the number of the first node of this step.
+NODE = 0 if sys.argv[1] == "alone" else int(sys.argv[1]) + int(os.environ.get("SLURM_NODEID", "0"))
 
 
 def find_gpus() -> dict[str, Any]:

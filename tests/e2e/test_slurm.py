@@ -155,11 +155,14 @@ def test_selftest_spans_a_job(site, cpu):
     cpu.envctl("pack", site.root / "cpu.tar.zst")
     script = """
     envctl unpack ../cpu.tar.zst env
-    salloc -Q -N2 envctl selftest --prefix env --json all-reduce
+    salloc -Q -N2 envctl selftest --prefix env --json all-reduce; printf '\\f'
+    salloc -Q -N1 : -N1 envctl selftest --prefix env --json all-reduce
     """
-    report = json.loads(in_shared_home(site, script, site.root / "cpu.tar.zst").stdout)
-    assert [node["name"] for node in report["nodes"]] == ["n1", "n2"]
-    assert report["tests"][0]["detail"].startswith("2 ranks, gloo")
+    result = in_shared_home(site, script, site.root / "cpu.tar.zst")
+    plain, heterogeneous = map(json.loads, result.stdout.split("\f"))
+    for report in (plain, heterogeneous):
+        assert sorted(node["name"] for node in report["nodes"]) == ["n1", "n2"]
+        assert report["tests"][0]["detail"].startswith("2 ranks, gloo")
 
 
 @pytest.mark.real
