@@ -9,6 +9,7 @@ failure, a new child tries that one alone, and then goes on. This process import
 import ctypes
 import errno
 import faulthandler
+import fnmatch
 import importlib
 import importlib.util
 import json
@@ -214,11 +215,20 @@ def run(request: Any) -> "list[Report]":
     return failures
 
 
+def use_own_caches(globs: "list[str]", home: str) -> None:
+    """The launcher sets a project's variables, which may name directories outside the sandbox."""
+    for name in list(os.environ):
+        if any(fnmatch.fnmatchcase(name, each) for each in globs):
+            del os.environ[name]
+    os.environ.update(HOME=home, TMPDIR=home)
+
+
 def main() -> None:
     with open(sys.argv[1], encoding="utf-8") as file:
         request = json.load(file)
     target = sys.argv[2]
     del sys.argv[1:]
+    use_own_caches(request["caches"], os.path.dirname(target))
     sys.path[:] = [each for each in sys.path if each != os.path.dirname(__file__)]
     failures = run(request)
     with open(target, "w", encoding="utf-8") as file:

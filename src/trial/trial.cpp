@@ -25,6 +25,11 @@ uint64_t patience_seconds() {
       parse_number(variable("ENVCTL_TRIAL_SECONDS").value_or("")).value_or(kDefault), 1);
 }
 
+const Strings& cache_variables() {
+  static const Strings kGlobs{"XDG_*", "*CACHE*", "HF_HOME", "SLURM_TMPDIR"};
+  return kGlobs;
+}
+
 Json request_as_json(const Request& request) {
   Json files = Json::array();
   for (const auto& [package, file] : request.files)
@@ -33,16 +38,15 @@ Json request_as_json(const Request& request) {
           {"files", files},
           {"strays", import_facts().strays},
           {"also", import_facts().also},
+          {"caches", cache_variables()},
           {"seconds", patience_seconds()}};
 }
 
 Variables trial_variables(const Request& request, const Path& scratch) {
   Variables variables = current_variables();
   std::erase_if(variables, [&](const auto& each) {
-    const auto& [name, value] = each;
-    const bool names_a_cache = name.starts_with("XDG_") || contains(name, "CACHE") ||
-                               name == "HF_HOME" || name == "SLURM_TMPDIR";
-    return names_a_cache ||
+    const std::string& name = each.first;
+    return glob_match_any(cache_variables(), name) ||
            (!request.as_user_has_it && (name.starts_with("PYTHON") || name == "LD_PRELOAD"));
   });
   if (const auto home = variable("HOME"); home && request.as_user_has_it)

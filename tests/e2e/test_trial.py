@@ -220,3 +220,11 @@ def test_check_import_tries_a_venv_and_changes_nothing(tmp_path):
     said = venv.envctl(*command, "--import", status=1).stdout
     assert "`import tool` fails" in said and "tool and leaf" in said
     assert list(venv.site.rglob("*.pyc")) == []
+
+
+def test_a_cache_that_the_project_names_does_not_stop_the_trial(world):
+    world.main.add("hub", "1.0", code="import os; os.makedirs(os.getenv('HF_HOME', 'hub'))")
+    project = world.project().write(["hub"], '[variables]\nHF_HOME = "{project}/models"')
+    said = project.envctl("create").stderr
+    assert TRYING in said and "warning" not in said
+    assert not (project.folder / "models").exists()
