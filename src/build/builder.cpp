@@ -279,7 +279,8 @@ WheelMetadata built_metadata(const Lock& lock, const Record& record, const Conte
   return Builder(lock, context).ask_for_metadata(record);
 }
 
-void save_builds(const Lock& lock, const Path& folder, const Context& context) {
+std::optional<std::string> save_builds(const Lock& lock, const Path& folder,
+                                       const Context& context) {
   const auto save = [&](const std::string& name, const std::function<FileTree()>& tree) {
     if (!is_file(folder / name)) write_archive(tree(), folder / name);
   };
@@ -296,19 +297,15 @@ void save_builds(const Lock& lock, const Path& folder, const Context& context) {
     save(tree_archive_name(record), [&] { return source_of(record, context); });
   }
   const auto first = std::ranges::find_if(lock.packages, lacks_build);
-  if (first == lock.packages.end()) return;
-  if (lock.arch() != kHostArch) {
-    return context.reporter.warn(fmt::format(
-        "{} must be built on an {} node. The mirror has all that the build needs; there, run: "
-        "ENVCTL_MIRROR={} envctl create --locked --offline",
-        first->label(), lock.arch(), shell_quote(absolute_path(folder).native())));
-  }
+  if (first == lock.packages.end()) return std::nullopt;
+  if (lock.arch() != kHostArch) return first->label();
   const Entries entries = fetch_and_build(lock, context);
   for (size_t i = 0; i < entries.size(); ++i) {
     if (!lacks_build(lock.packages[i])) continue;
     save(build_archive_name(build_key(lock, lock.packages[i])),
          [&] { return FileTree::of_entry(*entries[i]); });
   }
+  return std::nullopt;
 }
 
 }  // namespace envctl::build

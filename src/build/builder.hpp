@@ -34,7 +34,9 @@ WheelMetadata built_metadata(const Lock& lock, const Record& record, const Conte
 
 /// Saves the lock's repositories as `folder/git/…`, its prebuilt wheels as `folder/prebuilt/…` and
 /// its builds as `folder/builds/…`, fetching and building them if need be. Editable folders are
-/// left out.
-void save_builds(const Lock& lock, const Path& folder, const Context& context);
+/// left out. Returns the label of a package that it left for a node of the lock's architecture to
+/// build, if there is one.
+std::optional<std::string> save_builds(const Lock& lock, const Path& folder,
+                                       const Context& context);
 
 }  // namespace envctl::build

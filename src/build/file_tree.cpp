@@ -9,6 +9,7 @@
 #include "base/parallel.hpp"
 #include "build/git.hpp"
 #include "launch/names.hpp"
+#include "launch/project.hpp"
 
 namespace envctl::build {
 namespace {
@@ -44,7 +45,8 @@ bool is_leftover(const Path& root, const std::string& path) {
                              "__pycache__",
                              "*.egg-info",
                              std::string(launch::kDefaultPrefix) + "*",
-                             std::string(launch::kLockFile),
+                             launch::lock_name(""),
+                             launch::lock_name("*"),
                              std::string(launch::kProjectFile)};
   static const Strings outputs{"/**build/lib", "/**build/lib.*", "/**build/temp.*",
                                "/**build/bdist.*"};

@@ -6,6 +6,7 @@
 #include "launch/binary.hpp"
 #include "launch/cpu.hpp"
 #include "launch/node.hpp"
+#include "launch/project.hpp"
 #include "launch/project_variables.hpp"
 #include "launch/system.hpp"
 
@@ -103,7 +104,7 @@ std::string choose_driver(const Start& start, const Config& config, const Words&
   return plan.driver.library == own ? folder : add(place);
 }
 
-void require_driver(const Config& config, Plan& plan) {
+void require_driver(const Start& start, const Config& config, Plan& plan) {
   const Driver& driver = plan.driver;
   const std::string& version = driver.version.empty() ? driver.kernel_version : driver.version;
   if (version.empty() || !is_older(version, config.least_driver)) return;
@@ -113,8 +114,8 @@ void require_driver(const Config& config, Plan& plan) {
   refuse(plan,
          {"this node has NVIDIA driver ", version, ", and the environment needs ",
           config.least_driver, " or newer"},
-         concat({"run `envctl create --driver ", version, "`, or set ", kIgnoreDriverVariable,
-                 "=1 for work that needs no GPU"}));
+         concat({"run `", command_for("create", folder_of(start.root)), " --driver ", version,
+                 "`, or set ", kIgnoreDriverVariable, "=1 for work that needs no GPU"}));
 }
 
 // The loader only warns of a missing preload, and a job without its shim may compute nonsense.
@@ -170,7 +171,7 @@ Plan make_plan(const Start& start, const Config& config, const Program* program)
 
   const Words user_folders = fields(start.variables.get("LD_LIBRARY_PATH"), ":;");
   if (config.uses_gpu) places.driver = choose_driver(start, config, user_folders, plan);
-  if (is_python) require_driver(config, plan);
+  if (is_python) require_driver(start, config, plan);
   if (!places.driver.empty()) settings.push_back({"ENVCTL_DRIVER", "{driver}", true});
   plan.library_path.insert(plan.library_path.end(), user_folders.begin(), user_folders.end());
   std::erase_if(settings, [&](const Setting& each) {

@@ -30,6 +30,12 @@ std::string lock_name(std::string_view environment) {
   return environment.empty() ? std::string(kLockFile) : concat({"envctl.", environment, ".lock"});
 }
 
+std::string command_for(std::string_view verb, std::string_view prefix) {
+  const std::string_view hidden = hidden_folder_of(prefix);
+  if (hidden.empty() || hidden == prefix) return concat({"envctl ", verb});
+  return concat({"envctl ", verb, " --env ", name_of(prefix)});
+}
+
 std::string_view hidden_folder_of(std::string_view prefix) {
   if (name_of(folder_of(prefix)) == kNamedPrefixes) prefix = folder_of(folder_of(prefix));
   return name_of(prefix) == kDefaultPrefix ? prefix : "";

@@ -14,6 +14,8 @@ std::optional<std::string> nearest_project();
 std::string prefix_in(std::string_view project, std::string_view environment);
 /// `envctl.lock`, or `envctl.NAME.lock`.
 std::string lock_name(std::string_view environment);
+/// `envctl VERB`, with the `--env` that a prefix needs, going by its path.
+std::string command_for(std::string_view verb, std::string_view prefix);
 
 /// The `.envctl` that a prefix is or lies in, going by its path; empty if there is none.
 std::string_view hidden_folder_of(std::string_view prefix);

@@ -11,9 +11,14 @@ Path parent_note(const env::Generation& generation) {
   return generation.lock_file().parent_path() / "parent";
 }
 
-// A digest of the project's path, for a prefix elsewhere, which several projects could name.
+// For a prefix elsewhere, which several projects and environments could name.
 Path project_note(const env::Generation& generation) {
   return generation.lock_file().parent_path() / "project";
+}
+
+std::string owner_digest(const Workspace& workspace) {
+  const std::string& name = workspace.environment();
+  return sha256(workspace.folder().native() + (name.empty() ? "" : '\0' + name));
 }
 
 // What no generation has a copy of would otherwise be lost.
@@ -57,12 +62,12 @@ void restore_project(const Workspace& workspace, const Transaction& transaction,
 
 void record_project(const Workspace& workspace, const env::Generation& draft) {
   if (workspace.prefix() == workspace.default_prefix()) return;
-  write_file(project_note(draft), sha256(workspace.folder().native()), 0444);
+  write_file(project_note(draft), owner_digest(workspace), 0444);
 }
 
 bool belongs_to_project(const Workspace& workspace, const env::Generation& generation) {
   return workspace.prefix() == workspace.default_prefix() ||
-         read_file_if_exists(project_note(generation)) == sha256(workspace.folder().native());
+         read_file_if_exists(project_note(generation)) == owner_digest(workspace);
 }
 
 void record_parent(const env::Generation& draft, const env::Generation& parent) {
@@ -101,8 +106,9 @@ Rollback roll_back(const Workspace& workspace, const std::optional<std::string>&
     restore_project(workspace, transaction, from, *to);
   } else {
     prefix.switch_to(*to);
-    workspace.reporter().note(
-        fmt::format("No project file was changed, since {} was made elsewhere", to->name));
+    workspace.reporter().note(fmt::format(
+        "No project file was changed, since {} was made elsewhere or for another `--env`",
+        to->name));
   }
   return {from, *to};
 }

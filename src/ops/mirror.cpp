@@ -23,7 +23,13 @@ void save_mirror(const Workspace& workspace, const Path& folder) {
                            [](const Record& each) { return each.recipe.has_value(); }))
     return;
   save_compiler_cache(workspace, lock, folder);
-  build::save_builds(lock, folder, build_context(workspace));
+  if (const auto left = build::save_builds(lock, folder, build_context(workspace))) {
+    workspace.reporter().warn(fmt::format(
+        "{} must be built on an {} node. The mirror has all that the build needs; there, run: "
+        "ENVCTL_MIRROR={} {} --locked --offline",
+        *left, lock.arch(), shell_quote(absolute_path(folder).native()),
+        workspace.command("create")));
+  }
 }
 
 }  // namespace envctl::ops

@@ -62,6 +62,12 @@ void OtherEnvironments::read(const std::string& project_text, const Options& opt
   }
 }
 
+void OtherEnvironments::read_as_fixed(const std::string& project_text) {
+  read(project_text, {});
+  others_.remove_if([](const Other& each) { return !each.member.previous; });
+  for (Other& other : others_) other.member.freedom = Freedom::fixed;
+}
+
 Lock OtherEnvironments::solve_with(resolve::Member chosen) {
   const bool is_solved = chosen.freedom == Freedom::solved;
   if (others_.empty()) return is_solved ? chosen.solve({}) : *std::move(chosen.previous);

@@ -25,6 +25,8 @@ class OtherEnvironments {
 
   /// Takes in all but the chosen one from the project file's text.
   void read(const std::string& project_text, const Options& options);
+  /// The same for those that have a lock, which only lend their versions and never change.
+  void read_as_fixed(const std::string& project_text);
   /// Solves them together with the chosen one, which is returned. Throws if that has no solution.
   Lock solve_with(resolve::Member chosen);
   /// Gives those that have a new lock the repairs that the chosen one's trial has found since.

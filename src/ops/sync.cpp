@@ -87,7 +87,12 @@ bool has_nothing_to_do(const Workspace& workspace, const SyncRequest& request, c
 void read_other_environments(const SyncRequest& request, const State& state, bool is_stale,
                              OtherEnvironments& others) {
   const bool is_edited = state.old_text != state.text;
-  if (state.project.environments.empty() || request.locked || (request.alone && !is_edited)) return;
+  if (state.project.environments.empty() || request.locked) return;
+  if (request.alone && !is_edited) {
+    // An update of this one alone is a wish to differ from the others.
+    if (is_stale && !request.refresh.any()) others.read_as_fixed(state.text);
+    return;
+  }
   const bool is_a_change = is_edited || request.lock_only || request.refresh.any();
   if (is_stale || is_a_change) {
     others.read(state.text, {request.refresh, is_a_change, request.lock_only && !request.alone});

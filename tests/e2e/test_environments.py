@@ -96,6 +96,41 @@ def test_update_moves_all_unless_one_is_named(world, project):
     assert (locked(project)["aa"], locked(project, "--env", "dev")["aa"]) == ("4.0", "5.0")
 
 
+def test_the_variable_chooses_what_update_moves(world, project):
+    project.envctl("lock")
+    world.main.add("aa", "4.0")
+    project.envctl("update", ENVCTL_ENV="dev")
+    assert (locked(project)["aa"], locked(project, "--env", "dev")["aa"]) == ("3.0", "4.0")
+
+
+def test_one_that_is_locked_alone_shares_versions_and_changes_no_other(world):
+    project = world.project().write(["aa"])
+    project.envctl("lock")
+    lock = project.text("envctl.lock")
+    world.main.add("aa", "4.0")
+    project.write(["aa"], f"{DEV}\n[environments.docs]").envctl("lock", "--env", "dev")
+    assert locked(project, "--env", "dev")["aa"] == "3.0"
+    assert project.text("envctl.lock") == lock and "envctl.docs.lock" not in tracked(project)
+
+
+def test_the_locks_are_no_part_of_the_projects_own_source(world):
+    project = world.project().write(["mine @ ."], DEV)
+    write_tree(project.folder, project_files("mine"))
+    project.envctl("create")
+    assert "Nothing to do" in project.envctl("create", "--locked").stderr
+
+
+def test_rollback_of_a_prefix_leaves_another_environments_lock_alone(world, project):
+    elsewhere = ["--prefix", world.root / "elsewhere"]
+    project.envctl("create", "--env", "dev", *elsewhere)
+    project.envctl("add", "--env", "dev", "cc", *elsewhere)
+    before = tracked(project)
+    assert "No project file was changed" in project.envctl("rollback", *elsewhere).stderr
+    assert tracked(project) == before
+    project.envctl("rollback", "--env", "dev", *elsewhere, "g1")
+    assert "cc" not in project.text("envctl.toml")
+
+
 def test_a_repair_reaches_the_other_locks(world):
     world.main.add("paper", "1.0", "2022-06-01", "from aa import old", requires=["aa"])
     project = world.project().write(["paper"], DEV)

@@ -8,6 +8,7 @@
 #include "launch/cpu.hpp"
 #include "launch/node.hpp"
 #include "launch/plan.hpp"
+#include "launch/project.hpp"
 #include "support/elf_writer.hpp"
 #include "support/testing.hpp"
 
@@ -173,6 +174,12 @@ TEST_F(Planning, AStubIsHiddenOnANodeWithNoDriver) {
   start.variables.set("LD_LIBRARY_PATH", at("site"));
   EXPECT_THAT(plan().library_path,
               ElementsAre(at("g1/lib"), resolve(start.root, kNoDriverFolder), at("site")));
+}
+
+TEST(Hints, NameTheEnvironmentOfAPrefix) {
+  EXPECT_EQ(command_for("create", "/p/.envctl/envs/dev"), "envctl create --env dev");
+  EXPECT_EQ(command_for("create", "/p/.envctl"), "envctl create");
+  EXPECT_EQ(command_for("create", "/scratch/envs/dev"), "envctl create");
 }
 
 TEST_F(Planning, RefusesAnOldDriverUnlessCompatServesItsBranch) {

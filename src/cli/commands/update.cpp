@@ -23,8 +23,9 @@ int update_packages(const Arguments& arguments, Console& console) {
       refresh.names.push_back(record.version_as(wanted.name) ? wanted.name : record.key());
     }
   }
-  const int status = sync_and_report(
-      workspace, {.refresh = refresh, .alone = arguments.has("--env")}, arguments, console);
+  const bool alone = arguments.has("--env") || !workspace.environment().empty();
+  const int status =
+      sync_and_report(workspace, {.refresh = refresh, .alone = alone}, arguments, console);
   if (refresh.names.empty()) {
     console.note("Python, torch and CUDA are kept as they were; `--stack` updates them too");
   }
