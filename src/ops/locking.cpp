@@ -106,10 +106,13 @@ Manifest project_manifest(const Workspace& workspace, const Project& project, Ar
 
 Arch present_arch(const Workspace& workspace, const Target& stated) {
   if (const auto arch = stated.implied_arch()) return *arch;
+  Target target;
   try {
-    return read_lock(workspace.lock_file()).arch();
+    target = workspace.parse(read_file(workspace.project_file())).target;
+    return choose_arch(target, read_lock(workspace.lock_file()));
   } catch (const Error&) {
-    return kHostArch;
+    // The project or its environment is new, or has no lock yet.
+    return choose_arch(target, std::nullopt);
   }
 }
 

@@ -47,8 +47,8 @@ void seal_neighbours(host::Sandbox& sandbox) {
       const Path& path = each->path();
       try {
         if (::access(path.c_str(), W_OK) != 0 || fs::is_symlink(path)) continue;
-        for (const char* store : {"v1", "v1-aarch64"}) {
-          if (is_folder(path / store / "entries")) sandbox.sealed.push_back(path / store);
+        for (const char* name : store::kStoreVersions) {
+          if (is_folder(path / name / "entries")) sandbox.sealed.push_back(path / name);
         }
         for (const Path& root : {path, path / std::string(launch::kDefaultPrefix)}) {
           if (is_file(root / std::string(launch::kCurrentFile))) seal_if_environment(sandbox, root);

@@ -120,6 +120,21 @@ bool RecipeInferrer::advance(Record& record, resolve::Inference& state, const Lo
     return true;
   }
   if (std::exchange(state, resolve::Inference::read) == resolve::Inference::read) return false;
+  if (lock.arch() != kHostArch) {
+    const std::string cause =
+        fmt::format("only a build on an {} node can tell what {} needs", lock.arch(), record.name);
+    if (record.source != Source::pypi) {
+      throw Error("{}", cause)
+          .hint(
+              "run the same command there, or list its version and dependencies in its "
+              "pyproject.toml");
+    }
+    // Most such packages need nothing.
+    context_.reporter.warn(fmt::format(
+        "{}, so the lock assumes that it needs nothing; if it does, run `envctl update {}` there",
+        cause, record.name));
+    return false;
+  }
   try {
     adopt_metadata(record, build::built_metadata(lock, *lock.provider_of(record.name), context_));
   } catch (Error& error) {

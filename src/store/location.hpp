@@ -2,6 +2,7 @@
 // may be able to supply it, unless the user has chosen that user's store.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -14,7 +15,8 @@ namespace envctl::store {
 /// A store of another format lives beside this one, under another name.
 /// Nodes of both architectures may share a home. Each has a store of its own there, since an entry
 /// says which of its files are programs, and a verdict what ran.
-inline constexpr const char* kStoreVersion = kHostArch == Arch::x86_64 ? "v1" : "v1-aarch64";
+inline constexpr std::array kStoreVersions{"v1", "v1-aarch64"};
+inline constexpr const char* kStoreVersion = kStoreVersions[kHostArch == Arch::x86_64 ? 0 : 1];
 
 struct Location {
   Path own;

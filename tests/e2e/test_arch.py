@@ -10,6 +10,7 @@ import tomllib
 from check_kit import Venv, expect, gives, uses
 from index_server import World
 from kit import ENVCTL, Project
+from sources import make_sdist, project_files, write_tree
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 node")
 COMPILER = "aarch64-linux-gnu-g++"
@@ -121,6 +122,30 @@ def test_wheels_and_markers_follow_the_target(world, project):
     project.envctl("lock", "--arch", "aarch64", "native", **variables)
     wheels = [each["file"] for each in lock_of(project)["package"] if each["source"] == "pypi"]
     assert wheels == ["arm_part-1-py3-none-any.whl", "native-1-py3-none-manylinux_2_28_aarch64.whl"]
+
+
+def test_the_projects_target_decides_the_markers_of_a_pyproject(project):
+    write_tree(project.folder / "part", project_files("part"))
+    pyproject = """[project]
+    name = "p"
+    dependencies = ["part"]
+    [tool.uv.sources]
+    part = [{ path = "part", marker = "platform_machine == 'aarch64'" }]"""
+    files = {"envctl.toml": '[target]\narch = "aarch64"', "pyproject.toml": pyproject}
+    write_tree(project.folder, files)
+    project.envctl("lock", "--offline", "-r", "pyproject.toml")
+    assert "part @ ./part" in (project.folder / "envctl.toml").read_text()
+
+
+def test_a_source_that_must_run_to_tell_its_needs_names_the_arm_node(world, project):
+    files = project_files("old", static=False)
+    world.main.publish("old", make_sdist(world.main.folder, "old", "1.0", files))
+    variables = {"PIP_NO_INDEX": "0", "PIP_INDEX_URL": world.main.url}
+    said = project.envctl("lock", "--arch", "aarch64", "old", **variables).stderr
+    assert said.count("run `envctl update old` there") == 1
+    write_tree(project.folder / "mine", project_files("mine", static=False))
+    said = project.envctl("lock", "./mine", status=1, **variables).stderr
+    assert "only a build on an aarch64 node can tell what mine needs" in said
 
 
 def test_an_arm_environment_is_refused_by_name(site):
