@@ -6,6 +6,13 @@
 #include "launch/project.hpp"
 
 namespace envctl::cli {
+namespace {
+
+Lock generations_lock(const Arguments& arguments) {
+  return read_lock(env::Generation{"", locate_generation(arguments)}.lock_file());
+}
+
+}  // namespace
 
 Option generation_option() {
   return {"--generation", "NAME", "Use this generation rather than the live one"};
@@ -16,12 +23,15 @@ std::vector<Option> reading_options() {
 }
 
 Lock lock_to_read(const Arguments& arguments) {
-  const Path prefix = locate_prefix(arguments);
-  const Path beside =
-      find_project().value_or("") / launch::lock_name(chosen_environment(arguments));
+  return env::Prefix(locate_prefix(arguments)).current() ? generations_lock(arguments)
+                                                         : newest_lock(arguments);
+}
+
+Lock newest_lock(const Arguments& arguments) {
+  const auto project = find_project();
+  const Path beside = project.value_or("") / launch::lock_name(chosen_environment(arguments));
   const bool named = arguments.has("--prefix") || arguments.has("--generation");
-  if (!named && !env::Prefix(prefix).current() && is_file(beside)) return read_lock(beside);
-  return read_lock(env::Generation{"", locate_generation(arguments)}.lock_file());
+  return project && !named && is_file(beside) ? read_lock(beside) : generations_lock(arguments);
 }
 
 }  // namespace envctl::cli

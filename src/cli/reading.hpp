@@ -14,5 +14,7 @@ Option generation_option();
 std::vector<Option> reading_options();
 /// The lock of that generation, or the project's if no environment has been made.
 Lock lock_to_read(const Arguments& arguments);
+/// The project's lock, which may be ahead of the environment, unless a generation is named.
+Lock newest_lock(const Arguments& arguments);
 
 }  // namespace envctl::cli

@@ -28,8 +28,9 @@ std::string pin(std::string_view name, std::string_view version) {
 // Empty for a record that pip knows by its name and version.
 std::string requirement_by_place(const Record& record, const Path& project) {
   if (record.source == Source::git)
-    return fmt::format("{} @ git+{}@{}", record.name, repository_url(record, project),
-                       percent_encoded(record.commit));
+    return fmt::format("{} @ {}", record.name,
+                       git_url(repository_url(record, project), percent_encoded(record.commit),
+                               percent_encoded(record.subdirectory(), "/")));
   if (record.source != Source::path) return "";
   const std::string url =
       "file://" + percent_encoded(absolute_path(project / record.location).native(), "/");

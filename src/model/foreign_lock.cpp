@@ -31,7 +31,7 @@ std::string marker_of(const Toml& package) {
 // Empty for a package of an index.
 std::string place_of(const Toml& package, const Path& folder) {
   if (const Toml* vcs = package.find("vcs"))
-    return fmt::format("git+{}@{}", vcs->text("url"), vcs->at("commit-id").text());
+    return git_url(vcs->text("url"), vcs->at("commit-id").text(), vcs->text("subdirectory"));
   for (const char* key : {"directory", "archive"}) {
     const Toml* place = package.find(key);
     if (place == nullptr) continue;
@@ -59,13 +59,15 @@ void read_foreign_lock(const Path& file, bool as_items, const TextSource& source
         .hint("upgrade envctl, or move the file away to do without its versions");
   }
   const Path folder = absolute_path(file).parent_path();
-  for (const Toml& package : lock.items(is_uvs ? "package" : "packages")) {
+  const auto packages = lock.items(is_uvs ? "package" : "packages");
+  Strings names;
+  for (const Toml& package : packages) names.push_back(normalize_name(package.at("name").text()));
+  for (const Toml& package : packages) {
     Requirement wanted{.name = normalize_name(package.at("name").text()),
                        .marker = marker_of(package)};
     if (const auto version = Version::try_parse(package.text("version")))
       list.preferences.push_back({wanted.name, version->without_local(), wanted.marker});
-    // The solver chooses the libraries that suit the target's torch.
-    if (!as_items || glob_match_any(StackNames::builtin().guarded, wanted.name)) continue;
+    if (!as_items || StackNames::builtin().is_brought(wanted.name, names)) continue;
     wanted.url = place_of(package, folder);
     const Toml* directory = package.find("directory");
     list.items.push_back({.text = wanted.str(),

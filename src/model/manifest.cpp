@@ -95,6 +95,10 @@ void StackNames::add(const Toml& file) {
   extend(on_demand, "on-demand");
   extend(measured, "measured");
   extend(shared_sonames, "shared-sonames");
+  extend(installers, "installers");
+  if (const Toml* table = file.find("brings")) {
+    for (const Toml& each : table->members()) brings[each.key()] = table->strings(each.key());
+  }
   if (file.find("pythons") != nullptr) pythons = to_strings(file.list<Version>("pythons"));
   for (auto& [name, package] : file.string_map("found-as")) found_as[name] = std::move(package);
   for (auto& [name, package] : file.string_map("conda-names"))
@@ -105,11 +109,17 @@ void StackNames::add(const Toml& file) {
   }
 }
 
+bool StackNames::is_brought(const std::string& name, const Strings& present) const {
+  return glob_match_any(guarded, name) && std::ranges::any_of(brings, [&](const auto& each) {
+           return contains(present, each.first) && glob_match_any(each.second, name);
+         });
+}
+
 void Manifest::add(const Toml& file, const Path& folder) {
   file.require_format(kManifestFormat);
   file.allow_only({"format", "package", "rule", "profile", "statement", "selftest", "stack", "held",
                    "family", "guarded", "on-demand", "measured", "shared-sonames", "pythons",
-                   "found-as", "conda-names", "interchangeable"});
+                   "found-as", "conda-names", "interchangeable", "installers", "brings"});
   for (const Toml& table : file.items("package")) {
     Record record = read_record(table);
     if (!record.suits(arch())) continue;

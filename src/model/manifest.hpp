@@ -57,10 +57,14 @@ struct StackNames {
   Strings on_demand;
   Strings measured;
   Strings shared_sonames;
+  Strings installers;
+  std::map<std::string, Strings> brings;
 
   /// Without the cost of loading the rest of the manifest.
   static const StackNames& builtin();
   void add(const Toml& file);
+  /// Whether one of the `present` packages brings this one.
+  bool is_brought(const std::string& name, const Strings& present) const;
 };
 
 /// Where in a manifest's directory the records of an architecture lie: `packages`, or

@@ -181,11 +181,9 @@ class PyprojectReader {
   // Left to PyPI, the name might be a stranger's package.
   void apply_source(const Toml& source, Requirement& wanted, PackageList::Item& listed) {
     if (source.find("index") != nullptr) return tie(wanted.name, source.at("index"));
-    if (source.find("git") != nullptr && source.find("subdirectory") == nullptr) {
+    if (source.find("git") != nullptr) {
       const std::string revision = source.text("rev") + source.text("tag") + source.text("branch");
-      const std::string url = source.text("git");
-      wanted.url =
-          (url.starts_with("git+") ? url : "git+" + url) + (revision.empty() ? "" : "@" + revision);
+      wanted.url = git_url(source.text("git"), revision, source.text("subdirectory"));
     } else if (source.find("path") != nullptr) {
       wanted.url = absolute_path(fs::absolute(source.text("path"), folder())).native();
       listed.editable = source.boolean("editable");

@@ -115,6 +115,10 @@ std::string Record::label() const {
   return fmt::format("{} {}", name, version.str());
 }
 
+std::string Record::subdirectory() const {
+  return outside && recipe && !recipe->steps.empty() ? recipe->steps.front().folder : "";
+}
+
 const Version* Record::version_as(std::string_view capability) const {
   for (const Capability& each : provides) {
     if (each.name == capability) return &each.version;

@@ -125,6 +125,8 @@ struct Record {
   /// it is a conda package or a native wheel, and else for any.
   bool suits(Arch wanted) const;
   bool is_wheel() const { return file.ends_with(".whl"); }
+  /// Where in its source the package lies, for a source that a requirement names; else empty.
+  std::string subdirectory() const;
   /// The Python distributions that it installs. A conda package may hold none, or several.
   std::vector<Capability> distributions() const;
   /// Whether it asks for this name, other than through an extra.

@@ -117,4 +117,11 @@ std::string Requirement::str() const {
   return text;
 }
 
+std::string git_url(std::string_view repository, std::string_view revision,
+                    std::string_view subdirectory) {
+  return fmt::format("{}{}{}{}{}{}", repository.starts_with("git+") ? "" : "git+", repository,
+                     revision.empty() ? "" : "@", revision,
+                     subdirectory.empty() ? "" : "#subdirectory=", subdirectory);
+}
+
 }  // namespace envctl

@@ -41,4 +41,8 @@ struct Preference {
 
 using Preferences = std::vector<Preference>;
 
+/// `git+URL@REVISION#subdirectory=PATH`, as pip writes it. The last two may be empty.
+std::string git_url(std::string_view repository, std::string_view revision,
+                    std::string_view subdirectory);
+
 }  // namespace envctl

@@ -1,5 +1,6 @@
 #include "ops/adoption.hpp"
 
+#include <ranges>
 #include <set>
 
 #include "base/json.hpp"
@@ -11,17 +12,8 @@
 namespace envctl::ops {
 namespace {
 
-// Every venv has these, whatever its user wanted. The trial adds one back if a package needs it.
 bool is_an_installer(const std::string& name) {
-  static const Strings kNames{"conda", "conda-*",       "distribute", "libmambapy", "mamba",
-                              "pip",   "pkg-resources", "setuptools", "uv",         "wheel"};
-  return glob_match_any(kNames, name);
-}
-
-// The solver chooses these to suit torch and the target.
-bool is_stack_library(const std::string& name) {
-  const StackNames& names = StackNames::builtin();
-  return glob_match_any(names.guarded, name) && !contains(names.stack, name);
+  return glob_match_any(StackNames::builtin().installers, name);
 }
 
 host::Python examine(const Path& given) {
@@ -67,7 +59,8 @@ void name_its_place(const host::Distribution& distribution, PackageList::Item& i
   item.editable = !place.empty();
   const std::string url = origin.is_object() ? origin.value("url", "") : "";
   if (origin.contains("vcs_info")) {
-    place = fmt::format("git+{}@{}", url, origin["vcs_info"].value("commit_id", "HEAD"));
+    place = git_url(url, origin["vcs_info"].value("commit_id", "HEAD"),
+                    origin.value("subdirectory", ""));
   } else if (url.starts_with("file://") && fs::exists(fetch::percent_decode(url.substr(7)))) {
     place = fetch::percent_decode(url.substr(7));
     item.editable = origin.contains("dir_info") && origin["dir_info"].value("editable", false);
@@ -117,6 +110,12 @@ Adoption::Adoption(const Workspace& workspace, const Path& python) : workspace_(
   }
 }
 
+bool Adoption::is_chosen_again(const std::string& name) const {
+  const auto names = std::views::keys(installed_);
+  return is_an_installer(name) ||
+         StackNames::builtin().is_brought(name, {names.begin(), names.end()});
+}
+
 // Those that nothing else needs, and those that pip was asked for by name.
 Strings Adoption::roots() const {
   std::set<std::string> needed, reached;
@@ -138,7 +137,7 @@ Strings Adoption::roots() const {
           each.read_installer() != "conda" && is_file(each.metadata / "direct_url.json");
       const bool is_root =
           is_first ? !needed.contains(name) || was_asked_for || is_placed : !reached.contains(name);
-      if (!is_root || is_an_installer(name) || is_stack_library(name)) continue;
+      if (!is_root || is_chosen_again(name)) continue;
       names.push_back(name);
       reach(name);
     }
@@ -183,7 +182,7 @@ void Adoption::add_to(PackageList& list) const {
   const StringMap conda_names = add_conda_packages(list);
   for (const auto& [name, each] : installed_) {
     const auto version = Version::try_parse(each.version);
-    if (!version || is_an_installer(name) || is_stack_library(name)) continue;
+    if (!version || is_chosen_again(name)) continue;
     list.preferences.push_back({name, version->without_local()});
     if (version->local().starts_with("cpu") && name == StackNames::builtin().family.front())
       list.flavour = "cpu";
@@ -210,7 +209,7 @@ void Adoption::report(const Lock& lock) const {
   if (python.leading(2) != python_.leading(2))
     changed.push_back(fmt::format("python {} -> {}", python_.str(), python.str()));
   for (const auto& [name, each] : installed_) {
-    if (is_an_installer(name) || is_stack_library(name)) continue;
+    if (is_chosen_again(name)) continue;
     const auto was = Version::try_parse(each.version);
     const auto is = lock.version_of(name);
     if (!is) {

@@ -21,6 +21,7 @@ class Adoption {
   void report(const Lock& lock) const;
 
  private:
+  bool is_chosen_again(const std::string& name) const;
   Strings roots() const;
   StringMap add_conda_packages(PackageList& list) const;
 

@@ -19,10 +19,12 @@ class PylockWriter {
   void add_by_place(const Record& record) {
     out_.array_table("packages").text("name", record.name);
     if (record.source == Source::git) {
-      out_.assign("vcs",
-                  toml_inline_table({{"type", "git"},
-                                     {"url", cluster::repository_url(record, workspace_.folder())},
-                                     {"commit-id", record.commit}}));
+      std::vector<std::pair<std::string, std::string>> vcs{
+          {"type", "git"},
+          {"url", cluster::repository_url(record, workspace_.folder())},
+          {"commit-id", record.commit}};
+      if (!record.subdirectory().empty()) vcs.emplace_back("subdirectory", record.subdirectory());
+      out_.assign("vcs", toml_inline_table(vcs));
       return;
     }
     const Path place = workspace_.resolve(record.location);

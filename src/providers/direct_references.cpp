@@ -81,7 +81,7 @@ std::string name_at(const std::string& url, const build::Context& context) {
   // As editable, a folder is hashed without its data, which may be terabytes.
   const bool is_local = !contains(url, "://") && is_folder(context.fetch.resolve(url));
   const Record record = pinned_record({.name = "the package", .url = url}, is_local, context);
-  const std::string folder = record.recipe->steps.empty() ? "" : record.recipe->steps[0].folder;
+  const std::string folder = record.subdirectory();
   const build::FileTree source = build::source_of(record, context).below(folder);
   std::string name = with_context(url, [&] { return build::inspect_source(source).name; });
   if (!name.empty()) return name;

@@ -31,7 +31,7 @@ def pack(folder, files):
             wheel.writestr(name, content)
     return stem + "-py3-none-any.whl"
 
-def build_wheel(folder, settings=None):
+def build_wheel(folder, settings=None, metadata=None):
     compile_extensions()
     files = {p: open(p, "rb").read() for p in glob.glob(NAME + "/*.py") + glob.glob("*.so")}
     files[NAME + "/built.py"] = f"SETTINGS = {settings!r}\\nVARIABLES = {dict(os.environ)!r}\\n"

@@ -6,7 +6,7 @@ import sys
 import pytest
 from index_server import World
 from kit import ENVCTL, make_wheel
-from sources import project_files, write_tree
+from sources import commit, project_files, within, write_tree
 
 PYPROJECT = """
 [project]
@@ -96,6 +96,35 @@ def test_an_exported_pylock_serves_uv_and_envctl(world, project):
     assert found == {"aa-2.0.dist-info", "bb-1.0.dist-info", "local-1.0.dist-info"}
     planned = world.project("other").plan("-r", project.folder / "pylock.toml")
     assert planned == {"aa": "2.0", "bb": "1.0", "local": "1.0"}
+
+
+def test_pylock_follows_the_lock_and_not_the_environment(project):
+    project.create("aa")
+    project.envctl("lock", "bb")
+    assert 'name = "bb"' in project.envctl("export", "pylock").stdout
+    assert 'name = "bb"' not in project.envctl("export", "pylock", "--generation", "g1").stdout
+
+
+def test_a_repositorys_subdirectory_is_kept_in_every_form(world, project):
+    repository = world.root / "repository"
+    commit(repository, {**project_files("outer"), **within("py", project_files("bb", "0.7"))})
+    source = f'bb = {{ git = "{repository.as_uri()}", subdirectory = "py" }}'
+    (project.folder / "pyproject.toml").write_text(f"{PYPROJECT}[tool.uv.sources]\n{source}")
+    project.create("--extra", "train")
+    project.envctl("export", "pylock", "-o", "pylock.toml")
+    project.envctl("export", "requirements", "-o", "requirements.txt")
+    project.execute(sys.executable, "-m", "venv", "--without-pip", "v")
+    uv = ENVCTL.parents[1] / "libexec/envctl/uv"
+    project.execute(uv, "pip", "install", "-p", "v", "-r", "pylock.toml")
+    for option, name in [("-r", "pylock.toml"), ("-r", "requirements.txt"), ("--from", "v")]:
+        assert world.project("other").plan(option, project.folder / name)["bb"] == "0.7"
+
+
+def test_only_what_torch_brings_is_chosen_again(world, project):
+    world.main.add("triton", "0.1")
+    text = 'lock-version = "1.0"\n[[packages]]\nname = "triton"\nversion = "0.1"'
+    (project.folder / "pylock.toml").write_text(text)
+    assert project.plan("-r", "pylock.toml") == {"triton": "0.1"}
 
 
 @pytest.fixture

@@ -73,7 +73,7 @@ int export_pylock(const Arguments& arguments, Console& console) {
   const std::vector<Path> files = output_files(arguments);
   const Path folder = files.empty() ? fs::current_path() : files.front().parent_path();
   return deliver(
-      ops::format_pylock(any_workspace(arguments, console), lock_to_read(arguments), folder), files,
+      ops::format_pylock(any_workspace(arguments, console), newest_lock(arguments), folder), files,
       console);
 }
 
