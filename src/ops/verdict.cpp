@@ -5,7 +5,6 @@
 #include "env/prefix.hpp"
 #include "host/sandbox.hpp"
 #include "ops/locking.hpp"
-#include "trial/trial.hpp"
 
 namespace envctl::ops {
 namespace {
@@ -29,6 +28,29 @@ bool is_about_loading(const Finding& finding) {
 
 bool can_be_tried(const Finding& finding, const Lock& lock) {
   return is_about_loading(finding) && !is_vouched_for(finding.package, lock);
+}
+
+// The packages whose newest release the user may have ruled out.
+Strings limited_names(const Request& request) {
+  Strings names;
+  for (const Request::Kind kind : {Request::Kind::package, Request::Kind::constraint}) {
+    for (const Requirement& each : request.requirements(kind)) {
+      const std::string range = each.versions.pep440();
+      if (contains(range, "<") || contains(range, "==") || contains(range, "~="))
+        names.push_back(each.name);
+    }
+  }
+  return names;
+}
+
+// A list from `pip freeze` limits every package, and so none lags behind the others.
+bool may_lag(const Record& record, const Strings& limited, const Lock& lock) {
+  const auto is_free = [&](const Record* each) {
+    return std::ranges::any_of(each->distributions(), [&](const Capability& distribution) {
+      return !contains(limited, distribution.name);
+    });
+  };
+  return !is_free(&record) && std::ranges::any_of(lock.closure_of({record.key()}), is_free);
 }
 
 std::string with_fix(const std::string& text, const std::string& fix) {
@@ -80,18 +102,16 @@ class Judge {
                            .packages = asked_packages(workspace_, lock_)};
     request.readable.push_back(generation_);
     std::erase_if(*request.packages,
-                  [&](const std::string& name) { return is_vouched_for(name, lock_); });
+                  [&](const trial::Subject& each) { return is_vouched_for(each.name, lock_); });
     for (const Finding& finding : findings_) {
       if (can_be_tried(finding, lock_)) request.files.emplace_back(finding.package, finding.object);
     }
     if (request.packages->empty() && request.files.empty()) return;
     has_tried_ = true;
     // Only a trial with nothing to say is remembered, since the rest may be this node's doing.
-    const std::string key =
-        fmt::format("{}\n{}\n{}\n{}\n{}", trial::trial_revision(), contents_, lock_.base,
-                    fmt::join(*request.packages, " "), request.files.size());
-    const Path passed = workspace_.store().cache_folder("trial") /
-                        sha256(key + fmt::to_string(fmt::join(base_versions(), " ")));
+    const std::string key = fmt::format("{}\n{}\n{}\n{}", trial::trial_key(request), contents_,
+                                        lock_.base, fmt::join(base_versions(), " "));
+    const Path passed = workspace_.store().cache_folder("trial") / sha256(key);
     if (is_file(passed)) return;
     if (!host::confines_files()) {
       workspace_.reporter().warn(
@@ -167,7 +187,7 @@ Verdict judge(const Workspace& workspace, const Lock& lock, const Path& generati
   return Judge(workspace, lock, generation, contents).judge();
 }
 
-void add_trial(check::Report& report, const Path& python, std::optional<Strings> packages) {
+void add_trial(check::Report& report, const Path& python, std::optional<trial::Subjects> packages) {
   const trial::Request request{
       .python = python, .readable = {"/"}, .packages = std::move(packages), .as_user_has_it = true};
   for (const Failure& failure : trial::run_trial(request)) {
@@ -199,7 +219,7 @@ void add_trial(check::Report& report, const Path& python, std::optional<Strings>
   std::ranges::stable_sort(report.findings, {}, &Finding::rank);
 }
 
-Strings asked_packages(const Workspace& workspace, const Lock& lock) {
+trial::Subjects asked_packages(const Workspace& workspace, const Lock& lock) {
   std::vector<Requirement> asked;
   if (const std::string name = lock.request.profile(); !name.empty()) {
     const Manifest manifest = manifest_of(workspace, lock);
@@ -208,18 +228,23 @@ Strings asked_packages(const Workspace& workspace, const Lock& lock) {
       std::ranges::transform(profile->depends, std::back_inserter(asked), &Dependency::requirement);
   }
   std::ranges::move(lock.request.requirements(), std::back_inserter(asked));
-  Strings names;
+  const Strings limited = limited_names(lock.request);
+  trial::Subjects subjects;
   for (const Requirement& wanted : asked) {
     const Record* record = lock.supplier_of(wanted.name);
     if (record == nullptr || record->build_only) continue;
     for (const Capability& each : record->distributions()) {
-      if (!contains(names, each.name)) names.push_back(each.name);
+      auto subject = std::ranges::find(subjects, each.name, &trial::Subject::name);
+      if (subject == subjects.end())
+        subject = subjects.insert(subject, {each.name, {}, may_lag(*record, limited, lock)});
+      std::ranges::copy(wanted.extras, std::back_inserter(subject->extras));
     }
   }
   // Extensions of torch often take it that torch is imported first.
-  std::ranges::stable_partition(
-      names, [](const std::string& name) { return contains(StackNames::builtin().held, name); });
-  return names;
+  std::ranges::stable_partition(subjects, [](const trial::Subject& each) {
+    return contains(StackNames::builtin().held, each.name);
+  });
+  return subjects;
 }
 
 }  // namespace envctl::ops

@@ -7,6 +7,7 @@
 #include "check/finding.hpp"
 #include "ops/workspace.hpp"
 #include "resolve/repair.hpp"
+#include "trial/trial.hpp"
 
 namespace envctl::ops {
 
@@ -24,9 +25,9 @@ Verdict judge(const Workspace& workspace, const Lock& lock, const Path& generati
 
 /// `check --import`: adds what the trial sees to a report on a Python. `packages` is unset for all
 /// that the user seems to have installed.
-void add_trial(check::Report& report, const Path& python, std::optional<Strings> packages);
+void add_trial(check::Report& report, const Path& python, std::optional<trial::Subjects> packages);
 
 /// The packages that the user or the profile asked for, by their Python names.
-Strings asked_packages(const Workspace& workspace, const Lock& lock);
+trial::Subjects asked_packages(const Workspace& workspace, const Lock& lock);
 
 }  // namespace envctl::ops

@@ -17,6 +17,10 @@ def normal(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
+def is_stray(name: str, strays: "list[str]") -> bool:
+    return any(fnmatch.fnmatch(name, each) for each in strays)
+
+
 class Distribution:
     def __init__(self, site: str, info: str) -> None:
         self.site = site
@@ -83,12 +87,22 @@ class Distribution:
         named = [each for each in sizes if normal(each) == self.name]
         if named:
             return named
-        kept = [
-            each
-            for each in sizes
-            if not any(fnmatch.fnmatch(each.split(".")[0], stray) for stray in strays)
-        ]
+        kept = [each for each in sizes if not is_stray(each.split(".")[0], strays)]
         return sorted(kept, key=lambda each: (-sizes[each], each))[:1]
+
+    def submodules(self, module: str, strays: "list[str]") -> "dict[str, int]":
+        """The public modules and packages right below a module, with their numbers of files."""
+        prefix = module.replace(".", "/") + "/"
+        sizes: dict[str, int] = {}
+        for file in self.files():
+            if file.startswith(prefix) and file.endswith(".py") and "/tests/" not in file:
+                name = file[len(prefix) : -len(".py")].split("/")[0]
+                sizes[name] = sizes.get(name, 0) + 1
+        return {
+            name: size
+            for name, size in sizes.items()
+            if name.isidentifier() and not name.startswith("_") and not is_stray(name, strays)
+        }
 
 
 def installed() -> "dict[str, Distribution]":

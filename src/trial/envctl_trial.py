@@ -27,6 +27,8 @@ Task = Any
 Report = Any
 REFUSED = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EAFNOSUPPORT, errno.ENETUNREACH)
 NETWORK = {"gaierror", "URLError", "ConnectionError", "NewConnectionError", "ConnectError"}
+# How many of a package's subpackages stand for all of them.
+SUBPACKAGES = 3
 
 
 class Watchdog:
@@ -100,7 +102,7 @@ def load(task: Task) -> None:
             importlib.import_module(module)
         except SystemExit as stop:
             # A command's module may read the command line as it loads.
-            if stop.code and "command" not in task:
+            if stop.code and "part" not in task:
                 raise
     file = task.get("file")
     if not file or any(
@@ -169,29 +171,48 @@ def try_in_child(tasks: "list[Task]", seconds: float) -> "tuple[int, Report]":
     }
 
 
+def parts_of(
+    subject: Any, own: installed.Distribution, modules: "list[str]", strays: "list[str]"
+) -> "list[Task]":
+    """What users load besides a package's top modules, which often import little."""
+    inside = {each: own.submodules(each, strays) for each in modules}
+    parts = {}
+    for module, sizes in inside.items() if subject["may_lag"] else ():
+        largest = sorted(sizes, key=lambda each: (-sizes[each], each))[:SUBPACKAGES]
+        parts.update({f"{module}.{n}": {"part": "subpackage"} for n in largest if sizes[n] > 1})
+    extras = {each.replace("-", "_") for each in subject["extras"]}
+    for module, sizes in inside.items():
+        # By a common custom, users import `PACKAGE.api`.
+        if sizes.get("api") == 1:
+            parts[f"{module}.api"] = {"part": "api"}
+        parts.update({f"{module}.{n}": {"part": "extra"} for n in sorted(extras & set(sizes))})
+    for command, module in own.commands().items():
+        # Some releases ship a command without its code, which no repair could bring.
+        top = module.split(".")[0]
+        if top in modules or (top.isidentifier() and importlib.util.find_spec(top)):
+            parts[module] = {"part": "command", "command": command}
+    return [{"package": own.name, "modules": [module], **each} for module, each in parts.items()]
+
+
 def tasks_for(request: Any, known: "dict[str, installed.Distribution]") -> "list[Task]":
     def modules_of(name: str) -> "list[str]":
         return known[name].modules(request["strays"]) if name in known else []
 
-    names = request["packages"]
-    if names is None:
+    subjects = request["packages"]
+    if subjects is None:
         names = installed.not_needed_by_others(known)
-    imports, commands = [], []
-    for name in filter(known.__contains__, names):
-        modules = modules_of(name) + request["also"].get(name, [])
-        imports += [{"package": name, "modules": [each]} for each in modules]
-        # By a common custom, users import `PACKAGE.api`, and the package itself imports little.
-        paths = set(known[name].files())
-        by_module = {f"{each}.api": "" for each in modules if f"{each}/api.py" in paths}
-        by_module.update({module: command for command, module in known[name].commands().items()})
-        for module, command in by_module.items():
-            # Some releases ship a command without its code, which no repair could bring.
-            top = module.split(".")[0]
-            if top not in modules and not (top.isidentifier() and importlib.util.find_spec(top)):
-                continue
-            commands.append({"package": name, "modules": [module], "command": command})
+        subjects = [{"name": each, "extras": [], "may_lag": False} for each in names]
+    imports, parts = [], []
+    for subject in subjects:
+        name = subject["name"]
+        if name not in known:
+            continue
+        modules = modules_of(name)
+        also = request["also"].get(name, [])
+        imports += [{"package": name, "modules": [each]} for each in modules + also]
+        parts += parts_of(subject, known[name], modules, request["strays"])
     files = [{**each, "modules": modules_of(each["package"])} for each in request["files"]]
-    return imports + commands + files
+    return imports + parts + files
 
 
 def run(request: Any) -> "list[Report]":
@@ -210,7 +231,7 @@ def run(request: Any) -> "list[Report]":
             own and installed.normal(failure.get("missing", "")) in own.requirements(True)
         )
         failures.append({**task, **failure, "involved": list(dict.fromkeys(filter(None, owners)))})
-        if "file" not in task and "command" not in task:
+        if "file" not in task and "part" not in task:
             tasks = [each for each in tasks if each["package"] != task["package"] or "file" in each]
     return failures
 

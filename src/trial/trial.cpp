@@ -30,11 +30,19 @@ const Strings& cache_variables() {
   return kGlobs;
 }
 
+Json subjects_as_json(const std::optional<Subjects>& subjects) {
+  if (!subjects) return {};
+  Json list = Json::array();
+  for (const Subject& each : *subjects)
+    list.push_back({{"name", each.name}, {"extras", each.extras}, {"may_lag", each.may_lag}});
+  return list;
+}
+
 Json request_as_json(const Request& request) {
   Json files = Json::array();
   for (const auto& [package, file] : request.files)
     files.push_back({{"package", package}, {"file", file}});
-  return {{"packages", request.packages ? Json(*request.packages) : Json()},
+  return {{"packages", subjects_as_json(request.packages)},
           {"files", files},
           {"strays", import_facts().strays},
           {"also", import_facts().also},
@@ -101,7 +109,7 @@ std::optional<ImportFacts::Need> need_behind(const std::string& causes, const st
 
 Failure read_failure(const Json& report) {
   Failure failure{.package = report.at("package"),
-                  .is_in_a_part = report.contains("command"),
+                  .is_in_a_part = report.value("part", "extra") != "extra",
                   .file = report.value("file", ""),
                   .involved = report.at("involved"),
                   .missing_module = report.value("missing", "")};
@@ -145,6 +153,18 @@ Failure read_failure(const Json& report) {
   return failure;
 }
 
+// Nobody asked for a subpackage, and many need optional packages. So its failure counts only if
+// something that is installed has changed under it.
+bool is_from_a_change(const Failure& failure) {
+  if (failure.kind != Failure::Kind::broken) return false;
+  if (!failure.missing_module.empty()) {
+    return failure.missing_module == "pkg_resources" ||
+           contains(import_facts().removed_from_python, failure.missing_module);
+  }
+  return std::ranges::any_of(failure.involved,
+                             [&](const std::string& each) { return each != failure.package; });
+}
+
 }  // namespace
 
 std::vector<Failure> run_trial(const Request& request) {
@@ -170,15 +190,18 @@ std::vector<Failure> run_trial(const Request& request) {
   }
   std::vector<Failure> failures;
   for (const Json& report : parse_json(*text, "the trial's report")) {
-    // A command may be there only for those who ask for an extra.
-    if (!report.contains("command") || !report.at("optional").get<bool>())
-      failures.push_back(read_failure(report));
+    // A part may be there only for those who ask for another extra.
+    if (report.contains("part") && report.at("optional").get<bool>()) continue;
+    Failure failure = read_failure(report);
+    if (report.value("part", "") != "subpackage" || is_from_a_change(failure))
+      failures.push_back(std::move(failure));
   }
   return failures;
 }
 
-std::string trial_revision() {
-  std::string text(builtin_text("imports.toml"));
+std::string trial_key(const Request& request) {
+  std::string text = fmt::format("{}{}{}", builtin_text("imports.toml"), request.files.size(),
+                                 format_json(subjects_as_json(request.packages)));
   for (const EmbeddedFile& script : trial_scripts()) text += script.bytes();
   return sha256(text);
 }

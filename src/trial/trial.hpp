@@ -11,12 +11,23 @@
 
 namespace envctl::trial {
 
+/// A Python distribution to try.
+struct Subject {
+  std::string name;
+  /// A module that is named like one of them is imported too, as `dask.dataframe` is.
+  Strings extras;
+  /// Its dependencies may be much newer than it, so its largest subpackages are imported too.
+  bool may_lag = false;
+};
+
+using Subjects = std::vector<Subject>;
+
 struct Request {
   Path python;
   /// What it may read besides the system's directories.
   std::vector<Path> readable;
   /// Unset for all that the user seems to have installed.
-  std::optional<Strings> packages;
+  std::optional<Subjects> packages;
   /// Binaries to load too, each after its package: pairs of package and path.
   std::vector<std::pair<std::string, std::string>> files;
   /// Keep PYTHONPATH and `~/.local`, as the user's own Python would.
@@ -46,7 +57,7 @@ struct Failure {
 
 std::vector<Failure> run_trial(const Request& request);
 
-/// Changes when the trial would judge the same environment otherwise.
-std::string trial_revision();
+/// Differs if the trial could judge the same files otherwise.
+std::string trial_key(const Request& request);
 
 }  // namespace envctl::trial
