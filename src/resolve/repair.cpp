@@ -23,6 +23,14 @@ bool is_exact(const Specifier& range) {
   });
 }
 
+// Packages take about a year to catch up with a series of Python. Empty if the series is unknown.
+std::string day_in_use(const std::string& series) {
+  const auto published = import_facts().python_published.find(series);
+  if (published == import_facts().python_published.end()) return "";
+  const auto [year, rest] = split_once(published->second, "-");
+  return fmt::format("{}-{}", parse_number(year).value_or(0) + 1, rest);
+}
+
 class Proposer {
  public:
   Proposer(const Fault& fault, const Lock& lock, const Strings& fixed, const Manifest& manifest,
@@ -90,10 +98,7 @@ class Proposer {
       }
     }
     days_ = history_.days_of(releases);
-    const auto python =
-        import_facts().python_published.find(lock_.version_of(solve::kPython)->leading(2));
-    if (python != import_facts().python_published.end())
-      days_[std::string(solve::kPython)] = python->second;
+    days_[std::string(solve::kPython)] = day_in_use(lock_.version_of(solve::kPython)->leading(2));
   }
 
   void offer(Repairs repairs) {
@@ -226,11 +231,10 @@ class Proposer {
 
   // What broke it may have come with an earlier series than the locked one.
   void step_back_further(const Version& series, const std::string& older) {
-    const StringMap& published = import_facts().python_published;
     for (uint64_t minor = series.part(1);; --minor) {
-      const auto day = published.find(fmt::format("{}.{}", series.part(0), minor));
-      if (day == published.end() || day->second <= day_of(older)) return;
-      offer({hold_back(std::string(solve::kPython), "<" + day->first, older)});
+      const std::string earlier = fmt::format("{}.{}", series.part(0), minor);
+      if (day_in_use(earlier) <= day_of(older)) return;
+      offer({hold_back(std::string(solve::kPython), "<" + earlier, older)});
     }
   }
 
