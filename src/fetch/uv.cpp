@@ -73,6 +73,9 @@ std::string_view hint_for_conflict(const std::string& said) {
   if (contains(said, "upload date") || contains(said, "no publish time"))
     return "an index gives no dates, so `exclude-newer` rules out all its files; remove that, or "
            "use ranges";
+  if (contains(said, "has invalid metadata"))
+    return "pip refuses such metadata too; take another release, or correct a copy of its source "
+           "and add that directory";
   if (contains(said, "no version of") || contains(said, "no versions of") ||
       contains(said, "not found in")) {
     return "check the name and the version; `pip index versions NAME` lists the releases";

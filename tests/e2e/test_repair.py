@@ -176,3 +176,39 @@ def test_the_module_that_users_import_by_custom_is_tried_too(project, index):
     index.add("stats", "1.0", "2021-06-01", files=files, requires=["leaf"])
     assert "`import stats.api` fails" in project.create("stats").stderr
     project.python("import stats.api")
+
+
+def test_the_module_of_an_extra_is_tried_when_the_extra_is_asked_for(world, project, index):
+    files = {"frames/__init__.py": "", "frames/data_table.py": "from leaf import old"}
+    index.add("frames", "1.0", "2021-06-01", files=files, requires=["leaf; extra == 'data-table'"])
+    assert "repair" not in project.create("frames", "leaf").stderr
+    other = world.project("other")
+    assert "`import frames.data_table` fails" in other.create("frames[data-table]").stderr
+    other.python("import frames.data_table")
+
+
+def publish_plots(index, code):
+    """Its top module imports nothing."""
+    files = {"plots/__init__.py": "", "plots/models/__init__.py": code, "plots/models/axes.py": ""}
+    index.add("plots", "1.0", "2021-06-01", files=files, requires=["leaf"])
+
+
+def test_the_subpackages_of_a_pinned_release_are_tried(project, index):
+    publish_plots(index, "from leaf import old")
+    assert "`import plots.models` fails" in project.create("plots==1.0").stderr
+    project.python("import plots.models")
+
+
+@pytest.mark.parametrize(
+    "code", ["import not_installed", "raise ImportError('install plots[maps]')"]
+)
+def test_a_subpackage_that_needs_an_optional_package_is_no_fault(project, index, code):
+    publish_plots(index, code)
+    said = project.create("plots==1.0").stderr
+    assert "Trying" in said and "repair" not in said and "warning" not in said
+
+
+def test_a_release_with_invalid_metadata_is_not_called_a_conflict(project, index):
+    index.add("arcade", "0.21", requires=["leaf>=1..x"])
+    said = project.refusal("arcade==0.21")
+    assert "leaf>=1..x" in said and "take another release" in said and "--override" not in said
