@@ -156,11 +156,11 @@ TEST_F(Unpack, TellsWhatFilesAre) {
   const std::string_view line =
       split_once(std::string_view(maps).substr(maps.rfind(' ', at) + 1), "\n").first;
   const std::string library = read_file(std::string(line));
-  const Entry entry =
-      unpacked("a.tar", make_tar({sample_.back(),
-                                  {"lib", library},
-                                  {"sh", read_file(fs::canonical("/proc/self/exe"))},
-                                  {"cut", library.substr(0, 70)}}));
+  const Path self = fs::canonical("/proc/self/exe");
+  const Entry entry = unpacked("a.tar", make_tar({sample_.back(),
+                                                  {"lib", library},
+                                                  {"sh", read_file(self, fs::file_size(self))},
+                                                  {"cut", library.substr(0, 70)}}));
   EXPECT_EQ(entry.find("bin/tool")->content, Member::Content::script);
   EXPECT_EQ(entry.find("bin/tool")->detail, "#!python -u");
   EXPECT_EQ(entry.find("lib")->content, Member::Content::library);
