@@ -55,6 +55,7 @@ class Proposer {
     step_back_involved();
     // A call that no longer fits leaves no trace of the package that was called.
     for (const std::string& owner : involved_) step_back_dependencies(owner);
+    step_back_python();
     step_back_without_days();
     return std::move(proposals_);
   }
@@ -236,6 +237,12 @@ class Proposer {
       if (day_in_use(earlier) <= day_of(older)) return;
       offer({hold_back(std::string(solve::kPython), "<" + earlier, older)});
     }
+  }
+
+  // Python's own changes need not show in a traceback.
+  void step_back_python() {
+    const auto repair = step_back(std::string(solve::kPython), victim());
+    if (repair) offer({*repair});
   }
 
   // A few are tried one by one, so that only the culprit is held back.

@@ -59,7 +59,7 @@ def file_named_by(error: BaseException) -> str:
     subject = getattr(error, "obj", None)
     name = name or (found[1] if found else getattr(subject, "__module__", None))
     while isinstance(name, str) and name:
-        if name in sys.builtin_module_names:
+        if name in sys.builtin_module_names or name.startswith(("importlib.", "_frozen_")):
             return os.__file__
         file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
         if file:

@@ -23,11 +23,12 @@ class OneRelease : public resolve::ReleaseHistory {
   std::string day_;
 };
 
-// For a package of that day that fails inside the standard library of Python 3.12.
-Strings repairs_for(const std::string& day, const Strings& fixed = {}) {
+// For a package of that day that fails under Python 3.12.
+Strings repairs_for(const std::string& day, const Strings& fixed = {},
+                    const Strings& involved = {"python", "paper"}) {
   const Lock lock{.packages = {{.name = "paper", .version = Version::parse("1.0")},
                                {.name = "python", .version = Version::parse("3.12.1")}}};
-  const resolve::Fault fault{"paper", "it fails", {"python", "paper"}};
+  const resolve::Fault fault{"paper", "it fails", involved};
   OneRelease history(day);
   Strings specs;
   for (const Repairs& each :
@@ -39,6 +40,10 @@ Strings repairs_for(const std::string& day, const Strings& fixed = {}) {
 TEST(Repair, APackageMayNotKnowThePythonThatCameJustBeforeIt) {
   EXPECT_THAT(repairs_for("2022-11-23"), ElementsAre("python<3.12", "python<3.11"));
   EXPECT_THAT(repairs_for("2024-01-01"), ElementsAre("python<3.12"));
+}
+
+TEST(Repair, AnEarlierPythonIsTriedThoughTheTracebackDoesNotNameIt) {
+  EXPECT_THAT(repairs_for("2022-11-23", {}, {"paper"}), ElementsAre("python<3.12"));
 }
 
 TEST(Repair, PythonStaysIfThePackageIsMuchNewerOrTheUserNamedIt) {
