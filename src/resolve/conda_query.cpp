@@ -24,6 +24,19 @@ Requirement exactly(const Record& record) {
           .build = record.build};
 }
 
+// The locked releases that are not what is wanted, with what they have brought, but for Python.
+std::vector<const Record*> about_to_leave(const std::vector<Requirement>& wanted,
+                                          const Lock& lock) {
+  Strings names;
+  for (const Requirement& each : wanted) {
+    const Record* locked = lock.provider_of(each.name);
+    if (locked != nullptr && !locked->satisfies(each)) names.push_back(each.name);
+  }
+  std::vector<const Record*> records = lock.closure_of(names);
+  std::erase(records, lock.provider_of(solve::kCondaPython));
+  return records;
+}
+
 }  // namespace
 
 Requirement as_conda(const Requirement& wanted, const StackNames& names) {
@@ -40,8 +53,10 @@ std::vector<Requirement> conda_needs_of(const solve::Solution& solution, const s
   if (!goal.use_conda) return needs;
   for (const Requirement& wanted : solution.unresolved) {
     const auto found_as = manifest.names.found_as.find(wanted.name);
+    const Record* locked = solution.lock.provider_of(wanted.name);
     const bool is_cpu_build = goal.is_cpu_only() && contains(manifest.names.held, wanted.name) &&
-                              solution.lock.provider_of(wanted.name) == nullptr &&
+                              (locked == nullptr || (locked->source == Source::conda_forge &&
+                                                     !locked->satisfies(wanted))) &&
                               wanted.url.empty() && index_of(indexes, wanted.name) == nullptr;
     if (found_as != manifest.names.found_as.end() && found_as->second.starts_with(kCondaPrefix)) {
       needs.push_back({.name = found_as->second, .versions = wanted.versions});
@@ -65,8 +80,10 @@ CondaQuery make_conda_query(std::vector<Requirement> wanted, const Lock& lock,
   if (std::ranges::all_of(query.requirements, is_python)) return query;
   std::ranges::copy_if(goal.packages, std::back_inserter(query.requirements),
                        &Requirement::is_conda);
+  const auto leaving = about_to_leave(query.requirements, lock);
   for (const Record& record : lock.packages) {
-    if (record.source == Source::conda_forge && manifest.guards(record))
+    if (record.source == Source::conda_forge && manifest.guards(record) &&
+        !contains(leaving, &record))
       query.requirements.push_back(exactly(record));
   }
   const auto locked = lock.version_of(solve::kCuda);

@@ -1,5 +1,6 @@
 #include "resolve/found_records.hpp"
 
+#include "resolve/conda_query.hpp"
 #include "resolve/releases.hpp"
 #include "solve/platform.hpp"
 
@@ -29,7 +30,13 @@ const Record& FoundRecords::add_release(Record release) {
 const Record& FoundRecords::add_conda(Record package) {
   package.outside = true;
   Found found{package};
-  // Only its files say which Python distributions it holds.
+  // Only its files say which Python distributions it holds, and they are read once it is chosen.
+  // torch must be known sooner, or nothing would choose it.
+  for (const std::string& name : manifest_.names.held) {
+    if (as_conda({.name = name}, manifest_.names).name == package.key() &&
+        package.version_as(name) == nullptr)
+      found.record.provides.push_back({name, package.version});
+  }
   if (package.needs(solve::kCondaPython)) found.unmeasured = std::move(package);
   manifest_.apply_rules(found.record);
   return add(std::move(found));

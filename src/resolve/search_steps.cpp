@@ -13,6 +13,26 @@ namespace {
 // Real requests take a handful. Each further level of sources that need others to build takes one.
 constexpr int kMostQuestions = 60;
 
+std::vector<Record> answer_of_conda(Providers& providers, const CondaQuery& query,
+                                    const StackNames& names) {
+  try {
+    return providers.resolve_on_conda(query);
+  } catch (Error& error) {
+    const auto is_all_it_asks = [&](const std::string& name) {
+      const std::string key = as_conda({.name = name}, names).name;
+      return name != solve::kPython && contains(query.requirements, key, &Requirement::name) &&
+             std::ranges::all_of(query.requirements, [&](const Requirement& each) {
+               return each.name == key || each.name == solve::kCondaPython;
+             });
+    };
+    const auto held = std::ranges::find_if(names.held, is_all_it_asks);
+    if (error.kind() != Error::Kind::conflict || held == names.held.end()) throw;
+    throw std::move(error).hint(
+        "conda-forge lacks some releases of {}; take another, or name an index that has this one",
+        *held);
+  }
+}
+
 }  // namespace
 
 solve::Goal Search::outline_goal(const State& state) const {
@@ -91,7 +111,7 @@ bool Search::ask_conda(State& state, const solve::Solution& solution) {
   }
   if (state.conda_needs.size() == asked) return false;
   const CondaQuery query = make_conda_query(state.conda_needs, solution.lock, goal_, manifest_);
-  for (Record& package : providers_.resolve_on_conda(query)) {
+  for (Record& package : answer_of_conda(providers_, query, manifest_.names)) {
     if (manifest_.find(package) != nullptr || contains(state.conda, package.file, &Record::file))
       continue;
     state.conda.push_back(found_.add_conda(std::move(package)));
