@@ -8,6 +8,7 @@ const ImportFacts& import_facts() {
   static const ImportFacts facts = [] {
     const Toml file = builtin_table("imports.toml");
     ImportFacts read{.strays = file.strings("strays"),
+                     .taken_for_granted = file.strings("taken-for-granted"),
                      .blame = file.string_map("blame"),
                      .variables = file.string_map("variables"),
                      .providers = file.string_map("providers"),

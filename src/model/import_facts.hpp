@@ -17,6 +17,7 @@ struct ImportFacts {
   };
 
   Strings strays;
+  Strings taken_for_granted;
   StringMap blame;
   StringMap variables;
   std::map<std::string, Strings> also;

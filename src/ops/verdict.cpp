@@ -158,8 +158,10 @@ class Judge {
   void take(const Finding& finding) {
     const bool was_tried = has_tried_ && can_be_tried(finding, lock_);
     const auto failure = std::ranges::find(failures_, finding.object, &Failure::file);
-    if (was_tried && (failure == failures_.end() || failure->kind == Failure::Kind::not_tried))
-      return;
+    const bool has_passed =
+        was_tried && (failure == failures_.end() || failure->kind == Failure::Kind::not_tried);
+    // A module for another NumPy may load with a printed complaint, and crash when it is used.
+    if (has_passed && finding.kind != check::Kind::module_abi) return;
     verdict_.faults.push_back(
         {.package = finding.package,
          .text = relative(fmt::format("{}: {}", check::kind_name(finding.kind),
@@ -167,7 +169,7 @@ class Judge {
          .involved = {finding.culprit, finding.package},
          .missing_library = finding.missing,
          .fix = relative(finding.fix),
-         .is_minor = was_tried && !finding.missing.empty()});
+         .is_minor = has_passed || (was_tried && !finding.missing.empty())});
   }
 
   const Workspace& workspace_;

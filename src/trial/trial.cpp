@@ -154,11 +154,11 @@ Failure read_failure(const Json& report) {
 }
 
 // Nobody asked for a subpackage, and many need optional packages. So its failure counts only if
-// something that is installed has changed under it.
+// something has changed under it: another package, or what an environment used to have.
 bool is_from_a_change(const Failure& failure) {
   if (failure.kind != Failure::Kind::broken) return false;
   if (!failure.missing_module.empty()) {
-    return failure.missing_module == "pkg_resources" ||
+    return contains(import_facts().taken_for_granted, failure.missing_module) ||
            contains(import_facts().removed_from_python, failure.missing_module);
   }
   return std::ranges::any_of(failure.involved,

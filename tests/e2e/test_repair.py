@@ -1,6 +1,7 @@
 """The repair of what fails its trial, and how long a repair lasts."""
 
 import pytest
+from check_kit import compile_library
 from index_server import World, module
 from kit import make_wheel
 
@@ -199,6 +200,12 @@ def test_the_subpackages_of_a_pinned_release_are_tried(project, index):
     project.python("import plots.models")
 
 
+def test_a_subpackage_gets_what_its_author_took_for_granted(project, index):
+    index.add("six", "1.0")
+    publish_plots(index, "import six")
+    assert "Added six 1.0" in project.create("plots==1.0").stderr
+
+
 @pytest.mark.parametrize(
     "code", ["import not_installed", "raise ImportError('install plots[maps]')"]
 )
@@ -212,3 +219,17 @@ def test_a_release_with_invalid_metadata_is_not_called_a_conflict(project, index
     index.add("arcade", "0.21", requires=["leaf>=1..x"])
     said = project.refusal("arcade==0.21")
     assert "leaf>=1..x" in said and "take another release" in said and "--override" not in said
+
+
+def test_a_module_for_numpy_1_is_repaired_though_it_loads(tmp_path, project, index):
+    # The manifest has neither release.
+    index.add("numpy", "1.99", "2024-02-05")
+    index.add("numpy", "2.0", "2024-08-18")
+    code = """const char* text = "_ARRAY_API is not PyCapsule object";
+        extern "C" void* PyImport_ImportModule(const char*);
+        extern "C" void* PyInit_core() { return PyImport_ImportModule("numpy"); }"""
+    library = compile_library(tmp_path / "core.so", code)
+    # Its name does not say that it is a module, so the trial only opens it, which works.
+    files = {"mols/__init__.py": "", "mols/core.so": library.read_bytes()}
+    index.add("mols", "1.0", "2024-03-01", files=files, requires=["numpy>=1.99,<=2.0"])
+    assert "Held back numpy 1.99" in project.create("mols").stderr
