@@ -140,13 +140,15 @@ const Record* Search::host_of_unsought(const State& state) const {
 
 Search::Outcome Search::explore(State state) {
   if (const Record* host = host_of_unsought(state)) return try_conda_builds(state, *host);
+  const size_t asked = state.conda_needs.size();
   Outcome solution;
   try {
     solution = solve_whole(state);
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::conflict) throw;
     if (!failure_) failure_ = error;
-    return std::nullopt;
+    state.conda_needs.resize(asked);
+    return try_older_cpu_build(std::move(state));
   }
   // Only now is it known which sdists have native code.
   if (const Record* host = host_of_unsought(state)) return try_conda_builds(state, *host);
@@ -207,6 +209,31 @@ Search::Outcome Search::try_branches(const State& state, const solve::Conflict& 
     if (Outcome solution = explore(std::move(next))) return solution;
   }
   return std::nullopt;
+}
+
+// The index knows releases of torch that conda-forge has no CPU build of.
+Search::Outcome Search::try_older_cpu_build(State state) {
+  const auto lacking = std::ranges::find_if(state.chosen, [&](const Record& each) {
+    return contains(manifest_.names.held, each.name) && each.source == Source::pypi &&
+           !each.needs(solve::kCpuOnly);
+  });
+  if (!goal_.is_cpu_only() || !goal_.use_conda || lacking == state.chosen.end())
+    return std::nullopt;
+  const std::string name = lacking->name, reason = "conda-forge has no later CPU build that fits";
+  const Requirement older =
+      as_conda(limit_on({name, lacking->version}, "<", reason).requirement, manifest_.names);
+  try {
+    const Lock frame = outline(state).lock;
+    auto answer = providers_.resolve_on_conda(make_conda_query({older}, frame, goal_, manifest_));
+    const auto found = std::ranges::find(answer, older.name, &Record::key);
+    if (found == answer.end()) return std::nullopt;
+    state.limits.push_back(limit_on({name, found->version}, "<=", reason));
+    take_conda_answer(state, std::move(answer));
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::conflict) throw;
+    return std::nullopt;
+  }
+  return ask_and_explore(std::move(state));
 }
 
 Search::Outcome Search::try_conda_builds(const State& state, const Record& host) {

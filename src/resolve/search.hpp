@@ -54,6 +54,7 @@ class Search {
   solve::Goal whole_goal(const State& state) const;
   bool place(const std::vector<Requirement>& needs);
   bool ask_conda(State& state, const solve::Solution& solution);
+  void take_conda_answer(State& state, std::vector<Record> answer);
   bool learn_from(State& state, const solve::Solution& solution);
   solve::Solution outline(State& state);
   Outcome solve_whole(State& state);
@@ -65,6 +66,7 @@ class Search {
   Outcome explore(State state);
   Outcome ask_and_explore(State state);
   Outcome try_branches(const State& state, const solve::Conflict& conflict);
+  Outcome try_older_cpu_build(State state);
   Outcome try_conda_builds(const State& state, const Record& host);
 
   const Input& input_;

@@ -111,12 +111,16 @@ bool Search::ask_conda(State& state, const solve::Solution& solution) {
   }
   if (state.conda_needs.size() == asked) return false;
   const CondaQuery query = make_conda_query(state.conda_needs, solution.lock, goal_, manifest_);
-  for (Record& package : answer_of_conda(providers_, query, manifest_.names)) {
+  take_conda_answer(state, answer_of_conda(providers_, query, manifest_.names));
+  return true;
+}
+
+void Search::take_conda_answer(State& state, std::vector<Record> answer) {
+  for (Record& package : answer) {
     if (manifest_.find(package) != nullptr || contains(state.conda, package.file, &Record::file))
       continue;
     state.conda.push_back(found_.add_conda(std::move(package)));
   }
-  return true;
 }
 
 bool Search::learn_from(State& state, const solve::Solution& solution) {
