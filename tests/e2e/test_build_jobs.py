@@ -38,7 +38,14 @@ def start(site, *specs, **variables):
     project = site.project()
     command = list(map(str, [ENVCTL, *site.create_arguments(*specs)]))
     variables = {**project.variables, **variables}
-    return subprocess.Popen(command, cwd=project.folder, env=variables, start_new_session=True)
+    return subprocess.Popen(
+        command,
+        cwd=project.folder,
+        env=variables,
+        start_new_session=True,
+        # A shell's background job ignores SIGINT, and so would envctl if the tests run as one.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
 
 
 def is_running(process):
