@@ -18,7 +18,11 @@ constexpr std::string_view kHas = "has the pack";
 constexpr std::string_view kLacks = "lacks the pack";
 
 // Each is given the private folder, the parent of staged packs and the pack's size.
-constexpr const char* kMakeFolder = R"(mkdir -p "$2" && mkdir -m 700 "$1")";
+// The folder's name is random, so only another node of this job can have made it first.
+constexpr const char* kMakeFolder = R"(mkdir -p "$2" && mkdir -m 700 "$1" || {
+  [ ! -d "$1" ] || { echo "\`$2\` is shared with another node, and each node needs its own"
+    echo "hint: choose a directory on each node's own disk with TMPDIR or \`stage --into DIR\`"; }
+  exit 1; })";
 // Our own program is sent along, so this goes before each of them.
 constexpr const char* kCheckArch = R"sh([ "$(uname -m)" = {0} ] || {{
   echo "it is $(uname -m), and this envctl is for {0}"

@@ -99,6 +99,14 @@ def test_a_node_with_too_little_room_is_named_and_nothing_is_left(site):
     assert result.stdout == ""
 
 
+def test_a_directory_that_the_nodes_share_is_named_as_the_cause(packed):
+    # The cluster gives each node its own /mnt/local, but /mnt/n1 is the same on both.
+    script = "salloc -Q -N2 envctl stage --into /mnt/n1 pack || find /mnt/n1 -mindepth 1"
+    result = on_cluster(packed, script, "pack")
+    assert "`/mnt/n1` is shared with another node" in result.stderr
+    assert result.stdout == ""
+
+
 def test_probes_of_several_nodes_merge(packed):
     script = "mkdir /mnt/n1/e /mnt/n2/e; for n in n1 n2; do cp -r bin libexec /mnt/$n/e; done\n"
     targets = on_cluster(packed, script + "srun -N2 --chdir=/ /mnt/local/e/bin/envctl probe").stdout
