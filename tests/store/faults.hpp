@@ -9,6 +9,7 @@
 namespace envctl::testing {
 
 /// Runs `work` in a child process, which exits with 1 if it throws or an expectation fails.
+/// No other thread may be running: under ASan, the child can inherit a held lock of the allocator.
 pid_t in_child(const std::function<void()>& work);
 /// Waits for a child; true if it exited with 0.
 bool succeeds(pid_t child);

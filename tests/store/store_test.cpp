@@ -236,9 +236,7 @@ TEST_F(Stores, SixteenAtOnceFetchEachFileOnceWithOrWithoutFlock) {
   std::vector<Record> records;
   for (char name = 'a'; name < 'm'; ++name) records.push_back(wheel({name}, 10));
   for (const bool flock : {true, false}) {
-    LoopbackServer server([&](const HttpRequest& request) {
-      return HttpResponse{.body = read_file(root_ / "mirror" / request.target)};
-    });
+    LoopbackServer server;
     options_ = {.mirror = server.url()};
     remove_tree(root_ / "store");
     std::vector<pid_t> children(16);
@@ -248,6 +246,9 @@ TEST_F(Stores, SixteenAtOnceFetchEachFileOnceWithOrWithoutFlock) {
         for (const Entry& entry : get(records)) EXPECT_EQ(read_file(entry.root / "m.py"), "sound");
       });
     }
+    server.start([&](const HttpRequest& request) {
+      return HttpResponse{.body = read_file(root_ / "mirror" / request.target)};
+    });
     for (const pid_t child : children) EXPECT_TRUE(succeeds(child));
     EXPECT_EQ(server.requests().size(), records.size());
     EXPECT_THAT(list_folder(root_ / "store" / kStoreVersion / "tmp"), IsEmpty());

@@ -37,8 +37,7 @@ HttpResponse HttpResponse::of(const HttpRequest& request, const std::string& fil
                                  file.size() - 1, file.size())};
 }
 
-LoopbackServer::LoopbackServer(std::function<HttpResponse(const HttpRequest&)> handler)
-    : handler_(std::move(handler)), listener_(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+LoopbackServer::LoopbackServer() : listener_(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
   sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   auto* generic = reinterpret_cast<sockaddr*>(&address);
   socklen_t size = sizeof address;
@@ -47,6 +46,10 @@ LoopbackServer::LoopbackServer(std::function<HttpResponse(const HttpRequest&)> h
     throw os_error("listen on", "loopback");
   }
   host_ = fmt::format("127.0.0.1:{}", ntohs(address.sin_port));
+}
+
+void LoopbackServer::start(Handler handler) {
+  handler_ = std::move(handler);
   thread_ = std::thread([this] {
     while (Fd client{::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)})
       answer(std::move(client));
@@ -55,7 +58,7 @@ LoopbackServer::LoopbackServer(std::function<HttpResponse(const HttpRequest&)> h
 
 LoopbackServer::~LoopbackServer() {
   ::shutdown(listener_.get(), SHUT_RDWR);
-  thread_.join();
+  if (thread_.joinable()) thread_.join();
 }
 
 std::vector<HttpRequest> LoopbackServer::requests() {

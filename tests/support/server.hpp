@@ -35,10 +35,17 @@ struct HttpResponse {
 /// An HTTP server on loopback that answers one request on each connection, one at a time.
 class LoopbackServer {
  public:
-  explicit LoopbackServer(std::function<HttpResponse(const HttpRequest&)> handler);
+  using Handler = std::function<HttpResponse(const HttpRequest&)>;
+
+  /// Clients can connect at once, and they wait until `start`.
+  LoopbackServer();
+  explicit LoopbackServer(Handler handler) : LoopbackServer() { start(std::move(handler)); }
   LoopbackServer(const LoopbackServer&) = delete;
   LoopbackServer& operator=(const LoopbackServer&) = delete;
   ~LoopbackServer();
+
+  /// Starts the thread that answers.
+  void start(Handler handler);
 
   /// "127.0.0.1:PORT".
   const std::string& host() const { return host_; }
@@ -48,7 +55,7 @@ class LoopbackServer {
  private:
   void answer(Fd client);
 
-  std::function<HttpResponse(const HttpRequest&)> handler_;
+  Handler handler_;
   Fd listener_;
   std::string host_;
   std::vector<Fd> stalled_;
