@@ -63,3 +63,34 @@ def compare_linear(layer: Any, forward: Callable[[Tensor], Tensor], tolerance: f
     reference.backward(upstream)
     output = compare("output", ours, reference, tolerance)
     return f"{output}, {compare('gradient', layer.weight.grad, weight.grad, tolerance)}"
+
+
+def half_precision() -> torch.dtype:
+    return torch.bfloat16 if torch.cuda.get_device_capability() >= (8, 0) else torch.float16
+
+
+def compare_attention(attend: Callable[[Tensor, Tensor, Tensor], Tensor]) -> str:
+    """Causal attention over (batch, head, token, 64) and its gradient, beside plain float32."""
+    qkv = torch.randn(3, 2, 4, 256, 64, device=DEVICE, dtype=half_precision(), requires_grad=True)
+    plain = qkv.detach().float().requires_grad_()
+    q, k, v = plain
+    future = torch.ones(256, 256, dtype=torch.bool, device=DEVICE).triu(1)
+    reference = (q @ k.mT / 8).masked_fill(future, -torch.inf).softmax(-1) @ v
+    ours = attend(*qkv)
+    for output in (ours, reference):
+        output.float().square().sum().backward()
+    report = compare("output", ours, reference, 2e-2)
+    return f"{report}, {compare('gradient', qkv.grad, plain.grad, 2e-2)}"
+
+
+def transformer_engine_backend() -> str:
+    """The kernel that TransformerEngine's last attention took."""
+    modules = [
+        vars(each) for name, each in sys.modules.items() if "engine.pytorch.attention" in name
+    ]
+    chosen = next(each["_attention_backends"] for each in modules if "_attention_backends" in each)
+    if chosen["use_flash_attention"]:
+        return "flash-attn"
+    return (
+        "cuDNN's fused attention" if chosen["use_fused_attention"] else "unfused attention (slow)"
+    )

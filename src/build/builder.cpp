@@ -185,6 +185,7 @@ class Builder {
       open_environment(each, builds, ObjectCache(lock_, *each.record, context_), {context_, jobs});
     }
     context_.build_elsewhere(lock_, names);
+    context_.store.refresh();
     for (const Build& each : builds) {
       if (find_build(*each.record)) continue;
       throw Error("{} was built on another node, but is not in the store", each.record->label())

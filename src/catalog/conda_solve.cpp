@@ -91,9 +91,9 @@ std::vector<Record> solve_on_conda(const std::vector<Requirement>& wanted,
   (*conda.variables)["CONDA_SUBDIR"] = names_of(platform.arch).conda;
   if (platform.cuda) (*conda.variables)["CONDA_OVERRIDE_CUDA"] = *platform.cuda;
   if (platform.glibc) (*conda.variables)["CONDA_OVERRIDE_GLIBC"] = *platform.glibc;
-  // Otherwise conda would describe only the packages that its cache lacks.
-  const bool is_conda = Path(conda.argv[0]).filename() == "conda";
-  if (is_conda) (*conda.variables)["CONDA_PKGS_DIRS"] = (scratch / "pkgs").native();
+  // Otherwise conda, and mamba 1, would describe only the packages that their cache lacks.
+  if (Path(conda.argv[0]).filename() != "micromamba")
+    (*conda.variables)["CONDA_PKGS_DIRS"] = (scratch / "pkgs").native();
   conda.argv.insert(conda.argv.end(), {"create", "--dry-run", "--json", "--yes", "--prefix",
                                        (scratch / "prefix").native(), "--override-channels",
                                        "--channel", "conda-forge"});
@@ -112,6 +112,12 @@ std::vector<Record> solve_on_conda(const std::vector<Requirement>& wanted,
       records.push_back(with_context(package.at("fn").get<std::string>(),
                                      [&] { return conda_record(package, platform.arch); }));
     }
+  }
+  for (const Json& package : actions.value("LINK", Json::array())) {
+    const std::string name = package.value("name", "");
+    if (contains(records, name, &Record::name)) continue;
+    throw Error("`{}` chose {}, and does not say which file that is", conda.argv[0], name)
+        .hint("put micromamba on PATH");
   }
   return records;
 }

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/files.hpp"
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
 #include "cli/syncing.hpp"
@@ -113,6 +114,9 @@ int describe_and_sync(ops::SyncRequest request, const Arguments& arguments, Cons
   refuse_gpus_as_packages(arguments);
   const ops::Workspace workspace =
       workspace_at(project_folder(arguments, console), arguments, console);
+  // Its manifests may know the GPU that is named.
+  if (is_file(workspace.project_file()))
+    parse_project(read_text(workspace.project_file()), workspace.project_file());
   const Target stated = stated_target(arguments);
   request.locked = arguments.has("--locked");
   request.edit = [&](TomlEditor& editor) {

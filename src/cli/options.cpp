@@ -35,6 +35,7 @@ std::vector<Option> target_options() {
 }
 
 Target stated_target(const Arguments& arguments) {
+  for (const std::string& manifest : arguments.values("--manifest")) extend_cuda_table(manifest);
   Target target;
   for (const std::string& file : arguments.values("--target")) {
     const Target nodes = read_target_file(file);

@@ -3,6 +3,7 @@
 #include "base/json.hpp"
 #include "build/plan.hpp"
 #include "catalog/proofs.hpp"
+#include "ops/locking.hpp"
 #include "solve/solve.hpp"
 
 namespace envctl::cli {
@@ -62,6 +63,34 @@ std::string describe_build(const build::PlannedBuild& build) {
       build.may_be_prebuilt ? ", unless its makers have a wheel that fits" : "");
 }
 
+std::vector<Checkout> checkouts_of(const Manifest& manifest, const Lock& lock) {
+  std::vector<Checkout> checkouts = manifest.checkouts;
+  std::erase_if(checkouts,
+                [&](const Checkout& each) { return lock.provider_of(each.name) == nullptr; });
+  return checkouts;
+}
+
+Json checkouts_as_json(const std::vector<Checkout>& checkouts, const Lock& lock) {
+  Json list = Json::array();
+  for (const Checkout& each : checkouts) {
+    list.push_back({{"name", each.title},
+                    {"repository", each.repository},
+                    {"revision", each.revision_for(lock)},
+                    {"flags", each.flags_for(lock)}});
+  }
+  return list;
+}
+
+std::string describe_checkout(const Checkout& checkout, const Lock& lock) {
+  const Strings flags = checkout.flags_for(lock);
+  return fmt::format("For {}, check out {} of {}\n  {}{}", checkout.title,
+                     checkout.revision_for(lock), checkout.repository,
+                     flags.empty()
+                         ? "Its scripts need no further flags here"
+                         : fmt::format("Give its scripts these flags: {}", fmt::join(flags, " ")),
+                     checkout.notice.empty() ? "" : "\n  " + checkout.notice);
+}
+
 std::string stack_line(const Lock& lock, const std::vector<Capability>& stack) {
   std::string line = fmt::to_string(fmt::join(to_strings(stack), ", "));
   if (lock.arch() != kHostArch) line += fmt::format(" on {}", lock.arch());
@@ -101,11 +130,14 @@ int report_sync(const ops::Workspace& workspace, const ops::SyncRequest& request
   if (idle) console.note(fmt::format("Nothing to do: {} is up to date", workspace.prefix()));
   if (idle && !arguments.has("--json")) return kDone;
 
-  const auto stack = catalog::stack_of(StackNames::builtin().stack, result.lock);
+  const Manifest manifest = ops::manifest_of(workspace, result.lock);
+  const auto stack = catalog::stack_of(manifest.names.stack, result.lock);
+  const auto checkouts = checkouts_of(manifest, result.lock);
   const auto builds =
       request.dry_run ? builds_to_come(workspace, result.lock) : std::vector<build::PlannedBuild>();
   if (arguments.has("--json")) {
     Json report = lock_as_json(result.lock, stack);
+    report["checkouts"] = checkouts_as_json(checkouts, result.lock);
     if (request.dry_run) report["builds"] = builds_as_json(builds);
     console.print(format_json(report));
   }
@@ -116,6 +148,7 @@ int report_sync(const ops::Workspace& workspace, const ops::SyncRequest& request
     }
   }
   for (const build::PlannedBuild& each : builds) console.note(describe_build(each));
+  for (const Checkout& each : checkouts) console.note(describe_checkout(each, result.lock));
   if (request.lock_only && !request.dry_run) {
     console.note(fmt::format("Locked in {}: {}", workspace.lock_file().filename(),
                              stack_line(result.lock, stack)));

@@ -47,11 +47,12 @@ bool leads_a_job() {
 
 Variables job_variables() {
   Variables variables = current_variables();
-  const Strings shaping{
-      "SLURM_NTASKS*",   "SLURM_NPROCS*",        "SLURM_CPU_BIND*",  "SLURM_MEM_BIND*",
-      "SLURM_GPU_BIND*", "SLURM_GPUS_PER_TASK*", "SLURM_TRES_*",     "SLURM_*CPUS_PER_TASK*",
-      "SRUN_*",          "SLURM_DISTRIBUTION*",  "SLURM_HOSTFILE",   "SLURM_NNODES*",
-      "SLURM_STD*MODE",  "SLURM_BCAST*",         "SBCAST_SEND_LIBS", "SLURM_PTY_*"};
+  const Strings shaping{"SLURM_NTASKS*",       "SLURM_NPROCS*",         "SLURM_CPU_BIND*",
+                        "SLURM_MEM_BIND*",     "SLURM_GPU_BIND*",       "SLURM_GPUS_PER_TASK*",
+                        "SLURM_TRES_*",        "SLURM_*CPUS_PER_TASK*", "SRUN_*",
+                        "SLURM_DISTRIBUTION*", "SLURM_HOSTFILE",        "SLURM_NNODES*",
+                        "SLURM_STD*MODE",      "SLURM_BCAST*",          "SBCAST_SEND_LIBS",
+                        "SLURM_PTY_*",         "SLURM_EXACT",           "SLURM_EXCLUSIVE"};
   std::erase_if(variables, [&](const auto& each) { return glob_match_any(shaping, each.first); });
   return variables;
 }

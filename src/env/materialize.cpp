@@ -48,11 +48,13 @@ void describe_needs(InstallPlan& plan, const Lock& lock) {
 }
 
 // A package's own file at the same path wins.
-void add_layout_links(InstallPlan& plan) {
+void add_layout_files(InstallPlan& plan) {
   for (const Package& package : plan.packages) {
     for (const auto& [path, target] : package.record->layout.links) {
       plan.tree.add_if_free(plan.expand(path), Node::symlink(package.record, plan.expand(target)));
     }
+    for (const auto& [path, text] : package.record->layout.texts)
+      plan.tree.add_if_free(plan.expand(path), Node::text(package.record, text));
   }
 }
 
@@ -67,16 +69,19 @@ void flatten(InstallPlan& plan) {
 
 // The names that a foreign LD_PRELOAD entry must not take.
 std::string list_sonames(const InstallPlan& plan) {
-  std::set<std::string_view> sonames;
+  std::set<std::string, std::less<>> sonames;
   for (const auto& [path, node] : plan.tree.nodes()) {
     if (node.is_verbatim() || contains(path, "/stubs/")) continue;
     const bool is_forwarder = node.kind == Node::Kind::written && node.bytes.starts_with("\177ELF");
-    if (is_forwarder) sonames.insert(launch::name_of(path));
-    if (!node.soname().empty()) sonames.insert(node.soname());
+    if (is_forwarder) sonames.emplace(launch::name_of(path));
+    if (!node.soname().empty()) sonames.emplace(node.soname());
   }
-  for (const Package& package : plan.packages) {
-    if (package.record->source != Source::base) continue;
-    sonames.insert(package.record->sonames.begin(), package.record->sonames.end());
+  // A base's wheels name each library by its soname.
+  for (const std::string& folder : plan.config.library_folders) {
+    if (!folder.starts_with('/') || !contains(folder, "-packages/")) continue;
+    for (const std::string& name : list_folder(folder)) {
+      if (contains(name, ".so")) sonames.insert(name);
+    }
   }
   return fmt::format("{}\n", fmt::join(sonames, "\n"));
 }
@@ -144,7 +149,7 @@ Totals materialize(const Lock& lock, std::span<const Package> packages, const Pa
   describe_needs(plan, lock);
   add_project_variables(plan, variables);
   for (const Package& package : packages) place_package(plan, package, reporter);
-  add_layout_links(plan);
+  add_layout_files(plan);
   add_python_support(plan);
   flatten(plan);
   add_library_folders(plan);

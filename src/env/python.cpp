@@ -94,6 +94,13 @@ std::string build_on_base(InstallPlan& plan) {
     plan.tree.add(name, Node::launcher(nullptr));
     plan.config.programs.push_back({name, launch::Program::Kind::python, program.native()});
   }
+  // Makefiles ask it for the ending of an extension, and PATH may have another Python's or none.
+  const Path config = program.parent_path() / fmt::format("python{}-config", plan.python);
+  if (is_file(config)) {
+    plan.tree.add_if_free("bin/python3-config",
+                          Node::text(nullptr, fmt::format("#!/bin/sh\nexec {} \"$@\"\n",
+                                                          shell_quote(config.native()))));
+  }
   plan.tree.add("pyvenv.cfg",
                 Node::written(nullptr, fmt::format("home = {}\ninclude-system-site-packages = "
                                                    "false\nversion = {}\n",

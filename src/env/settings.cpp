@@ -115,11 +115,25 @@ void add_activation(InstallPlan& plan, const Variables& variables, Settings& set
   }
 }
 
+// Where the base has a `{site}/…` that the generation lacks; else empty.
+std::string place_in_base(const InstallPlan& plan, std::string_view value) {
+  const auto [before, name] = split_once(value, "{site}/");
+  if (!plan.base || !before.empty() || !plan.tree.below(plan.expand(value)).empty()) return "";
+  for (const Path& site : plan.base->sites) {
+    if (const Path place = site / std::string(name); is_folder(place)) return place.native();
+  }
+  return "";
+}
+
 void add_layout_variables(const InstallPlan& plan, bool forced, Settings& settings) {
   const bool has_toolkit = !plan.tree.below(kToolkitFolder).empty();
   for (const Package& package : plan.packages) {
     const Layout& layout = package.record->layout;
     for (const auto& [name, value] : forced ? layout.variables : layout.defaults) {
+      if (std::string place = place_in_base(plan, value); !place.empty()) {
+        settings[name] = {name, std::move(place), forced};
+        continue;
+      }
       if (contains(value, "{toolkit}") && !has_toolkit) continue;
       if (contains(value, "{site}") && package.record->source == Source::base) continue;
       const std::string rooted = replace_all(replace_all(value, "{site}", "{prefix}/{site}"),

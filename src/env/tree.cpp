@@ -33,6 +33,10 @@ Node Node::written(const Record* owner, std::string bytes) {
   return {.owner = owner, .bytes = std::move(bytes)};
 }
 
+Node Node::text(const Record* owner, std::string bytes) {
+  return {.executable = bytes.starts_with("#!"), .owner = owner, .bytes = std::move(bytes)};
+}
+
 Node Node::launcher(const Record* owner) {
   return {.kind = Kind::launcher, .executable = true, .owner = owner};
 }

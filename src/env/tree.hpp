@@ -30,6 +30,8 @@ struct Node {
 
   static Node stored(const Record* owner, const store::Entry& entry, const store::Member& member);
   static Node written(const Record* owner, std::string bytes);
+  /// With a `#!` line, it is a program that needs no launcher.
+  static Node text(const Record* owner, std::string bytes);
   static Node launcher(const Record* owner);
   static Node symlink(const Record* owner, std::string target);
 

@@ -47,6 +47,15 @@ Error client_failure(std::string_view client, const Batch& batch, const Outcome&
     return std::move(error).hint(
         "{}", os_error("", "", contains(said, "No space left") ? ENOSPC : EDQUOT).next_step());
   }
+  if (contains(said, "No matching distribution")) {
+    return std::move(error)
+        .with_kind(Error::Kind::not_found)
+        .hint(
+            "check that pip can reach its index from this node, or set ENVCTL_MIRROR to a mirror "
+            "made "
+            "with `envctl mirror`. If the index lacks that release, `envctl update NAME` takes "
+            "another");
+  }
   return std::move(error).hint(
       "check that {} can reach its index from this node, or set "
       "ENVCTL_MIRROR to a mirror made with `envctl mirror`",

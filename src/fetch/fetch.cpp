@@ -43,7 +43,8 @@ void require_clients(std::span<const Record> records, const Options& options) {
     throw Error("offline, envctl cannot fetch {}", list_files(records, looked))
         .hint(
             "on a node with network, run `envctl mirror DIR`; then set ENVCTL_MIRROR to that "
-            "directory");
+            "directory")
+        .with_kind(Error::Kind::not_found);
   }
   bool wants_pip = false;
   bool wants_conda = false;

@@ -34,6 +34,19 @@ bool Mirror::may_hold(const std::string& name) const {
   return url_ || (!folder_.empty() && is_file(folder_ / name));
 }
 
+bool Mirror::holds(const Record& record) {
+  return open(mirror_name(record), record.size).bytes != nullptr;
+}
+
+std::vector<Path> Mirror::wheels() const {
+  const Path directory = folder_ / std::string(source_name(Source::pypi));
+  std::vector<Path> files;
+  for (const std::string& name : folder_.empty() ? Strings() : list_folder(directory)) {
+    if (glob_match("*-*-*-*-*.whl", name)) files.push_back(directory / name);
+  }
+  return files;
+}
+
 Opened Mirror::open(const std::string& name, uint64_t size) {
   if (!may_hold(name)) return {};
   if (!url_) return Opened::from(folder_ / name);

@@ -29,6 +29,10 @@ class Mirror {
   bool is_remote() const { return url_.has_value(); }
   /// False if it is sure, with no network, that the file is not there.
   bool may_hold(const std::string& name) const;
+  /// Whether it has the record's file. A server is asked.
+  bool holds(const Record& record);
+  /// None for a server, which cannot be listed.
+  std::vector<Path> wheels() const;
   Opened open(const std::string& name, uint64_t size);
   HttpClient& http() { return http_; }
 

@@ -37,6 +37,10 @@ struct PythonRange {
   bool empty() const { return least > most; }
 };
 
+const Index* tied_index(const Record& record, const Indexes& indexes) {
+  return index_of(indexes, record.name, record.version.str());
+}
+
 struct WheelCall {
   Batch batch;
   PythonRange pythons;
@@ -44,7 +48,7 @@ struct WheelCall {
   uint64_t bytes = 0;
 
   bool try_add(const Record& record, const Indexes& indexes) {
-    if (!batch.empty() && index_of(indexes, record.name) != index_of(indexes, batch[0]->name))
+    if (!batch.empty() && tied_index(record, indexes) != tied_index(*batch[0], indexes))
       return false;
     const WheelName wheel = WheelName::parse(record.file);
     const PythonRange common = pythons & PythonRange::of(wheel);
@@ -123,7 +127,7 @@ Command pip_for(const Record& record, const Indexes& indexes) {
     if (!site.text(key).empty()) variables.try_emplace(name, site.text(key));
   }
   if (indexes.empty()) return pip;
-  const Index* tied = index_of(indexes, record.name);
+  const Index* tied = tied_index(record, indexes);
   const bool uses_site = tied == nullptr && !site.is_on("no-index");
   Strings searched = uses_site ? site.words("extra-index-url") : Strings();
   Strings links = tied == nullptr ? site.words("find-links") : Strings();

@@ -89,6 +89,20 @@ Strings PipSettings::words(const std::string& key) const {
   return {found.begin(), found.end()};
 }
 
+std::string PipSettings::origin(const std::string& key) const {
+  for (const auto& [name, value] : current_variables()) {
+    if (name.starts_with("PIP_") && option_name(name.substr(4)) == key && !value.empty())
+      return name;
+  }
+  Path last;
+  for (const Path& file : pip_configuration_files()) {
+    if (is_file(file) && ::access(file.c_str(), R_OK) == 0 &&
+        contains(read_text(file), words(key).front()))
+      last = file;
+  }
+  return fmt::format("`{}` in `{}`", key, last);
+}
+
 bool PipSettings::is_on(const std::string& key) const {
   return contains(Strings{"1", "true", "yes", "on", "y", "t"}, lower(text(key)));
 }

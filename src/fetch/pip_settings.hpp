@@ -17,6 +17,8 @@ class PipSettings {
   std::string text(const std::string& key) const;
   Strings words(const std::string& key) const;
   bool is_on(const std::string& key) const;
+  /// Where it is set, for a message.
+  std::string origin(const std::string& key) const;
 
  private:
   StringMap values_;

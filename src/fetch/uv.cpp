@@ -5,6 +5,7 @@
 #include "base/hash.hpp"
 #include "base/process.hpp"
 #include "fetch/fetch.hpp"
+#include "fetch/pip_settings.hpp"
 #include "fetch/url.hpp"
 #include "fetch/uv_settings.hpp"
 
@@ -120,6 +121,20 @@ Error failure_of(const Outcome& outcome, const UvJob& job) {
         .hint("check its credentials in `~/.netrc`, or in its URL");
   }
   const bool is_network = contains(said, "Failed to fetch") || contains(said, "Request failed");
+  // pip goes on without it, and might then take a stranger's package for one of that index.
+  const PipSettings pip = PipSettings::of_site();
+  for (const std::string& url : is_network ? pip.words("extra-index-url") : Strings()) {
+    if (!contains(url, "://") ||
+        !contains(said, split_once(without_credentials(url), "://").second))
+      continue;
+    return Error("pip's extra index `{}` cannot be reached{}", without_credentials(url),
+                 explanation_of(outcome))
+        .hint(
+            "if it is gone for good, take it out of {}; while it is there, envctl takes no package "
+            "from another index in its place",
+            pip.origin("extra-index-url"))
+        .with_kind(Error::Kind::unreachable);
+  }
   return Error("{}{}", is_network ? "an index cannot be reached" : "uv cannot resolve the packages",
                explanation_of(outcome))
       .hint("check that pip can reach its index from this node; envctl uses pip's settings")

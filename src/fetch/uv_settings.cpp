@@ -1,6 +1,9 @@
 #include "fetch/uv_settings.hpp"
 
+#include <fmt/chrono.h>
+
 #include <array>
+#include <ctime>
 
 #include "base/files.hpp"
 #include "base/hash.hpp"
@@ -103,10 +106,30 @@ Strings listed_names(const PipSettings& pip, const std::string& key) {
   return names;
 }
 
+// The earlier of the project's last day and pip's `uploaded-prior-to`, as uv takes them.
+std::string upload_limit(const UvJob& job, const PipSettings& pip) {
+  const std::string own = job.exclude_newer.empty() ? "" : job.exclude_newer + "T23:59:59Z";
+  std::string site = pip.text("uploaded-prior-to");
+  const auto days =
+      glob_match("P*D", site) ? parse_number(site.substr(1, site.size() - 2)) : std::nullopt;
+  if (site.empty()) return own;
+  // pip takes a time with no zone as local.
+  std::tm time{.tm_isdst = -1};
+  const char* rest = ::strptime(site.c_str(), "%F", &time);
+  if (rest != nullptr && *rest != '\0') rest = ::strptime(rest + 1, "%T", &time);
+  if (days || (rest != nullptr && *rest == '\0')) {
+    site = fmt::format("{:%FT%TZ}",
+                       fmt::gmtime(days ? std::time(nullptr) - static_cast<time_t>(*days) * 86400
+                                        : std::mktime(&time)));
+  }
+  return own.empty() ? site : std::min(own, site);
+}
+
 std::string settings_of(const UvJob& job, const PipSettings& pip, const Path& directory) {
   Strings links = site_links(pip);
+  const std::string limit = upload_limit(job, pip);
   // These have no dates, so with a last day the index must have them.
-  if (job.exclude_newer.empty()) links.push_back((directory / "last.html").native());
+  if (limit.empty()) links.push_back((directory / "last.html").native());
   Strings wheels_only = listed_names(pip, "only-binary");
   wheels_only.insert(wheels_only.end(), job.wheels_only.begin(), job.wheels_only.end());
   const std::string keyring = pip.text("keyring-provider");
@@ -120,7 +143,7 @@ std::string settings_of(const UvJob& job, const PipSettings& pip, const Path& di
       .flag("system-certs", has_system_certificates())
       .text("keyring-provider", keyring == "subprocess" || keyring == "import" ? "subprocess" : "")
       .text("prerelease", pip.is_on("pre") ? "allow" : "")
-      .text("exclude-newer", job.exclude_newer.empty() ? "" : job.exclude_newer + "T23:59:59Z");
+      .text("exclude-newer", limit);
   out.table("pip").strings("only-binary", wheels_only).flag("no-build-isolation", true);
   write_indexes(out, job, pip, directory);
   for (const GivenRelease& each : job.given) {

@@ -1,14 +1,18 @@
 #include "host/sandbox.hpp"
 
 #include <pwd.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <future>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "host/sandbox_kernel.hpp"
+#include "host/sandbox_moves.hpp"
 
 namespace envctl::host {
 namespace {
@@ -130,7 +134,7 @@ void add_installation(std::vector<Path>& folders, const Path& program) {
                       "pyvenv.cfg", "nvvm", "targets", "*-conda*-linux-gnu"};
   boost::system::error_code absent;
   for (const Path& each : {program, fs::canonical(program, absent)}) {
-    if (!each.is_absolute()) continue;
+    if (!each.is_absolute() || program.empty()) continue;
     const Path prefix = each.parent_path().parent_path();
     if (!is_in_home(fs::weakly_canonical(prefix)) && !is_file(prefix / "pyvenv.cfg")) {
       folders.push_back(prefix);
@@ -184,21 +188,42 @@ void warn_of_no_namespaces(const Sandbox& sandbox, Reporter& reporter) {
   if (!sandbox.network) warn("has no loopback; give `--network` if ranks must meet");
 }
 
-void enter_landlock(const Sandbox& sandbox, Reporter& reporter) {
-  const bool apart = enter_namespaces(plan_mounts(sandbox), sandbox.network);
-  if (!apart) warn_of_no_namespaces(sandbox, reporter);
-  apply_landlock(sandbox);
-  if (!filter_system_calls(sandbox.network || apart))
-    throw Error("this node offers no sandbox: its kernel has no seccomp filters")
-        .hint("leave out `--sandbox`");
-}
+/// Makes the moves that Landlock's first version refuses, for as long as it lives.
+class MoveHelper {
+ public:
+  /// It starts outside the sandbox, before the thread that it helps is confined.
+  explicit MoveHelper(const Sandbox& sandbox) {
+    if (!is_needed()) return;
+    std::vector<Path> writable;
+    for (const Grant& each : grants_of(sandbox)) {
+      if (each.access == Access::write) writable.push_back(each.path);
+    }
+    thread_ =
+        std::jthread([calls = calls_.get_future(), writable](const std::stop_token& stop) mutable {
+          if (const Fd fd = calls.get()) serve_moves(fd, std::move(writable), stop);
+        });
+  }
+  MoveHelper(const MoveHelper&) = delete;
+  MoveHelper& operator=(const MoveHelper&) = delete;
+  ~MoveHelper() {
+    if (!is_attached_) calls_.set_value(Fd());
+  }
 
-}  // namespace
+  static bool is_needed() { return has_landlock() && !landlock_allows_moves(); }
 
-void become_confined(const Sandbox& sandbox, const Strings& argv, Reporter& reporter) {
-  const bool by_kernel = has_landlock();
-  if (by_kernel) enter_landlock(sandbox, reporter);
-  Strings words = by_kernel ? argv : through_bubblewrap(sandbox, argv);
+  void attach_this_thread() {
+    if (!thread_.joinable()) return;
+    calls_.set_value(intercept_moves());
+    is_attached_ = true;
+  }
+
+ private:
+  std::promise<Fd> calls_;
+  bool is_attached_ = false;
+  std::jthread thread_;
+};
+
+[[noreturn]] void become(Strings words) {
   std::vector<char*> pointers;
   for (std::string& word : words) pointers.push_back(word.data());
   pointers.push_back(nullptr);
@@ -206,11 +231,63 @@ void become_confined(const Sandbox& sandbox, const Strings& argv, Reporter& repo
   throw os_error("start", words[0]);
 }
 
+void enter_landlock(const Sandbox& sandbox, bool internet) {
+  apply_landlock(sandbox);
+  if (!filter_system_calls(internet))
+    throw Error("this node offers no sandbox: its kernel has no seccomp filters")
+        .hint("leave out `--sandbox`");
+}
+
+// The helper needs this process, so the program becomes a child and gets the signals sent here.
+[[noreturn]] void stand_beside(const Sandbox& sandbox, bool internet, const Strings& argv) {
+  sigset_t all, usual;
+  ::sigfillset(&all);
+  for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) ::sigdelset(&all, signal);
+  ::pthread_sigmask(SIG_BLOCK, &all, &usual);
+  // Or the program could read and write this process, which is not confined.
+  ::prctl(PR_SET_DUMPABLE, 0);
+  MoveHelper helper(sandbox);
+  enter_landlock(sandbox, internet);
+  helper.attach_this_thread();
+  const pid_t child = ::fork();
+  if (child < 0) throw os_error("start", argv[0]);
+  if (child == 0) {
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    ::sigprocmask(SIG_SETMASK, &usual, nullptr);
+    try {
+      become(argv);
+    } catch (const Error& error) {
+      ::dprintf(STDERR_FILENO, "error: %s\n", error.what());
+      ::_exit(126);
+    }
+  }
+  int status = 0;
+  while (::waitpid(child, &status, WNOHANG) == 0) {
+    siginfo_t sent{};
+    // The terminal's own signals have reached the child too.
+    if (::sigwaitinfo(&all, &sent) > 0 && sent.si_code <= 0) ::kill(child, sent.si_signo);
+  }
+  ::_exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+}
+
+}  // namespace
+
+void become_confined(const Sandbox& sandbox, const Strings& argv, Reporter& reporter) {
+  if (!has_landlock()) become(through_bubblewrap(sandbox, argv));
+  const bool apart = enter_namespaces(plan_mounts(sandbox), sandbox.network);
+  if (!apart) warn_of_no_namespaces(sandbox, reporter);
+  if (MoveHelper::is_needed()) stand_beside(sandbox, sandbox.network || apart, argv);
+  enter_landlock(sandbox, sandbox.network || apart);
+  become(argv);
+}
+
 // On a thread of its own, which is all that the kernel then confines.
 Outcome run_confined(const Sandbox& sandbox, const Command& command) {
+  MoveHelper helper(sandbox);
   const auto confined = [&] {
     if (has_landlock()) apply_landlock(sandbox);
     filter_system_calls(sandbox.network);
+    helper.attach_this_thread();
     return run(command);
   };
   return std::async(std::launch::async, confined).get();

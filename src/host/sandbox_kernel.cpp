@@ -122,6 +122,10 @@ bool has_landlock() {
   return landlock_version() > 0;
 }
 
+bool landlock_allows_moves() {
+  return landlock_version() >= 2;
+}
+
 bool landlock_guards_truncation() {
   return landlock_version() >= 3;
 }

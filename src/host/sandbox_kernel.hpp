@@ -22,6 +22,9 @@ struct Grant {
 };
 
 bool has_landlock();
+/// Before Linux 5.19, Landlock lets nothing be renamed or linked into another directory.
+bool landlock_allows_moves();
+
 /// Before Linux 6.2, Landlock lets a program cut short any file that its user may write.
 bool landlock_guards_truncation();
 /// Allows only what is granted. Newer kernels also bar signals and sockets that lead outside.

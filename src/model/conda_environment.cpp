@@ -220,6 +220,11 @@ class CondaReader {
 
   // An exported file pins Python to a patch release, of which the manifest has only the last.
   std::string loosened(const std::string& name, const CondaSpec& spec, const std::string& place) {
+    if (contains(names_.strings("longer"), name)) {
+      const bool is_exact = glob_match("==*.*.*", spec.versions) && !spec.versions.ends_with('*') &&
+                            !contains(spec.versions, ",");
+      return is_exact ? spec.versions + ".*" : spec.versions;
+    }
     // conda's `=0.15.0` names one release, and PyPI serves a withdrawn one only to an exact pin.
     if (glob_match("==*.*.*.?", spec.versions) && spec.versions.ends_with(".*") &&
         !contains(spec.versions, ",") && !contains(names_.strings("series"), name)) {

@@ -1,7 +1,9 @@
 #include "model/cuda.hpp"
 
+#include <map>
 #include <vector>
 
+#include "base/files.hpp"
 #include "model/builtin.hpp"
 #include "model/toml.hpp"
 
@@ -15,38 +17,55 @@ struct GpuModel {
   bool arm = false;
 };
 
-struct CudaTable {
-  std::vector<CudaRelease> releases;
-  std::vector<GpuModel> models;
+struct Architecture {
+  Version since;
+  Version least_cuda;
 };
 
-CudaTable read_table() {
-  const Toml file = builtin_table("cuda.toml");
-  const auto small = [](const Toml& row, const char* key) { return int(row.at(key).number()); };
-  CudaTable table;
-  for (const Toml& row : file.items("release")) {
-    table.releases.push_back({row.at("version").as<Version>(),
-                              row.at("driver").as<Version>(),
-                              row.at("least-driver").as<Version>(),
-                              row.at("ptx").as<Version>(),
-                              small(row, "gcc"),
-                              {small(row, "oldest")},
-                              {small(row, "newest")}});
-  }
-  for (const Toml& row : file.items("gpu")) {
-    const Gpu gpu{small(row, "sm")};
-    for (const std::string& name : row.strings("data-centre"))
-      table.models.push_back({name, gpu, true});
-    for (const std::string& name : row.strings("arm"))
-      table.models.push_back({name, gpu, true, true});
-    for (const std::string& name : row.strings("others"))
-      table.models.push_back({name, gpu, false});
-  }
-  return table;
-}
+struct CudaTable {
+  std::vector<CudaRelease> releases;
+  std::map<Gpu, Architecture> architectures;
+  std::vector<GpuModel> models;
+  std::set<Path> site_files;
 
-const CudaTable& cuda_table() {
-  static const CudaTable table = read_table();
+  void add(const Toml& file) {
+    file.allow_only({"format", "release", "gpu", "gpu-switches"});
+    for (const Toml& row : file.items("release")) add_release(row);
+    std::ranges::sort(releases, {}, &CudaRelease::version);
+    for (const Toml& row : file.items("gpu")) add_gpu(row);
+  }
+
+  void add_release(const Toml& row) {
+    row.allow_only({"version", "driver", "least-driver", "ptx", "gcc", "oldest"});
+    const auto version = row.at("version").as<Version>();
+    std::erase_if(releases, [&](const CudaRelease& each) { return each.version == version; });
+    releases.push_back({version, row.at("driver").as<Version>(),
+                        row.at("least-driver").as<Version>(), row.at("ptx").as<Version>(),
+                        static_cast<int>(row.at("gcc").number()),
+                        Gpu{static_cast<int>(row.at("oldest").number())}});
+  }
+
+  void add_gpu(const Toml& row) {
+    row.allow_only({"sm", "since", "least-cuda", "data-centre", "arm", "others"});
+    const Gpu gpu{static_cast<int>(row.at("sm").number())};
+    Architecture& known = architectures[gpu];
+    known.since = row.optional<Version>("since").value_or(known.since);
+    known.least_cuda = row.optional<Version>("least-cuda").value_or(known.least_cuda);
+    for (const std::string_view kind : {"data-centre", "arm", "others"}) {
+      for (const std::string& name : row.strings(kind)) {
+        std::erase_if(models, [&](const GpuModel& each) { return each.name == name; });
+        models.push_back({name, gpu, kind != "others", kind == "arm"});
+      }
+    }
+  }
+};
+
+CudaTable& cuda_table() {
+  static CudaTable table = [] {
+    CudaTable builtin;
+    builtin.add(builtin_table("cuda.toml"));
+    return builtin;
+  }();
   return table;
 }
 
@@ -130,7 +149,7 @@ void require_supported_gpu(std::string_view name) {
   require_one_gpu(name);
   const Gpu gpu = Gpu::parse(name);
   std::set<Gpu> known;
-  for (const GpuModel& each : cuda_table().models) known.insert(each.gpu);
+  for (const auto& [each, facts] : cuda_table().architectures) known.insert(each);
   const std::string dotted = fmt::format("{}.{}", gpu.major_version(), gpu.minor_version());
   const std::string for_cuda =
       find_cuda_release(Version::parse(dotted)) != nullptr
@@ -138,8 +157,10 @@ void require_supported_gpu(std::string_view name) {
           : "";
   if (!known.contains(gpu)) {
     throw Error("no GPU has the compute capability `{}`", name)
-        .hint("{}choose among {}; `envctl probe` on the node prints it", for_cuda,
-              fmt::join(to_strings(std::vector(known.begin(), known.end())), ", "));
+        .hint(
+            "{}choose among {}; `envctl probe` on the node prints it. A manifest's `cuda.toml` can "
+            "add a newer GPU",
+            for_cuda, fmt::join(to_strings(std::vector(known.begin(), known.end())), ", "));
   }
   // A CUDA release typed here by mistake must not change the architecture.
   if (name == dotted && !for_cuda.empty() && !gpu_with_arm_cpu({gpu}, {}).empty()) {
@@ -217,7 +238,19 @@ std::string GpuCode::str() const {
 }
 
 bool CudaRelease::supports(Gpu gpu) const {
-  return gpu >= oldest && gpu.major_version() <= newest.major_version();
+  const auto& known = cuda_table().architectures;
+  const auto own = known.find(gpu);
+  if (gpu < oldest || (own != known.end() && version < own->second.least_cuda)) return false;
+  return std::ranges::any_of(known, [&](const auto& each) {
+    return GpuCode{.gpu = each.first}.runs_on(gpu) && each.second.since <= version;
+  });
+}
+
+void extend_cuda_table(const Path& manifest) {
+  const Path file = absolute_path(manifest / "cuda.toml");
+  if (!is_file(file) || cuda_table().site_files.contains(file)) return;
+  cuda_table().add(Toml::read(file));
+  cuda_table().site_files.insert(file);
 }
 
 std::span<const CudaRelease> cuda_releases() {
@@ -231,11 +264,13 @@ const CudaRelease* find_cuda_release(const Version& version) {
   return nullptr;
 }
 
-std::optional<Version> first_driver_for(Gpu gpu) {
-  for (const CudaRelease& release : cuda_releases()) {
-    if (release.newest >= gpu) return release.driver;
-  }
-  return std::nullopt;
+const CudaRelease* first_release_for(Gpu gpu) {
+  const auto known = cuda_table().architectures.find(gpu);
+  if (known == cuda_table().architectures.end()) return nullptr;
+  const auto releases = cuda_releases();
+  const auto first =
+      std::ranges::lower_bound(releases, known->second.since, {}, &CudaRelease::version);
+  return first != releases.end() ? &*first : nullptr;
 }
 
 std::optional<bool> is_data_centre_gpu(std::string_view model) {

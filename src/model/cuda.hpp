@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "model/version.hpp"
 
@@ -61,18 +62,22 @@ struct CudaRelease {
   Version ptx;
   int newest_gcc = 0;
   Gpu oldest;
-  Gpu newest;
 
   /// Whether code that it compiles can run on `gpu` without JIT.
   bool supports(Gpu gpu) const;
 };
 
+/// Adds the rows of a site's manifest, if it has a `cuda.toml`, for the rest of this process. GPUs
+/// are named in options and files that are read before any manifest is, so there is one table for
+/// all.
+void extend_cuda_table(const Path& manifest);
+
 /// Oldest first.
 std::span<const CudaRelease> cuda_releases();
 /// The release with this major and minor number, or null.
 const CudaRelease* find_cuda_release(const Version& version);
-/// The driver that first knew this GPU; none for one that the table does not reach.
-std::optional<Version> first_driver_for(Gpu gpu);
+/// The release that first compiled for this GPU; null for one that the table does not reach.
+const CudaRelease* first_release_for(Gpu gpu);
 /// Whether a model's name is that of a data-centre GPU; unset for an unknown name.
 std::optional<bool> is_data_centre_gpu(std::string_view model);
 

@@ -106,6 +106,14 @@ const Index* index_of(const Indexes& indexes, std::string_view package) {
   return found != indexes.end() ? &*found : nullptr;
 }
 
+const Index* index_of(const Indexes& indexes, std::string_view package, std::string_view version) {
+  if (const Index* tied = index_of(indexes, package); tied != nullptr || !contains(version, "+"))
+    return tied;
+  const auto found = std::ranges::find_if(
+      indexes, [&](const Index& each) { return contains(each.followers, package); });
+  return found != indexes.end() ? &*found : nullptr;
+}
+
 std::string without_credentials(std::string_view url) {
   if (!contains(url, "://")) return std::string(url);
   auto [scheme, rest] = split_once(url, "://");

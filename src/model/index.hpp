@@ -22,6 +22,8 @@ struct Index {
   Kind kind = Kind::extra;
   /// The packages that are tied to it. They come from no other index, and no others come from it.
   Strings packages;
+  /// Packages that are tied to it only in a version with a `+` label. No file holds these.
+  Strings followers;
 
   /// Reads what `str` wrote.
   static Index parse(std::string_view text);
@@ -37,6 +39,9 @@ Indexes read_indexes(const Toml& project);
 
 /// The index that a package is tied to, or null.
 const Index* index_of(const Indexes& indexes, std::string_view package);
+
+/// The same for one version of it, or a range that pins one.
+const Index* index_of(const Indexes& indexes, std::string_view package, std::string_view version);
 
 /// A URL with no user, password, channel token or query.
 std::string without_credentials(std::string_view url);

@@ -23,6 +23,7 @@ void require_inside(const Toml& table, const Layout& layout) {
   for (const StringMap* pairs : {&layout.move, &layout.links}) {
     for (const auto& [from, to] : *pairs) paths.insert(paths.end(), {from, to});
   }
+  for (const auto& [path, text] : layout.texts) paths.push_back(path);
   for (const std::string& path : paths) {
     if (is_contained(path)) continue;
     throw table.error(fmt::format("`{}` is not a path within the environment", path))
@@ -38,6 +39,7 @@ void Layout::merge(const Layout& other) {
   overlay(program_defaults, other.program_defaults);
   overlay(move, other.move);
   overlay(links, other.links);
+  overlay(texts, other.texts);
   append_new(preload, other.preload);
   append_new(only, other.only);
   append_new(exclude, other.exclude);
@@ -53,8 +55,8 @@ void Layout::merge(const Layout& other) {
 
 Layout read_layout(const Toml& table) {
   table.allow_only({"variables", "defaults", "program-defaults", "skip-activation", "preload",
-                    "only", "exclude", "move", "links", "edits", "verbatim", "libraries", "toolkit",
-                    "glibc", "driver", "driver-branches"});
+                    "only", "exclude", "move", "links", "texts", "edits", "verbatim", "libraries",
+                    "toolkit", "glibc", "driver", "driver-branches"});
   Layout layout{.variables = table.string_map("variables"),
                 .defaults = table.string_map("defaults"),
                 .program_defaults = table.string_map("program-defaults"),
@@ -64,6 +66,7 @@ Layout read_layout(const Toml& table) {
                 .exclude = table.strings("exclude"),
                 .move = table.string_map("move"),
                 .links = table.string_map("links"),
+                .texts = table.string_map("texts"),
                 .verbatim = table.boolean("verbatim"),
                 .libraries = table.strings("libraries"),
                 .toolkit = table.strings("toolkit"),
@@ -95,6 +98,7 @@ void write_layout(TomlWriter& out, std::string_view name, const Layout& layout) 
       .strings("exclude", layout.exclude)
       .string_map("move", layout.move)
       .string_map("links", layout.links)
+      .string_map("texts", layout.texts)
       .list("edits", edits)
       .flag("verbatim", layout.verbatim)
       .strings("libraries", layout.libraries)

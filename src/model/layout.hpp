@@ -41,6 +41,8 @@ struct Layout {
   StringMap move;
   /// Further names, each with the file or folder that it stands for.
   StringMap links;
+  /// Further files, each with its text. One that starts with `#!` is executable.
+  StringMap texts;
   std::vector<Edit> edits;
   /// Its programs get no launcher, and its libraries keep their names: a sysroot.
   bool verbatim = false;

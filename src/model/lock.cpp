@@ -5,24 +5,6 @@
 namespace envctl {
 namespace {
 
-constexpr uint64_t kLockFormat = 2;
-
-// A lock that uses no key of format 2 stays at format 1, byte for byte: generations know their lock
-// by its hash, and colleagues with an older envctl can still read it.
-uint64_t oldest_format_for(const Lock& lock) {
-  const auto has_new_keys = [](const Record& record) {
-    const Recipe recipe = record.recipe.value_or(Recipe());
-    const auto uses_nvcc = [](const std::string& text) { return contains(text, "{nvcc}"); };
-    return record.prebuilt || !recipe.run_only.empty() || !recipe.crates.empty() ||
-           !recipe.prebuilt.url.empty() || recipe.cost != Recipe::Cost() ||
-           contains(recipe.patches, true, &Recipe::Patch::optional) ||
-           std::ranges::any_of(recipe.templates(), uses_nvcc);
-  };
-  const bool is_plain = lock.builds.empty() && lock.repairs.empty() &&
-                        !lock.request.has(Request::Kind::index) && lock.arch() == Arch::x86_64;
-  return is_plain && std::ranges::none_of(lock.packages, has_new_keys) ? 1 : 2;
-}
-
 Repairs read_repairs(const Toml& file) {
   Repairs repairs;
   for (const Toml& table : file.items("repair")) {
@@ -87,7 +69,8 @@ Lock parse_lock(std::string_view text, const Path& origin) {
             .least_glibc = file.optional<Version>("least-glibc"),
             .base = file.text("base"),
             .builds = read_build_settings(file),
-            .repairs = read_repairs(file)};
+            .repairs = read_repairs(file),
+            .format = std::max<uint64_t>(file.number("format"), 1)};
   for (const Toml& package : file.at("package").items())
     lock.packages.push_back(read_record(package));
   return lock;
@@ -101,7 +84,7 @@ std::string format_lock(const Lock& lock) {
   TomlWriter out;
   out.comment(
          "Written by envctl. Commit it; to change it, edit envctl.toml or run `envctl update`.")
-      .number("format", oldest_format_for(lock))
+      .number("format", lock.format)
       .strings("request", lock.request.lines())
       .text("least-driver", lock.least_driver ? lock.least_driver->str() : "")
       .text("least-glibc", lock.least_glibc ? lock.least_glibc->str() : "")

@@ -11,6 +11,8 @@
 
 namespace envctl {
 
+inline constexpr uint64_t kLockFormat = 3;
+
 /// What envctl learned by trying an environment.
 struct Repair {
   enum class Kind {
@@ -44,6 +46,8 @@ struct Lock {
   /// The project's, for those packages that are built.
   BuildSettingsMap builds;
   Repairs repairs;
+  /// As it was read, since a generation knows its lock by the hash of its text.
+  uint64_t format = kLockFormat;
 
   Arch arch() const { return target.machine(); }
   Interpreter interpreter() const;

@@ -9,7 +9,7 @@
 namespace envctl {
 namespace {
 
-// These have readers of their own, and cannot be extended.
+// These have readers of their own. Only the first can be extended.
 bool is_fixed_table(std::string_view name) {
   return name == "cuda.toml" || name == "imports.toml" || name == "libraries.toml" ||
          name == "conda-names.toml";
@@ -28,6 +28,16 @@ Toml table_for(Arch arch, std::string_view name) {
   return Toml::parse(text, fmt::format("manifests/{}", name));
 }
 
+std::vector<Wish> read_wishes(const Toml& parent) {
+  std::vector<Wish> wishes;
+  for (const Toml& table : parent.items("wish")) {
+    table.allow_only({"spec", "when", "otherwise"});
+    wishes.push_back({table.at("spec").as<Requirement>(), normalize_name(table.text("when")),
+                      table.text("otherwise")});
+  }
+  return wishes;
+}
+
 Profile read_profile(const Toml& table) {
   table.allow_only({"name", "summary", "depends", "constrains", "provides", "wish", "gpus",
                     "proofs", "evidence", "notice"});
@@ -36,13 +46,10 @@ Profile read_profile(const Toml& table) {
                   .depends = read_dependencies(table, "depends"),
                   .constrains = read_dependencies(table, "constrains"),
                   .provides = table.list<Capability>("provides"),
+                  .wishes = read_wishes(table),
                   .gpus = table.list<Gpu>("gpus"),
                   .evidence = read_evidence(table).value_or(Evidence::solved),
                   .notice = table.text("notice")};
-  for (const Toml& wish : table.items("wish")) {
-    wish.allow_only({"spec", "otherwise"});
-    profile.optional.push_back({wish.at("spec").as<Requirement>(), wish.text("otherwise")});
-  }
   for (const Toml& proof : table.items("proofs")) profile.proofs.push_back(read_target(proof));
   return profile;
 }
@@ -91,13 +98,17 @@ void StackNames::add(const Toml& file) {
   extend(stack, "stack");
   extend(held, "held");
   extend(family, "family");
+  extend(followers, "followers");
   extend(guarded, "guarded");
   extend(on_demand, "on-demand");
   extend(measured, "measured");
   extend(shared_sonames, "shared-sonames");
   extend(installers, "installers");
-  if (const Toml* table = file.find("brings")) {
-    for (const Toml& each : table->members()) brings[each.key()] = table->strings(each.key());
+  for (const auto& [lists, key] : {std::pair{&brings, "brings"}, {&one_copy, "one-copy"}}) {
+    const Toml* table = file.find(key);
+    for (const Toml& list : table != nullptr ? table->members() : std::span<const Toml>()) {
+      for (const Toml& item : list.items()) (*lists)[list.key()].push_back(item.text());
+    }
   }
   if (file.find("pythons") != nullptr) pythons = to_strings(file.list<Version>("pythons"));
   for (auto& [name, package] : file.string_map("found-as")) found_as[name] = std::move(package);
@@ -117,9 +128,11 @@ bool StackNames::is_brought(const std::string& name, const Strings& present) con
 
 void Manifest::add(const Toml& file, const Path& folder) {
   file.require_format(kManifestFormat);
-  file.allow_only({"format", "package", "rule", "profile", "statement", "selftest", "stack", "held",
-                   "family", "guarded", "on-demand", "measured", "shared-sonames", "pythons",
-                   "found-as", "conda-names", "interchangeable", "installers", "brings"});
+  file.allow_only(
+      {"format",         "package",   "rule",     "profile",     "statement",       "selftest",
+       "stack",          "held",      "family",   "guarded",     "on-demand",       "measured",
+       "shared-sonames", "pythons",   "found-as", "conda-names", "interchangeable", "installers",
+       "brings",         "followers", "one-copy", "wish",        "checkout"});
   for (const Toml& table : file.items("package")) {
     Record record = read_record(table);
     if (!record.suits(arch())) continue;
@@ -140,6 +153,9 @@ void Manifest::add(const Toml& file, const Path& folder) {
         folder.empty() ? std::string(builtin_text(test.file)) : read_text(folder / test.file);
     replace_namesake(selftests, std::move(test));
   }
+  for (const Toml& table : file.items("checkout"))
+    replace_namesake(checkouts, Checkout::read(table));
+  std::ranges::move(read_wishes(file), std::back_inserter(wishes_));
   names.add(file);
 }
 
@@ -164,6 +180,7 @@ Manifest Manifest::load(Arch arch, std::span<const Path> folders) {
   // It comes last, since its rules amend the others.
   if (arch != Arch::x86_64) manifest.add(table_for(arch, fmt::format("{}/rules.toml", arch)));
   for (const Path& folder : folders) {
+    extend_cuda_table(folder);
     for (const Path& file : files_of_manifest(folder)) manifest.add(Toml::read(file), folder);
   }
   return manifest;
@@ -187,6 +204,29 @@ std::optional<std::string> Manifest::likely_meant(std::string_view name) const {
 
 void Manifest::apply_rules(Record& record) const {
   for (const Rule& rule : rules_) rule.apply(record);
+}
+
+std::vector<Dependency> Manifest::preferences_of(const Record& record) const {
+  std::vector<Dependency> preferences;
+  for (const Rule& rule : rules_)
+    std::ranges::move(rule.preferences_of(record), std::back_inserter(preferences));
+  return preferences;
+}
+
+std::vector<Wish> Manifest::wishes_of(const Profile* profile,
+                                      const std::vector<Requirement>& packages) const {
+  const Profile none;
+  const Profile& own = profile != nullptr ? *profile : none;
+  std::vector<Wish> wishes = wishes_;
+  std::erase_if(wishes,
+                [&](const Wish& each) { return contains(own.wishes, each.when, &Wish::when); });
+  wishes.insert(wishes.end(), own.wishes.begin(), own.wishes.end());
+  const auto name_of = [](const Dependency& each) { return each.requirement.name; };
+  std::erase_if(wishes, [&](const Wish& each) {
+    return !each.when.empty() && !contains(packages, each.when, &Requirement::name) &&
+           !contains(own.depends, each.when, name_of);
+  });
+  return wishes;
 }
 
 const Profile& Manifest::profile(std::string_view name) const {

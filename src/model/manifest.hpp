@@ -6,26 +6,29 @@
 #include <string>
 #include <vector>
 
+#include "model/checkout.hpp"
 #include "model/record_table.hpp"
 #include "model/selftest.hpp"
 #include "model/target.hpp"
 
 namespace envctl {
 
+/// A package that is taken where the target and the rest of the request allow it.
+struct Wish {
+  Requirement requirement;
+  /// If set, it is wished for only by a request that names this package.
+  std::string when;
+  std::string otherwise;  ///< What to tell the user who goes without.
+};
+
 /// A named request, such as `cpu` or `megatron`.
 struct Profile {
-  /// A package that is taken where the target allows it.
-  struct OptionalDependency {
-    Requirement requirement;
-    std::string otherwise;  ///< What to tell the user who goes without.
-  };
-
   std::string name;
   std::string summary;
   std::vector<Dependency> depends;
   std::vector<Dependency> constrains;
   std::vector<Capability> provides;
-  std::vector<OptionalDependency> optional;
+  std::vector<Wish> wishes;
   /// The GPUs that it is made for, unless others are stated.
   std::vector<Gpu> gpus;
   /// The targets for which `manifest check` proves that it solves.
@@ -48,6 +51,7 @@ struct StackNames {
   Strings stack;
   Strings held;
   Strings family;
+  Strings followers;
   Strings pythons;
   StringMap found_as;
   StringMap conda_names;
@@ -58,6 +62,7 @@ struct StackNames {
   Strings measured;
   Strings shared_sonames;
   Strings installers;
+  std::map<std::string, Strings> one_copy;
   std::map<std::string, Strings> brings;
 
   /// Without the cost of loading the rest of the manifest.
@@ -103,12 +108,22 @@ class Manifest {
   std::optional<std::string> likely_meant(std::string_view name) const;
 
   void apply_rules(Record& record) const;
+  /// The ranges that the rules would like other packages to be in, beside this one.
+  std::vector<Dependency> preferences_of(const Record& record) const;
+  /// The wishes of a request, the most needed first. `profile` may be null.
+  std::vector<Wish> wishes_of(const Profile* profile,
+                              const std::vector<Requirement>& packages) const;
 
   /// Throws for an unknown name, suggesting the nearest.
   const Profile& profile(std::string_view name) const;
   /// Whether a package or capability is part of the stack, which is chosen by facts about binaries.
   bool guards(std::string_view name) const;
   bool guards(const Record& record) const;
+  /// Whether it is a built-in wheel outside the stack, for which any other release would do.
+  bool is_mere_preference(const Record& record) const {
+    return record.source == Source::pypi && !record.recipe && !record.outside &&
+           !is_from_site(record) && !guards(record);
+  }
   /// Whether an index may supply a release of this name that the manifest lacks. PyPI's `apex` and
   /// `nccl` are strangers.
   bool is_on_indexes(std::string_view name) const;
@@ -117,9 +132,11 @@ class Manifest {
   std::vector<Profile> profiles;
   std::vector<Statement> statements;
   std::vector<SelfTest> selftests;
+  std::vector<Checkout> checkouts;
 
  private:
   std::vector<Rule> rules_;
+  std::vector<Wish> wishes_;
   std::set<std::string> site_files_;
   mutable RecordTable records_;
 };

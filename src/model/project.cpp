@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "base/files.hpp"
+
 namespace envctl {
 namespace {
 
@@ -60,7 +62,7 @@ StringMap read_tasks(const Toml& table) {
 }
 
 // `own` is a named environment's table, or null.
-Project read_environment(const Toml& file, const Toml* own) {
+Project read_environment(const Toml& file, const Toml* own, const Path& directory) {
   const auto having = [&](std::string_view key) -> const Toml& {
     return own != nullptr && own->find(key) != nullptr ? *own : file;
   };
@@ -87,6 +89,8 @@ Project read_environment(const Toml& file, const Toml* own) {
     if (own == nullptr || !project.exclude_newer.empty())
       with_context(day->place(), [&] { require_day(project.exclude_newer); });
   }
+  for (const std::string& manifest : project.manifests)
+    extend_cuda_table(fs::absolute(expand_home(manifest), directory));
   if (const Toml* target = having("target").find("target")) project.target = read_target(*target);
   read_variables(file, project.variables);
   if (own == nullptr) return project;
@@ -168,7 +172,7 @@ Project parse_project(std::string_view text, const Path& origin, std::string_vie
   const Toml file = Toml::parse(text, origin.native());
   file.require_format(kProjectFormat);
   require_known_keys(file, true);
-  Project project = read_environment(file, nullptr);
+  Project project = read_environment(file, nullptr, origin.parent_path());
   Strings names;
   const Toml* tables = file.find("environments");
   for (const Toml& table : tables != nullptr ? tables->members() : std::span<const Toml>()) {
@@ -179,7 +183,7 @@ Project parse_project(std::string_view text, const Path& origin, std::string_vie
           .hint("move these keys there, or choose another name");
     }
     require_known_keys(tables->at(name), false);
-    Project named = read_environment(file, &table);
+    Project named = read_environment(file, &table, origin.parent_path());
     if (name == environment) project = std::move(named);
     names.push_back(name);
   }

@@ -76,10 +76,7 @@ std::string format_record_file(std::vector<Record> records) {
     }
   }
   TomlWriter out;
-  // Format 1 has no `wheels` and no `arch`. A file without them stays readable by an older envctl.
-  const bool is_plain =
-      tables.size() == records.size() && !contains(records, Arch::aarch64, &Record::arch);
-  out.comment("Written by `envctl manifest add`.").number("format", is_plain ? 1 : 2);
+  out.comment("Written by `envctl manifest add`.").number("format", kManifestFormat);
   for (const auto& [record, wheels] : tables) write_record(out, *record, wheels);
   return out.str();
 }

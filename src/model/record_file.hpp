@@ -9,7 +9,7 @@
 
 namespace envctl {
 
-inline constexpr uint64_t kManifestFormat = 2;
+inline constexpr uint64_t kManifestFormat = 3;
 
 /// The record of another wheel of the same release, which shares what was measured.
 Record for_other_wheel(Record measured, std::string file, std::string sha256, uint64_t size);

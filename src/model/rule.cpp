@@ -13,7 +13,8 @@ std::string fill_in(std::string_view pattern, const Version& version) {
 
 Rule Rule::read(const Toml& table) {
   table.allow_only({"match", "versions", "build", "local", "source", "reason", "depends",
-                    "constrains", "provides", "drop", "ignore", "notice", "on-request", "layout"});
+                    "constrains", "prefers", "provides", "drop", "ignore", "notice", "on-request",
+                    "layout"});
   Rule rule;
   for (const Toml& name : table.at("match").items()) rule.names_.push_back(lower(name.text()));
   rule.versions_ = table.optional<Specifier>("versions").value_or(Specifier());
@@ -23,6 +24,7 @@ Rule Rule::read(const Toml& table) {
   rule.reason_ = table.text("reason");
   rule.depends_ = table.strings("depends");
   rule.constrains_ = table.strings("constrains");
+  rule.prefers_ = table.strings("prefers");
   rule.provides_ = table.strings("provides");
   rule.drop_ = table.strings("drop");
   rule.ignore_ = table.strings("ignore");
@@ -31,7 +33,8 @@ Rule Rule::read(const Toml& table) {
   rule.place_ = table.place();
   if (const Toml* layout = table.find("layout")) rule.layout_ = read_layout(*layout);
 
-  if (rule.reason_.empty() && !(rule.depends_.empty() && rule.constrains_.empty())) {
+  if (rule.reason_.empty() &&
+      !(rule.depends_.empty() && rule.constrains_.empty() && rule.prefers_.empty())) {
     throw table.error("a rule that restricts the solver needs a `reason`")
         .hint("say why, in words that can be quoted in a conflict");
   }
@@ -71,6 +74,15 @@ Dependency Rule::dependency_for(const std::string& spec, const Version& version)
   if (contains(spec, "{minor}")) scope = fmt::format("=={}.*", version.leading(2));
   if (contains(spec, "{version}")) scope = "==" + version.without_local().str();
   return {Requirement::parse(fill_in(spec, version)), reason_, Specifier::parse(scope)};
+}
+
+std::vector<Dependency> Rule::preferences_of(const Record& record) const {
+  const Version* matched = prefers_.empty() ? nullptr : matched_version(record);
+  if (matched == nullptr || !versions_.contains(*matched)) return {};
+  std::vector<Dependency> preferences;
+  for (const std::string& spec : prefers_)
+    preferences.push_back(with_context(place_, [&] { return dependency_for(spec, *matched); }));
+  return preferences;
 }
 
 void Rule::apply(Record& record) const {

@@ -15,6 +15,8 @@ class Rule {
 
   /// Adds the rule's facts to a record that it matches.
   void apply(Record& record) const;
+  /// Its `prefers`, if it matches.
+  std::vector<Dependency> preferences_of(const Record& record) const;
   /// The names that it may make a record provide, given the names that the record has.
   Strings may_provide(const Strings& names) const;
 
@@ -29,9 +31,10 @@ class Rule {
   Strings sources_;
 
   std::string reason_;
-  // These three may hold {version}, {major} and {minor}.
+  // These four may hold {version}, {major} and {minor}.
   Strings depends_;
   Strings constrains_;
+  Strings prefers_;
   Strings provides_;
   Strings drop_;
   Strings ignore_;

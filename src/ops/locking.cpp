@@ -173,7 +173,10 @@ Lock make_lock(const Workspace& workspace, const Project& project, const std::op
   auto [lock, unresolved, notices] = resolve::resolve(input, live);
 
   const bool is_news = !old || old->request.profile() != project.profile || refresh.everything ||
-                       old->target.driver != input.target.driver;
+                       old->target.driver != input.target.driver ||
+                       std::ranges::any_of(manifest.names.stack, [&](const std::string& name) {
+                         return lock.version_of(name) && !old->version_of(name);
+                       });
   for (const std::string& notice : is_news ? notices : Strings())
     workspace.reporter().note(trim(notice));
   require_known_extras(workspace, project, manifest, lock, old);
@@ -182,6 +185,11 @@ Lock make_lock(const Workspace& workspace, const Project& project, const std::op
   drop_unused_build_settings(workspace, lock);
   if (old) keep_pins(lock, *old, refresh);
   lock.target = target_to_record(lock, project.target);
+  if (old && old->format != lock.format) {
+    // A lock that has not changed keeps its text, and so its generation.
+    lock.format = old->format;
+    if (format_lock(lock) != format_lock(*old)) lock.format = kLockFormat;
+  }
   return std::move(lock);
 }
 

@@ -42,7 +42,7 @@ class TestNodes {
 
   const std::vector<SelfTestReport::Node>& nodes() const { return nodes_; }
 
-  SelfTestResult run_test(const SelfTest& test, bool has_cuda) const {
+  SelfTestResult run_test(const SelfTest& test, const StackNames& names, bool has_cuda) const {
     const bool has_gpus = has_cuda && std::ranges::none_of(nodes_, [](const auto& node) {
                             return node.gpus.empty();
                           });
@@ -61,6 +61,8 @@ class TestNodes {
     }
     const auto [outcome, answers] = ask({{"script", test.script},
                                          {"helper", builtin_text("selftests/envctl_selftest.py")},
+                                         {"rank", selftest_runner()[1].bytes()},
+                                         {"one-copy", names.one_copy},
                                          {"device", on_gpus ? "cuda" : "cpu"},
                                          {"collective", test.collective},
                                          {"ranks", ranks},
@@ -192,7 +194,7 @@ SelfTestReport run_selftests(const env::Generation& generation, const Manifest& 
       continue;
     }
     const auto began = std::chrono::steady_clock::now();
-    SelfTestResult result = nodes.run_test(test, has_cuda);
+    SelfTestResult result = nodes.run_test(test, manifest.names, has_cuda);
     result.seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
     add(std::move(result));

@@ -51,6 +51,7 @@ def describe_node() -> dict[str, Any]:
 def start_ranks(request: dict[str, Any], folder: Path) -> list[subprocess.Popen[bytes]]:
     (folder / "envctl_selftest.py").write_text(request["helper"], encoding="utf-8")
     (folder / "selftest_script.py").write_text(request["script"], encoding="utf-8")
+    (folder / "selftest_rank.py").write_text(request["rank"], encoding="utf-8")
     counts, together = request["ranks"], request["collective"]
     processes = []
     for local in range(counts[NODE]):
@@ -67,7 +68,7 @@ def start_ranks(request: dict[str, Any], folder: Path) -> list[subprocess.Popen[
         }
         with open(folder / f"{local}.out", "wb") as out, open(folder / f"{local}.err", "wb") as err:
             process = subprocess.Popen(
-                [sys.executable, "selftest_script.py"],
+                [sys.executable, "selftest_rank.py", json.dumps(request["one-copy"])],
                 cwd=folder,
                 env={**os.environ, **{name: str(value) for name, value in variables.items()}},
                 stdin=subprocess.DEVNULL,
@@ -80,7 +81,7 @@ def start_ranks(request: dict[str, Any], folder: Path) -> list[subprocess.Popen[
 
 def last_lines(file: Path, count: int) -> str:
     lines = [line for line in file.read_text(errors="replace").splitlines() if line.strip()]
-    return "\n".join(line[:300] for line in lines[-count:])
+    return "\n".join(line[:500] for line in lines[-count:])
 
 
 def await_ranks(ranks: list[subprocess.Popen[bytes]], folder: Path, limit: int) -> dict[str, Any]:

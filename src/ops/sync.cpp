@@ -10,6 +10,7 @@
 #include "ops/sources.hpp"
 #include "ops/targeting.hpp"
 #include "ops/transaction.hpp"
+#include "providers/site_releases.hpp"
 
 namespace envctl::ops {
 namespace {
@@ -25,6 +26,7 @@ struct State {
   Project project;
   std::optional<Lock> lock;
   std::string lock_text;
+  resolve::Shortage shortage;
 };
 
 State read_state(const Workspace& workspace, const SyncRequest& request) {
@@ -51,6 +53,7 @@ std::string reason_to_solve(const Workspace& workspace, const SyncRequest& reque
                             const State& state) {
   if (!state.lock) return "there is none";
   if (request.refresh.any()) return "an update is asked for";
+  if (!state.shortage.names.empty()) return "this site lacks some of its files";
   if (!request.locked && resolve::departs_from(*state.lock, request.preferred))
     return "other versions are preferred";
   return staleness(workspace, state.project, *state.lock);
@@ -100,7 +103,9 @@ void read_other_environments(const SyncRequest& request, const State& state, boo
 }
 
 // The request's preferences go before all others.
-resolve::Steering steered(resolve::Steering steering, const Preferences& preferred) {
+resolve::Steering steered(resolve::Steering steering, const Preferences& preferred,
+                          const State& state) {
+  steering.shortage = state.shortage;
   std::erase_if(steering.preferred, [&](const Preference& each) {
     return contains(preferred, each.name, &Preference::name);
   });
@@ -118,7 +123,7 @@ Lock solve_among(const Workspace& workspace, const SyncRequest& request, const S
   const auto solve_once = [&](const resolve::Steering& steering) {
     return make_lock_with_standing_repairs(std::exchange(is_first, false) ? workspace : again,
                                            state.project, state.lock, request.refresh,
-                                           steered(steering, request.preferred));
+                                           steered(steering, request.preferred, state));
   };
   return others.solve_with({state.lock, is_stale ? Freedom::solved : Freedom::follows, solve_once});
 }
@@ -157,7 +162,7 @@ void install(const Workspace& workspace, const SyncRequest& request, const State
              const Transaction& transaction, SyncResult& result) {
   RepairJob job{state.project, state.lock ? &*state.lock : nullptr, state.text};
   // A repair must not lose the versions that were shared or preferred.
-  resolve::Steering steering;
+  resolve::Steering steering{.shortage = state.shortage};
   if (!state.project.environments.empty() || !request.preferred.empty())
     steering.preferred = resolve::versions_in(result.lock);
   if (!request.locked) {
@@ -221,13 +226,28 @@ SyncResult sync(const Workspace& workspace, const SyncRequest& request) {
   if (!request.lock_only) env::Prefix(workspace.prefix()).require_usable();
   const Transaction transaction(workspace);
   state = read_state(workspace, request);
-  SyncResult result = ensure_lock(workspace, request, state, others);
-  const Repairs known = result.lock.repairs;
-  apply_lock(workspace, request, state, transaction, result);
-  others.take_repairs(known, result.lock);
-  others.write_locks(transaction);
-  if (!state.project.environments.empty()) update_project_copies(workspace, state.text);
-  return result;
+  while (true) {
+    OtherEnvironments siblings(workspace);
+    SyncResult result = ensure_lock(workspace, request, state, siblings);
+    const Repairs known = result.lock.repairs;
+    try {
+      apply_lock(workspace, request, state, transaction, result);
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::not_found || request.locked) throw;
+      auto [names, substitutes] = providers::find_shortage(
+          result.lock, manifest_of(workspace, result.lock), build_context(workspace));
+      if (names.empty() || (workspace.options().offline && substitutes.empty())) throw;
+      workspace.reporter().note(
+          fmt::format("Taking this site's own release of {}", fmt::join(names, ", ")));
+      std::ranges::move(names, std::back_inserter(state.shortage.names));
+      std::ranges::move(substitutes, std::back_inserter(state.shortage.substitutes));
+      continue;
+    }
+    siblings.take_repairs(known, result.lock);
+    siblings.write_locks(transaction);
+    if (!state.project.environments.empty()) update_project_copies(workspace, state.text);
+    return result;
+  }
 }
 
 }  // namespace envctl::ops

@@ -72,7 +72,9 @@ class ClaimWalk {
 
 }  // namespace
 
-std::vector<Claim> claims_on(const Record& package, const Lock& lock, const Profile* profile) {
+std::vector<Claim> claims_on(const Record& package, const Lock& lock, const Manifest& manifest) {
+  const auto named = std::ranges::find(manifest.profiles, lock.request.profile(), &Profile::name);
+  const Profile* profile = named != manifest.profiles.end() ? &*named : nullptr;
   Record project{.name = "envctl.toml", .source = Source::group};
   for (const Requirement& each : lock.request.requirements()) project.depends.push_back({each});
   for (const Requirement& each : lock.request.requirements(Request::Kind::constraint))
@@ -86,8 +88,9 @@ std::vector<Claim> claims_on(const Record& package, const Lock& lock, const Prof
     profiled.name = "profile " + profile->name;
     profiled.depends = profile->depends;
     profiled.constrains = profile->constrains;
-    for (const auto& each : profile->optional) profiled.depends.push_back({each.requirement});
   }
+  for (const Wish& each : manifest.wishes_of(profile, lock.request.requirements()))
+    (profile != nullptr ? profiled : project).depends.push_back({each.requirement});
   const Record always{.name = "every environment",
                       .source = Source::group,
                       .depends = {{Requirement::parse("python")},

@@ -17,8 +17,8 @@ struct Claim {
   bool limit = false;
 };
 
-/// Every claim on one of the lock's packages, shortest chain first. `profile` may be null.
-std::vector<Claim> claims_on(const Record& package, const Lock& lock, const Profile* profile);
+/// Every claim on one of the lock's packages, shortest chain first.
+std::vector<Claim> claims_on(const Record& package, const Lock& lock, const Manifest& manifest);
 
 /// The lock's package with this name. Throws, suggesting the nearest, if there is none.
 const Record& locked_package(const Lock& lock, const std::string& typed);

@@ -21,6 +21,10 @@ fetch::UvJob job_for(const resolve::IndexQuery& query, const build::Context& con
                    .preferred = query.preferred,
                    .indexes = fetch::usable_indexes(context.fetch.indexes, context.fetch.project),
                    .exclude_newer = query.exclude_newer};
+  for (Index& index : job.indexes) {
+    const auto asked = std::ranges::find(query.indexes, index.name, &Index::name);
+    if (asked != query.indexes.end() && !index.followers.empty()) index.packages = asked->packages;
+  }
   for (const auto& [name, version, requirements, is_from_pypi] : query.known) {
     job.given.push_back({name, version, requirements, !is_from_pypi});
   }

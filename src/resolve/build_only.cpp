@@ -4,7 +4,7 @@
 
 namespace envctl::resolve {
 
-void mark_build_only(Lock& lock, const solve::Goal& goal) {
+void mark_build_only(Lock& lock, const solve::Goal& goal, const Manifest& manifest) {
   Strings for_builds;
   for (const Record& record : lock.packages) {
     for (const std::string& spec : record.recipe ? record.recipe->requirements : Strings()) {
@@ -16,9 +16,10 @@ void mark_build_only(Lock& lock, const solve::Goal& goal) {
   Strings roots{std::string(solve::kPython)};
   for (const Requirement& each : goal.packages) roots.push_back(each.name);
   for (const Dependency& each : goal.needs) roots.push_back(each.requirement.name);
+  for (const Wish& each : manifest.wishes_of(goal.profile, goal.packages))
+    roots.push_back(each.requirement.name);
   if (goal.profile != nullptr) {
     for (const auto& each : goal.profile->depends) roots.push_back(each.requirement.name);
-    for (const auto& each : goal.profile->optional) roots.push_back(each.requirement.name);
   }
   for (const Record& record : lock.packages) {
     if (!contains(candidates, &record)) roots.push_back(record.key());

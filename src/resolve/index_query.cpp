@@ -25,6 +25,7 @@ class QuestionBuilder {
     query_.indexes = with_family(from_.input.project.indexes, manifest_.names);
     query_.exclude_newer = from_.input.project.exclude_newer;
     add_requirements();
+    tie_followers();
     exclude_what_others_supply();
     add_known_releases();
     add_constraints();
@@ -58,6 +59,16 @@ class QuestionBuilder {
                              [&](const Requirement& each) { return urgency_of(each); });
   }
 
+  void tie_followers() {
+    for (const Requirement& wanted : query_.requirements) {
+      const Index* found = index_of(query_.indexes, wanted.name, wanted.versions.str());
+      for (Index& index : query_.indexes) {
+        if (&index == found && !contains(index.packages, wanted.name))
+          index.packages.push_back(wanted.name);
+      }
+    }
+  }
+
   void exclude_what_others_supply() {
     for (const Record& record : goal_.extra) {
       if (is_direct_reference(record)) query_.excluded.push_back(record.name);
@@ -72,9 +83,11 @@ class QuestionBuilder {
     }
     // A tie holds only for what is asked for by name, so the rest waits until it is.
     for (const Index& index : query_.indexes) {
-      for (const std::string& name : index.packages) {
-        if (!contains(query_.requirements, name, &Requirement::name))
-          query_.excluded.push_back(name);
+      for (const Strings* names : {&index.packages, &index.followers}) {
+        for (const std::string& name : *names) {
+          if (!contains(query_.requirements, name, &Requirement::name))
+            query_.excluded.push_back(name);
+        }
       }
     }
     std::erase_if(query_.requirements,

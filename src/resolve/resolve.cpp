@@ -3,6 +3,7 @@
 #include "resolve/build_only.hpp"
 #include "resolve/held_packages.hpp"
 #include "resolve/python_choice.hpp"
+#include "resolve/wishes.hpp"
 #include "solve/attempt.hpp"
 #include "solve/platform.hpp"
 #include "solve/remedy.hpp"
@@ -70,13 +71,13 @@ solve::Goal goal_of(const Input& input, const Kept& kept, std::vector<Dependency
   const bool has_open_index =
       !input.offline &&
       std::ranges::any_of(project.indexes, [](const Index& each) { return each.packages.empty(); });
-  goal.is_hidden = [=,
+  std::ranges::copy(input.steering.shortage.substitutes, std::back_inserter(goal.extra));
+  goal.is_hidden = [=, lacking = input.steering.shortage.names,
                     indexes = with_family(project.indexes, manifest->names)](const Record& record) {
     if (has_toolkit && record.version_as(solve::kNvcc) != nullptr) return true;
     // The project's index goes before the manifest's mere preferences.
-    const bool is_ordinary =
-        record.source == Source::pypi && !record.recipe && !manifest->is_from_site(record);
-    if (has_open_index && is_ordinary && !manifest->guards(record)) return true;
+    if ((has_open_index || contains(lacking, record.name)) && manifest->is_mere_preference(record))
+      return true;
     const auto is_tied = [&](const Capability& each) {
       return index_of(indexes, each.name) != nullptr;
     };
@@ -85,63 +86,28 @@ solve::Goal goal_of(const Input& input, const Kept& kept, std::vector<Dependency
   return goal;
 }
 
-// The built-in profiles, and most small changes, need no provider at all.
-std::optional<solve::Solution> solve_with_what_is_known(const Input& input, const Kept& kept,
-                                                        solve::Goal goal) {
-  const auto is_unknown = [&](const Requirement& wanted) {
-    const auto has_it = [&](const Record& each) { return each.version_as(wanted.name) != nullptr; };
-    return !wanted.url.empty() || (wanted.marker.empty() && !input.manifest.guards(wanted.name) &&
-                                   std::ranges::none_of(goal.extra, has_it) &&
-                                   input.manifest.offering(wanted.name).empty());
-  };
-  const bool has_found_any = std::ranges::any_of(kept.for_python, &Record::outside);
-  if (has_found_any || !input.project.exclude_newer.empty() ||
-      std::ranges::any_of(goal.packages, is_unknown))
-    return std::nullopt;
-  goal.extra.insert(goal.extra.end(), kept.records.begin(), kept.records.end());
-  auto solution = solve::solve_without_gaps(input.manifest, goal,
-                                            python_candidates(goal, kept, input.manifest));
-  return solution && (input.offline || !wants_index(input, kept, solution->lock)) ? solution
-                                                                                  : std::nullopt;
-}
-
-// The profile with those of its optional packages that the manifest has for this target.
-std::optional<Profile> widened_profile(const solve::Goal& goal, const Manifest& manifest) {
-  if (goal.profile == nullptr || goal.profile->optional.empty()) return std::nullopt;
-  const auto plain = solve::attempt(manifest, goal);
-  if (!plain) return std::nullopt;
-  const Lock lock = solve::with_optional_packages(manifest, goal, *plain).lock;
-  Profile profile = *goal.profile;
-  for (const auto& [wanted, otherwise] : goal.profile->optional) {
-    const auto version = lock.version_of(wanted.name);
-    if (version)
-      profile.depends.push_back(
-          {Requirement::parse(fmt::format("{}=={}", wanted.name, version->str()))});
+Strings notices_of_old_cuda(const Lock& lock) {
+  const auto cuda = lock.version_of(solve::kCuda);
+  Strings notices;
+  for (const Gpu gpu : lock.target.gpus) {
+    const CudaRelease* first = first_release_for(gpu);
+    if (!cuda || first == nullptr || first->version <= *cuda) continue;
+    notices.push_back(fmt::format(
+        "CUDA {} is older than {}. Its kernels run there, but to compile one while a program runs "
+        "may take CUDA {}",
+        cuda->str(), gpu.str(), first->version.str()));
   }
-  return profile.depends.size() > goal.profile->depends.size() ? std::optional(profile)
-                                                               : std::nullopt;
-}
-
-solve::Solution search(const Input& input, const Kept& kept, const solve::Goal& goal,
-                       Providers& providers) {
-  if (const auto profile = widened_profile(goal, input.manifest)) {
-    solve::Goal wider = goal;
-    wider.profile = &*profile;
-    try {
-      return search_pythons(input, kept, wider, providers);
-    } catch (const Error& error) {
-      if (error.kind() != Error::Kind::conflict) throw;
-    }
-  }
-  return search_pythons(input, kept, goal, providers);
+  return notices;
 }
 
 solve::Solution resolve_within(const Input& input, const Kept& kept, std::vector<Dependency> pins,
                                Providers& providers) {
   const solve::Goal goal = goal_of(input, kept, std::move(pins));
-  auto known = solve_with_what_is_known(input, kept, goal);
-  solve::Solution solution = known ? *std::move(known) : search(input, kept, goal, providers);
-  mark_build_only(solution.lock, goal);
+  solve::Solution solution = solve_with_wishes(input, kept, goal, providers);
+  if (goal.profile != nullptr && !goal.profile->notice.empty())
+    solution.notices.push_back(goal.profile->notice);
+  std::ranges::move(notices_of_old_cuda(solution.lock), std::back_inserter(solution.notices));
+  mark_build_only(solution.lock, goal, input.manifest);
   solution.lock.request = input.project.request();
   solution.lock.base = input.base;
   solution.lock.repairs = input.repairs;
@@ -177,6 +143,7 @@ Indexes with_family(Indexes indexes, const StackNames& names) {
       return contains(names.held, name) && contains(names.family, name);
     };
     if (std::ranges::none_of(index.packages, leads_family)) continue;
+    index.followers = names.followers;
     for (const std::string& name : names.family) {
       if (index_of(indexes, name) == nullptr) index.packages.push_back(name);
     }

@@ -20,12 +20,20 @@ struct Refresh {
   bool covers(const Record& locked) const;
 };
 
+/// The ordinary packages whose release in the manifest cannot be had at this site.
+struct Shortage {
+  Strings names;
+  /// Other releases of them that are at hand with no index.
+  std::vector<Record> substitutes;
+};
+
 /// What guides one resolution from outside its project: another tool's lock, an adopted
 /// environment, or the project's other environments. None of it is kept in the lock.
 struct Steering {
   /// These go before the previous lock's versions, but for those that it holds.
   Preferences preferred;
   std::vector<Dependency> limits;
+  Shortage shortage;
 };
 
 struct Input {

@@ -85,9 +85,7 @@ Misfits Search::start() {
   const Outcome local = solve_whole(start_);
   if (local && local->unresolved.empty() &&
       (input_.offline || !wants_index(input_, kept_, local->lock))) {
-    solve::Goal goal = whole_goal(start_);
-    goal.gaps = solve::Gaps::ordinary;
-    solution_ = solve::with_optional_packages(manifest_, goal, *local);
+    solution_ = local;
     return {};
   }
   if (input_.offline)
@@ -152,16 +150,13 @@ Search::Outcome Search::explore(State state) {
   }
   // Only now is it known which sdists have native code.
   if (const Record* host = host_of_unsought(state)) return try_conda_builds(state, *host);
-  solve::Goal goal = whole_goal(state);
   if (!solution) {
+    const solve::Goal goal = whole_goal(state);
     const solve::Conflict conflict = solve::explain(solve::make_problem(manifest_, goal));
     if (!failure_) failure_ = solve::conflict_error(manifest_, goal, conflict);
     return try_branches(state, conflict);
   }
-  if (solution->unresolved.empty()) {
-    goal.gaps = solve::Gaps::ordinary;
-    return solve::with_optional_packages(manifest_, goal, *std::move(solution));
-  }
+  if (solution->unresolved.empty()) return solution;
   const size_t known = state.needs.size();
   for (const Requirement& open : solution->unresolved) {
     Requirement wanted = as_on_index(open, solution->lock, manifest_.names);

@@ -20,7 +20,10 @@ void note_floors(Lock& lock) {
   const CudaRelease* release = find_cuda_release(*cuda);
   if (release == nullptr) return;
   lock.least_driver = release->least_driver;
-  for (const Gpu gpu : lock.target.gpus) keep_newer(lock.least_driver, first_driver_for(gpu));
+  for (const Gpu gpu : lock.target.gpus) {
+    if (const CudaRelease* first = first_release_for(gpu))
+      keep_newer(lock.least_driver, first->driver);
+  }
   // The target's own word beats the table's.
   if (lock.target.driver) lock.least_driver = std::min(*lock.least_driver, *lock.target.driver);
 }

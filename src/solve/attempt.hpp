@@ -6,8 +6,7 @@
 
 namespace envctl::solve {
 
-/// Solves the request as it stands, with no regard to its profile's optional packages; nothing if
-/// it cannot be.
+/// Solves the request as it stands; nothing if it cannot be.
 std::optional<Solution> attempt(const Manifest& manifest, const Goal& goal);
 
 /// The `identity_of` each provider of `name` with which the goal can be met.

@@ -49,10 +49,11 @@ std::string gpu_objection(const Record& record, const Target& target) {
   const CudaRelease* release = record.name == kCuda ? find_cuda_release(record.version) : nullptr;
   for (const Gpu gpu : target.gpus) {
     if (release != nullptr && !release->supports(gpu)) return "cannot run on " + gpu.str();
-    const auto first = release != nullptr && target.driver ? first_driver_for(gpu) : std::nullopt;
-    if (first && target.driver->part(0) < first->part(0)) {
+    const CudaRelease* first =
+        release != nullptr && target.driver ? first_release_for(gpu) : nullptr;
+    if (first != nullptr && target.driver->part(0) < first->driver.part(0)) {
       return fmt::format("cannot run on {} with driver {}: that GPU came with driver {}", gpu.str(),
-                         target.driver->str(), first->str());
+                         target.driver->str(), first->driver.str());
     }
     const auto runs = [&](const GpuCode& code) { return code.runs_on(gpu); };
     if (!record.gpu_code.empty() && std::ranges::none_of(record.gpu_code, runs)) {

@@ -166,7 +166,8 @@ class ProblemBuilder {
   bool may_be_found(const Node& node, const Dependency& dependency) {
     const std::string& name = dependency.requirement.name;
     const bool on_demand = goal_.gaps != Gaps::ordinary;
-    const bool is_curated = node.role == Role::package && !node.record->outside;
+    const bool is_curated =
+        node.role == Role::package && !node.record->outside && node.record->source != Source::group;
     if (is_target_fact(name)) return false;
     if (dependency.requirement.is_conda()) return on_demand && goal_.use_conda && !is_curated;
     if (!dependency.requirement.url.empty()) {

@@ -36,33 +36,7 @@ Solution solve(const Manifest& manifest, const Goal& goal) {
     return *std::move(whole);
   std::optional<Solution> solution = attempt(manifest, goal);
   if (!solution) throw conflict_error(manifest, goal);
-  return with_optional_packages(manifest, goal, *std::move(solution));
-}
-
-Solution with_optional_packages(const Manifest& manifest, const Goal& goal, Solution solution) {
-  if (goal.profile == nullptr) return solution;
-
-  Strings notices;
-  if (!goal.profile->notice.empty()) notices.push_back(goal.profile->notice);
-  Profile granted = *goal.profile;
-  Goal wider = goal;
-  wider.profile = &granted;
-  for (const auto& [wanted, otherwise] : goal.profile->optional) {
-    granted.depends.push_back({wanted, ""});
-    auto better = attempt(manifest, wider);
-    if (better && better->unresolved.size() <= solution.unresolved.size()) {
-      solution = *std::move(better);
-      continue;
-    }
-    const Strings reasons = better
-                                ? Strings{"the manifest lacks " + better->unresolved.back().str()}
-                                : explain(make_problem(manifest, wider)).lines;
-    notices.push_back(fmt::format("Leaving out {}, because\n  {}\n{}", wanted.name,
-                                  fmt::join(reasons, "\n  "), otherwise));
-    granted.depends.pop_back();
-  }
-  solution.notices = std::move(notices);
-  return solution;
+  return *std::move(solution);
 }
 
 }  // namespace envctl::solve

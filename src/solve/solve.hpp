@@ -78,12 +78,8 @@ std::string identity_of(const Record& record);
 Solution solve(const Manifest& manifest, const Goal& goal);
 
 /// A whole solution with no gap: under the first of these Pythons, or else under whichever of the
-/// others allows the newest stack. Its profile's optional packages are in it.
+/// others allows the newest stack.
 std::optional<Solution> solve_without_gaps(const Manifest& manifest, const Goal& goal,
                                            const Strings& pythons);
-
-/// A solution of the goal with as many of its profile's optional packages as can be had, and the
-/// profile's notices. `solution` is one without them.
-Solution with_optional_packages(const Manifest& manifest, const Goal& goal, Solution solution);
 
 }  // namespace envctl::solve

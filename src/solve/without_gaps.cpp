@@ -68,7 +68,6 @@ std::optional<Solution> solve_without_gaps(const Manifest& manifest, const Goal&
                                            const Strings& pythons) {
   const std::string leader = manifest.names.family.empty() ? "" : manifest.names.family.front();
   std::optional<Solution> best;
-  std::string best_python;
   for (const std::string& python : pythons) {
     if (best && !best->lock.version_of(leader)) break;
     Goal narrow = for_python(goal, python);
@@ -82,11 +81,9 @@ std::optional<Solution> solve_without_gaps(const Manifest& manifest, const Goal&
     if (!solution || (best && solution->lock.version_of(leader) <= best->lock.version_of(leader)))
       continue;
     best = std::move(solution);
-    best_python = python;
     if (python == pythons.front()) break;
   }
-  if (!best) return std::nullopt;
-  return with_optional_packages(manifest, for_python(goal, best_python), *std::move(best));
+  return best;
 }
 
 }  // namespace envctl::solve

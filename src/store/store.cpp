@@ -78,6 +78,10 @@ std::vector<std::optional<Entry>> Store::find_all(const Strings& keys) const {
   return found;
 }
 
+void Store::refresh() const {
+  open_folder(folder() / kEntriesFolder);
+}
+
 bool Store::has(const std::string& key) const {
   const auto is_in = [&](const Path& store) {
     return !store.empty() && is_file(store / kEntriesFolder / checked_key(key) / "index");

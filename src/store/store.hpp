@@ -40,6 +40,9 @@ class Store {
   std::optional<Entry> find(const std::string& key) const;
   /// The same for many keys, on all cores.
   std::vector<std::optional<Entry>> find_all(const Strings& keys) const;
+  /// Makes what another node has just added visible. NFS remembers that a name was missing until it
+  /// sees the directory change, and it looks again when the directory is opened.
+  void refresh() const;
   /// Whether there is an entry, without a look at its files.
   bool has(const std::string& key) const;
 

@@ -1,4 +1,6 @@
 import os
+import subprocess
+from pathlib import Path
 
 import pytest
 from kit import Project, Site
@@ -24,3 +26,10 @@ def cpu(real_project):
     project = real_project("cpu")
     project.envctl("create", "--profile", "cpu")
     return project
+
+
+@pytest.fixture(scope="session")
+def saboteur(tmp_path_factory):
+    program = tmp_path_factory.mktemp("saboteur") / "saboteur"
+    subprocess.run(["gcc", "-o", program, Path(__file__).with_name("saboteur.c")], check=True)
+    return program

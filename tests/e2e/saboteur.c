@@ -3,6 +3,7 @@
 //   saboteur kill N PROGRAM...     SIGKILL just before its Nth change to the file system
 //   saboteur full N ERRNO PROG...  from its Nth call that needs room on, all such calls fail
 //   saboteur bare 0 PROGRAM...     a file system with no flock, hard links, reflinks or symlinks
+//   saboteur landlock N PROG...    a kernel whose Landlock is of version N
 //
 // With N = 0 nothing is killed or filled. The last line on stderr is "calls: COUNT". Calls are
 // counted over all threads, which strace's injection cannot do; child processes are left alone.
@@ -77,6 +78,8 @@ static void on_entry(pid_t process, pid_t thread) {
     if (changes_files(thread, &call) && ++calls == chosen) kill(process, SIGKILL);
   } else if (strcmp(mode, "full") == 0) {
     if (needs_room(thread, &call) && ++calls >= chosen && chosen != 0) error = full_error;
+  } else if (strcmp(mode, "landlock") == 0) {
+    if (call.orig_rax == 444 && call.rdx == 1) error = -chosen;
   } else {
     error = refusal(&call);
     calls += error != 0;

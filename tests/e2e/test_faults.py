@@ -25,13 +25,6 @@ for name in ("leaf", "branch", "fruit"):
 """
 
 
-@pytest.fixture(scope="session")
-def saboteur(tmp_path_factory):
-    program = tmp_path_factory.mktemp("saboteur") / "saboteur"
-    subprocess.run(["gcc", "-o", program, Path(__file__).with_name("saboteur.c")], check=True)
-    return program
-
-
 def stock(site):
     for name, requires in (("leaf", []), ("branch", ["leaf"]), ("fruit", ["branch"])):
         files = {f"{name}/m{i}.py": f"N = {i}\n" for i in range(4)}

@@ -77,7 +77,7 @@ def test_the_wheel_that_fits_is_taken_locked_and_kept(site, makers):
     project, said = create(site, **LOOK)
     assert answer(project) == "3" and "Building" not in said
     lock = (project.folder / "envctl.lock").read_text()
-    assert hashlib.sha256(wheel.read_bytes()).hexdigest() in lock and "format = 2" in lock
+    assert hashlib.sha256(wheel.read_bytes()).hexdigest() in lock
 
     site.add_wheel("other", "1.0")
     project.envctl("add", "other", **LOOK)

@@ -61,6 +61,15 @@ def test_megatron_on_an_old_driver_says_what_it_goes_without(solver):
     assert "driver 510.47.03" in message
 
 
+def test_flash_attn_gets_a_torch_that_has_a_wheel_unless_another_is_held(solver):
+    target = ["--offline", "--gpu", "H100", "--driver", "580.65.06"]
+    assert stack(solver, *target, "flash-attn")["torch"] == "2.9.1"
+    assert stack(solver, *target, "flash-attn", "--python", "3.11")["torch"] == "2.8.0"
+    assert stack(solver, *target, "flash-attn", "torch==2.11.0")["torch"] == "2.11.0"
+    solver.envctl("lock", *target, "torch")
+    assert stack(solver, "flash-attn")["torch"] == "2.16.0"
+
+
 def test_old_torch_gets_numpy_1(solver):
     report = solver.json("create", "--dry-run", *AMPERE, "torch==2.2.*", "numpy")
     assert [p["version"][0] for p in report["packages"] if p["name"] == "numpy"] == ["1"]

@@ -26,6 +26,7 @@ HAS_NAMESPACES = subprocess.run(["unshare", "-Urn", "true"], check=False).return
 NODES = {
     "landlock": (None, LANDLOCK_VERSION > 0 and HAS_NAMESPACES),
     "no-namespaces": (UNSHARE, LANDLOCK_VERSION > 0),
+    "first-landlock": (None, LANDLOCK_VERSION > 0 and HAS_NAMESPACES),
     "bubblewrap": (LANDLOCK, shutil.which("bwrap") and HAS_NAMESPACES),
 }
 
@@ -49,14 +50,17 @@ def project(site, tmp_path):
 
 
 @pytest.fixture(params=NODES)
-def allows(request, project):
+def allows(request, project, saboteur):
     """Whether a line of Python succeeds in the sandbox."""
     need(request.param)
+    node = without(NODES[request.param][0])
+    if request.param == "first-landlock":
+        node = [saboteur, "landlock", "1"]
 
     def attempt(code, *flags):
         code = f"import os, socket, tempfile\ntry: {code}\nexcept OSError: exit(7)"
         command = [ENVCTL, "run", "--sandbox", *flags, "python", "-c", code]
-        result = project.execute(*without(NODES[request.param][0]), *command, status=None)
+        result = project.execute(*node, *command, status=None)
         assert result.returncode in (0, 7), result.stderr
         return result.returncode == 0
 
@@ -79,6 +83,45 @@ def test_a_link_in_the_project_leads_nowhere(allows, project):
     (project.folder / "link").symlink_to("../.ssh/key")
     assert not allows("open('link')")
     assert not allows("os.link('../.ssh/key', 'hard')")
+
+
+def test_files_move_between_writable_directories_and_nowhere_else(allows, project):
+    write_tree(project.folder, {"a/deep/f": "", "a/g": "", "b/x": ""})
+    (project.folder / "a/link").symlink_to("../../.ssh/key")
+    (project.folder / "way").symlink_to("../.ssh")
+    assert allows("os.rename('a/deep/', 'b/deep'); os.link('a/g', 'b/g'); open('b/deep/f')")
+    assert allows("os.replace('g', os.path.abspath('h'), src_dir_fd=os.open('a', os.O_RDONLY))")
+    assert not allows("os.rename('a/absent', 'b/absent')")
+    for source in ("../.ssh/key", "way/key", "b/../../.ssh/key"):
+        assert not allows(f"os.rename('{source}', 'b/key')")
+        assert not allows(f"os.link('{source}', 'b/key')")
+    assert not allows("os.link('link', 'b/key', src_dir_fd=os.open('a', os.O_RDONLY))")
+    assert not allows("os.rename('b/x', 'way/authorized_keys')")
+
+
+def test_under_the_first_landlock_signals_and_the_status_pass_through(project, saboteur):
+    need("first-landlock")
+    code = """if True:
+        import os, signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        os.kill(os.getppid(), signal.SIGUSR1)
+        exit(9 if signal.sigtimedwait([signal.SIGUSR1], 30) else 0)
+    """
+    command = [ENVCTL, "run", "--sandbox", "python", "-c", code]
+    project.execute(saboteur, "landlock", "1", *command, status=9)
+
+
+def test_under_the_first_landlock_a_build_moves_its_files_and_stays_confined(site, saboteur):
+    need("first-landlock")
+    moves = f"""
+import tempfile
+os.rename(tempfile.mkstemp(dir=tempfile.mkdtemp(dir="."))[1], "made/moved.py")
+assert not os.system("! touch {site.root}/planted")
+"""
+    add_recipe(site, "made", project_files("made", code=moves))
+    project = site.project()
+    project.execute(saboteur, "landlock", "1", ENVCTL, *site.create_arguments("made"))
+    project.python("import made.moved")
 
 
 def test_the_network_is_there_only_if_asked_for(allows):
@@ -209,5 +252,6 @@ def test_a_build_says_so_where_it_cannot_be_confined(site):
 def test_two_ranks_train_in_the_sandbox(cpu):
     need("landlock")
     job = ["torchrun", "--nproc-per-node", "2", EXAMPLE]
+    cpu.envctl("run", "--sandbox", "sh", "-c", "touch made && rm made")
     first, *_, last = losses(cpu.envctl("run", "--sandbox", "--read", EXAMPLE, *job).stdout)
     assert last < first / 2

@@ -57,6 +57,7 @@ def test_racing_jobs_stage_once_a_node_and_later_ones_send_nothing(packed):
     "job",
     [
         "sbatch -Q --wait -N1 : -N1 job.sh",
+        "salloc -Q -N2 env SLURM_EXACT=1 sh job.sh",
         "salloc -Q -N1 : -N1 sh job.sh",
         "salloc -Q -N1 : -N1 srun sh job.sh",
         "script -qec 'srun -N2 --pty sh job.sh' /dev/null",

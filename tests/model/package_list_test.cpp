@@ -76,6 +76,9 @@ TEST(CondaEnvironment, SpecsAreWrittenAsForPip) {
                  {"cudatoolkit=11.8.0", "cuda==11.8.*"},
                  {"python=3.10.4=h1_0", "python==3.10.*"},
                  {"librosa", "librosa"},
+                 {"opencv=4.10.0", "opencv-python==4.10.0.*"},
+                 {"py-opencv=4.10.0=py311_0", "opencv-python==4.10.0.*"},
+                 {"python-lmdb=1.5.1", "lmdb==1.5.1"},
                  {"make", "conda::make"}}) {
     EXPECT_THAT(texts_of(list_in({{"e.yml", "dependencies:\n- " + conda}}).items),
                 ElementsAre(pip));
@@ -92,7 +95,8 @@ TEST(CondaEnvironment, ThePipSectionIsARequirementsFile) {
 }
 
 TEST(CondaEnvironment, AnUnknownNameIsNeverSentToPyPIAndNeverDroppedInSilence) {
-  for (const std::string name : {"brotli-python", "numpy-base", "librich", "cuda-quantum"}) {
+  for (const std::string name :
+       {"brotli-python", "lmdb", "numpy-base", "librich", "cuda-quantum"}) {
     const PackageList list = list_in({{"e.yml", "dependencies:\n- " + name + "=1.0=py311h0_0"}});
     EXPECT_THAT(list.items, IsEmpty());
     EXPECT_THAT(list.remarks, ElementsAre(HasSubstr(name)));

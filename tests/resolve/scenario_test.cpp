@@ -5,6 +5,7 @@
 //   update, offline  as on the command line
 //   has, lacks       labels, or `label source`, that the lock has; names that it lacks
 //   refusal          parts of the error instead
+//   notices          parts of what the user is told
 //   fetched          the only releases that may be downloaded
 //   questions        how often an index may be asked
 #include "base/files.hpp"
@@ -34,7 +35,7 @@ class Scenario : public ::testing::Test {
 
   void TestBody() override {
     table_.allow_only({"name", "project", "before", "on", "update", "offline", "has", "lacks",
-                       "refusal", "fetched", "questions"});
+                       "refusal", "fetched", "questions", "notices"});
     std::optional<Lock> previous;
     world_.providers.today = table_.text("on");
     if (table_.find("before") != nullptr) previous = world_.resolve(table_.text("before"));
@@ -56,6 +57,8 @@ class Scenario : public ::testing::Test {
       for (const std::string& name : table_.strings("lacks"))
         EXPECT_EQ(lock.provider_of(name), nullptr) << name;
     }
+    for (const std::string& part : table_.strings("notices"))
+      EXPECT_THAT(world_.notices, ::testing::Contains(HasSubstr(part)));
     if (table_.find("fetched") != nullptr) {
       EXPECT_EQ(world_.providers.fetched, table_.strings("fetched"));
     }

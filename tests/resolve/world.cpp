@@ -14,6 +14,7 @@ World::World() : table(Toml::read(scenario_directory() / "world.toml")) {
        {"stack.toml", "rules.toml", "companions.toml", "profiles/cpu.toml", "profiles/cuda.toml"}) {
     manifest.add(builtin_table(name));
   }
+  manifest.add(table.at("own"));
   const auto add = [&](const Toml& entry, Source source, const std::string& python) {
     Record record = fake_record(entry, source, python);
     record.provides = entry.list<Capability>("provides");
@@ -40,8 +41,10 @@ Lock World::resolve(const std::string& project, const Lock* previous, resolve::R
                              .offline = offline,
                              .previous = previous,
                              .refresh = std::move(refresh)};
+  const solve::Solution solution = resolve::resolve(input, providers);
+  notices = solution.notices;
   // As it would be read back, with nothing that is known only while resolving.
-  const Lock lock = parse_lock(format_lock(resolve::resolve(input, providers).lock), "envctl.lock");
+  const Lock lock = parse_lock(format_lock(solution.lock), "envctl.lock");
   const std::string fault =
       solve::inconsistency(lock, asked, [](const std::string&) { return false; });
   if (!fault.empty()) throw Error("the lock is inconsistent: {}", fault);

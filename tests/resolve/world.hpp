@@ -18,6 +18,7 @@ class World {
 
   Toml table;
   Manifest manifest;
+  Strings notices;
   FakeProviders providers{table};
 };
 

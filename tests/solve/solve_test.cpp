@@ -155,16 +155,6 @@ TEST(Solve, ABasesTorchIsNeverReplaced) {
   EXPECT_THAT(catalogue.refusal({"torch>=2.2"}, "gpus='89'"), HasSubstr("never replaced"));
 }
 
-TEST(Solve, AnOptionalPackageIsDroppedWithItsReason) {
-  Catalogue catalogue = torches();
-  catalogue.add("engine 2", "depends=['cuda>=13']")
-      .add_toml(
-          "[[profile]]\nname='p'\ndepends=['torch']\nwish=[{spec='engine',otherwise='Do X'}]");
-  EXPECT_TRUE(catalogue.solve({}, "gpus='89' | driver=590", "p").lock.version_of("engine"));
-  EXPECT_THAT(catalogue.solve({}, "gpus='89' | driver=535", "p").notices,
-              ElementsAre(AllOf(HasSubstr("driver 535"), HasSubstr("Do X"))));
-}
-
 // Four packages of three versions each, against a search of all 256 choices.
 TEST(Solve, AgreesWithExhaustiveSearch) {
   std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed): it must repeat

@@ -54,7 +54,7 @@ int run_selftest(const Arguments& arguments, Console& console) {
   const env::Generation generation{root.filename().native(), root};
   const Lock lock = read_lock(generation.lock_file());
   const auto show = [&](const ops::SelfTestResult& result) {
-    const std::string line = fmt::format("{:<8}{:<22} {}\n", status_name(result.status),
+    const std::string line = fmt::format("{:<8}{:<28} {}\n", status_name(result.status),
                                          result.name, replace_all(result.detail, "\n", "\n  | "));
     arguments.has("--json") ? console.print_aside(line) : console.print(line);
   };

@@ -9,15 +9,6 @@
 namespace envctl::cli {
 namespace {
 
-// A lock names its profile, and the manifests say what that asks for.
-std::optional<Profile> profile_of(const Lock& lock, const ops::Workspace& workspace) {
-  const std::string name = lock.request.profile();
-  if (name.empty()) return std::nullopt;
-  const Manifest manifest = ops::manifest_of(workspace, lock);
-  const auto found = std::ranges::find(manifest.profiles, name, &Profile::name);
-  return found != manifest.profiles.end() ? std::optional(*found) : std::nullopt;
-}
-
 std::string sentence_for(const ops::Claim& claim) {
   Requirement wanted = claim.dependency.requirement;
   wanted.marker.clear();
@@ -46,8 +37,8 @@ Lock lock_to_explain(const Arguments& arguments, Console& console) {
 int explain_package(const Arguments& arguments, Console& console) {
   const Lock lock = lock_to_explain(arguments, console);
   const Record& package = ops::locked_package(lock, arguments.operands[0]);
-  const auto profile = profile_of(lock, any_workspace(arguments, console));
-  const auto claims = ops::claims_on(package, lock, profile ? &*profile : nullptr);
+  const auto claims =
+      ops::claims_on(package, lock, ops::manifest_of(any_workspace(arguments, console), lock));
   Json listed = Json::array();
   std::string text = fmt::format("{} ({})\n", package.label(), source_name(package.source));
   for (const ops::Claim& claim : claims) {
