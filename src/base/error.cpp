@@ -45,6 +45,7 @@ Error os_error(std::string_view action, const Path& path, int code) {
   Error error("cannot {} `{}`: {}", action, path, std::generic_category().message(code));
   error.code_ = code;
   error.hint_ = hint_for(code);
+  if (code == ENOSPC || code == EDQUOT) error.kind_ = Error::Kind::outage;
   if (code == ENOSPC && is_out_of_inodes(path)) {
     error.message_ += " (the file system has no inodes left: it limits the number of files)";
     error.hint_ =
@@ -52,6 +53,14 @@ Error os_error(std::string_view action, const Path& path, int code) {
         "system; `envctl pack` keeps an environment as one file";
   }
   return error;
+}
+
+std::optional<Error> full_disk_in(std::string_view said, std::string_view message) {
+  for (const int code : {ENOSPC, EDQUOT}) {
+    if (said.find(std::generic_category().message(code)) != std::string_view::npos)
+      return Error("{}", message).hint("{}", hint_for(code)).with_kind(Error::Kind::outage);
+  }
+  return std::nullopt;
 }
 
 Error current_error() {

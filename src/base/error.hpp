@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <exception>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -21,10 +22,10 @@ class Error : public std::exception {
     failed,
     usage,         ///< A wrong command line, which has its own exit status.
     newer_format,  ///< A file that a later envctl wrote.
-    conflict,      ///< No set of packages meets a request.
-    not_found,     ///< No index has a package of that name.
-    broken,        ///< A package cannot be built, or does not work once it is installed.
-    unreachable,   ///< An index did not answer, or is needed while offline.
+    outage,        ///< An index is down or refuses the login, or a disk is full.
+    // These two end an installation from deep inside it. The installer makes a verdict of them.
+    missing_file,
+    failed_build,
   };
 
   template <typename... Args>
@@ -74,6 +75,9 @@ class Error : public std::exception {
 
 /// "cannot ACTION `PATH`: REASON", with a hint for the causes that clusters are known for.
 Error os_error(std::string_view action, const Path& path, int code = errno);
+
+/// An outage with this message, if another program's words tell of a full disk or quota.
+std::optional<Error> full_disk_in(std::string_view said, std::string_view message);
 
 /// Runs `work`, adding `context` to an Error that it throws.
 template <typename Work>

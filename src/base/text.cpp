@@ -207,4 +207,14 @@ std::string shell_quote(std::string_view text) {
   return "'" + replace_all(text, "'", "'\\''") + "'";
 }
 
+bool mentions(std::string_view text, std::string_view name) {
+  constexpr std::string_view kBreaks = " \n`<>=!~[{,:;";
+  for (size_t at = text.find(name); at != std::string_view::npos; at = text.find(name, at + 1)) {
+    if ((at == 0 || contains(kBreaks, text.substr(at - 1, 1))) &&
+        contains(kBreaks, text.substr(at + name.size(), 1)))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace envctl

@@ -66,4 +66,7 @@ std::string counted(uint64_t count, std::string_view noun);
 /// The text as one word of a POSIX shell.
 std::string shell_quote(std::string_view text);
 
+/// Whether a message has this package's name as a word of its own, perhaps with a range.
+bool mentions(std::string_view text, std::string_view name);
+
 }  // namespace envctl

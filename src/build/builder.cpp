@@ -166,7 +166,8 @@ class Builder {
         build(builds[i], std::span(builds).subspan(i + 1), shared);
       } catch (Error& error) {
         error.add_context("cannot build " + builds[i].record->label());
-        throw std::move(error).about(builds[i].record->name);
+        if (error.kind() != Error::Kind::failed || error.code() != 0) throw;
+        throw std::move(error).about(builds[i].record->name).with_kind(Error::Kind::failed_build);
       }
     };
     // A build script that imports torch takes about this much, beside its compilers.

@@ -27,7 +27,8 @@ void vendor_into(const Path& folder, const Record& record, const BuildEnvironmen
     throw Error("cargo cannot fetch its crates{}", quote_tail(fetch::redact(outcome.err)))
         .hint(
             "build it on a node that has the network, or name the site's registry in "
-            "`~/.cargo/config.toml`; `envctl mirror` saves the result for other nodes");
+            "`~/.cargo/config.toml`; `envctl mirror` saves the result for other nodes")
+        .with_kind(Error::Kind::outage);
   }
   // cargo prints the settings that make it use the copies.
   write_file(folder / "config.toml", replace_all(outcome.out, vendor.native(), kVendorMark));

@@ -55,9 +55,6 @@ std::string_view advice(int status, std::string_view output) {
   if (status == 137 || has_any(output, {"Killed", "virtual memory exhausted", "out of memory"})) {
     return "it seems to have run out of memory: set ENVCTL_JOBS=1, or build within a job; ";
   }
-  if (has_any(output, {"No space left on device", "Disk quota exceeded"})) {
-    return "set TMPDIR to a directory with more free space; ";
-  }
   if (has_any(output, {"Network is unreachable", "failure in name resolution", "resolve host"})) {
     return "builds have no network, so everything that this build downloads must be in the lock; ";
   }
@@ -72,8 +69,12 @@ std::string_view advice(int status, std::string_view output) {
 }  // namespace
 
 Error step_failure(std::string_view program, int status, std::string_view output, const Path& log) {
-  return Error("{} failed with status {}{}", program, status, first_error(output))
-      .hint("{}the full log is `{}`", advice(status, output), log);
+  const std::string text =
+      fmt::format("{} failed with status {}{}", program, status, first_error(output));
+  if (auto full = full_disk_in(output, text))
+    return std::move(*full).hint(
+        "set TMPDIR to a directory with more free space; the full log is `{}`", log);
+  return Error("{}", text).hint("{}the full log is `{}`", advice(status, output), log);
 }
 
 }  // namespace envctl::build

@@ -12,7 +12,7 @@ std::string conda_spec(const Requirement& wanted) {
 }
 
 // micromamba lists its reasons, and conda has one message.
-Error refusal_of(const Outcome& outcome, const std::vector<Requirement>& wanted) {
+Conflict conflict_of(const Outcome& outcome, const std::vector<Requirement>& wanted) {
   const Json report = Json::parse(outcome.out, nullptr, false);
   std::string reasons;
   if (report.is_object()) {
@@ -23,27 +23,21 @@ Error refusal_of(const Outcome& outcome, const std::vector<Requirement>& wanted)
       reasons = report.value("message", kind);
   }
   if (reasons.empty()) {
-    return Error("the conda client cannot ask conda-forge for {}{}", conda_spec(wanted.front()),
-                 quote_tail(fetch::redact(outcome.out + "\n" + outcome.err)))
+    throw Error("the conda client cannot ask conda-forge for {}{}", conda_spec(wanted.front()),
+                quote_tail(fetch::redact(outcome.out + "\n" + outcome.err)))
         .hint("check that it can reach conda-forge from this node")
-        .with_kind(Error::Kind::unreachable);
+        .with_kind(Error::Kind::outage);
   }
-  const std::string one_line = replace_all(reasons, "\n", " ");
-  const auto words = split_words(one_line);
-  const auto is_named = [&](const Requirement& each) {
-    const std::string name = each.name.substr(kCondaPrefix.size());
-    return std::ranges::any_of(words, [&](std::string_view word) {
-      return word.substr(0, word.find_first_of("<>=!~")) == name;
-    });
-  };
-  const auto culprit = std::ranges::find_if(wanted, is_named);
-  Strings specs;
-  for (const Requirement& each : wanted) specs.push_back(conda_spec(each));
-  return Error("conda-forge has no solution for {}:{}", fmt::join(specs, ", "),
-               quote_tail(fetch::redact(reasons), 12))
-      .hint("check the names and versions with your conda client's `search`")
-      .with_kind(Error::Kind::conflict)
-      .about(culprit != wanted.end() ? culprit->name : "");
+  Strings specs, involved;
+  for (const Requirement& each : wanted) {
+    specs.push_back(conda_spec(each));
+    if (mentions(reasons, each.name.substr(kCondaPrefix.size()))) involved.push_back(each.name);
+  }
+  return {Error("conda-forge has no solution for {}:{}", fmt::join(specs, ", "),
+                quote_tail(fetch::redact(reasons), 12))
+              .hint("check the names and versions with your conda client's `search`")
+              .about(involved.empty() ? "" : involved.front()),
+          involved};
 }
 
 // Virtual packages (`__glibc`, `__cuda`) are left out: the target's facts take their place.
@@ -85,8 +79,8 @@ Record conda_record(const Json& package, Arch arch) {
 
 }  // namespace
 
-std::vector<Record> solve_on_conda(const std::vector<Requirement>& wanted,
-                                   const CondaPlatform& platform, const Path& scratch) {
+Answer<std::vector<Record>> solve_on_conda(const std::vector<Requirement>& wanted,
+                                           const CondaPlatform& platform, const Path& scratch) {
   Command conda = fetch::require_conda();
   (*conda.variables)["CONDA_SUBDIR"] = names_of(platform.arch).conda;
   if (platform.cuda) (*conda.variables)["CONDA_OVERRIDE_CUDA"] = *platform.cuda;
@@ -99,7 +93,7 @@ std::vector<Record> solve_on_conda(const std::vector<Requirement>& wanted,
                                        "--channel", "conda-forge"});
   std::ranges::transform(wanted, std::back_inserter(conda.argv), conda_spec);
   const Outcome outcome = run(conda);
-  if (!outcome.ok()) throw refusal_of(outcome, wanted);
+  if (!outcome.ok()) return conflict_of(outcome, wanted);
 
   const Json actions = parse_json(outcome.out, conda.argv[0]).at("actions");
   std::vector<Record> records;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/path.hpp"
+#include "model/conflict.hpp"
 #include "model/record.hpp"
 
 namespace envctl::catalog {
@@ -20,8 +21,7 @@ struct CondaPlatform {
 };
 
 /// These packages and all that they need, with nothing fetched. `scratch` is an empty directory.
-/// Throws an Error of the kind `conflict` or `unreachable`.
-std::vector<Record> solve_on_conda(const std::vector<Requirement>& wanted,
-                                   const CondaPlatform& platform, const Path& scratch);
+Answer<std::vector<Record>> solve_on_conda(const std::vector<Requirement>& wanted,
+                                           const CondaPlatform& platform, const Path& scratch);
 
 }  // namespace envctl::catalog

@@ -47,7 +47,7 @@ void fetch_wheels(Curator& curator, std::vector<Requirement> wanted, const Versi
                          .requirements = std::move(wanted),
                          .wheels_only = {":all:"},
                          .with_dependencies = false};
-  for (const fetch::IndexRelease& release : uv.resolve(job)) {
+  for (const fetch::IndexRelease& release : uv.resolve(job).value()) {
     const fetch::IndexFile& file = release.files.front();
     Record record{.name = release.name,
                   .version = release.version,

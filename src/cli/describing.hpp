@@ -4,13 +4,13 @@
 #include <vector>
 
 #include "cli/command.hpp"
-#include "ops/sync.hpp"
+#include "sync/sync.hpp"
 
 namespace envctl::cli {
 
 std::vector<Option> description_options();
 
-/// Writes what they say into the nearest project, or into a new one here, and runs the request.
-int describe_and_sync(ops::SyncRequest request, const Arguments& arguments, Console& console);
+/// Writes what they say into the nearest project, or into a new one here, and runs the job.
+int describe_and_sync(sync::Job job, const Arguments& arguments, Console& console);
 
 }  // namespace envctl::cli

@@ -3,8 +3,8 @@
 #include "base/json.hpp"
 #include "build/plan.hpp"
 #include "catalog/proofs.hpp"
-#include "ops/locking.hpp"
 #include "solve/solve.hpp"
+#include "sync/locking.hpp"
 
 namespace envctl::cli {
 namespace {
@@ -39,7 +39,21 @@ Json lock_as_json(const Lock& lock, const std::vector<Capability>& stack) {
   return report;
 }
 
-std::vector<build::PlannedBuild> builds_to_come(const ops::Workspace& workspace, const Lock& lock) {
+Json attempts_as_json(const sync::History& history) {
+  Json list = Json::array();
+  for (const auto& [attempt, plan, verdict] : history) {
+    Strings repairs, problems;
+    for (const Repair& each : attempt.repairs) repairs.push_back(each.requirement.str());
+    for (const resolve::Fault& each : verdict.faults) problems.push_back(each.text);
+    if (verdict.failure) problems = {verdict.failure->what()};
+    if (!plan) problems = {plan.conflict().refusal.what()};
+    list.push_back({{"repairs", repairs}, {"problems", problems}});
+  }
+  return list;
+}
+
+std::vector<build::PlannedBuild> builds_to_come(const sync::Workspace& workspace,
+                                                const Lock& lock) {
   if (!contains(lock.packages, true, [](const Record& each) { return each.recipe.has_value(); }))
     return {};
   return build::plan_builds(lock, workspace.store(), workspace.fetch_options());
@@ -124,41 +138,45 @@ Strings differences(const Lock& before, const Lock& after) {
   return lines;
 }
 
-int report_sync(const ops::Workspace& workspace, const ops::SyncRequest& request,
-                const ops::SyncResult& result, const Arguments& arguments, Console& console) {
-  const bool idle = !request.dry_run && !request.lock_only && result.generation.empty();
+int report_sync(const sync::Workspace& workspace, const sync::Job& job, const sync::Result& result,
+                const Arguments& arguments, Console& console) {
+  for (const std::string& name : job.settings.removed) {
+    if (result.lock.provider_of(name) != nullptr)
+      console.note(fmt::format("{0} stays, since it is still needed; see `envctl why {0}`", name));
+  }
+  const bool idle = !job.dry_run && !job.lock_only && result.generation.empty();
   if (idle) console.note(fmt::format("Nothing to do: {} is up to date", workspace.prefix()));
   if (idle && !arguments.has("--json")) return kDone;
 
-  const Manifest manifest = ops::manifest_of(workspace, result.lock);
+  const Manifest& manifest = workspace.manifest_of(result.lock);
   const auto stack = catalog::stack_of(manifest.names.stack, result.lock);
   const auto checkouts = checkouts_of(manifest, result.lock);
   const auto builds =
-      request.dry_run ? builds_to_come(workspace, result.lock) : std::vector<build::PlannedBuild>();
+      job.dry_run ? builds_to_come(workspace, result.lock) : std::vector<build::PlannedBuild>();
   if (arguments.has("--json")) {
     Json report = lock_as_json(result.lock, stack);
     report["checkouts"] = checkouts_as_json(checkouts, result.lock);
-    if (request.dry_run) report["builds"] = builds_as_json(builds);
+    report["attempts"] = attempts_as_json(result.history);
+    if (job.dry_run) report["builds"] = builds_as_json(builds);
     console.print(format_json(report));
   }
   if (idle) return kDone;
-  if (result.previous || (request.dry_run && !arguments.has("--json"))) {
+  if (result.previous || (job.dry_run && !arguments.has("--json"))) {
     for (const std::string& line : differences(result.previous.value_or(Lock()), result.lock)) {
-      request.dry_run && !arguments.has("--json") ? console.print(line + "\n") : console.note(line);
+      job.dry_run && !arguments.has("--json") ? console.print(line + "\n") : console.note(line);
     }
   }
   for (const build::PlannedBuild& each : builds) console.note(describe_build(each));
   for (const Checkout& each : checkouts) console.note(describe_checkout(each, result.lock));
-  if (request.lock_only && !request.dry_run) {
+  if (job.lock_only && !job.dry_run) {
     console.note(fmt::format("Locked in {}: {}", workspace.lock_file().filename(),
                              stack_line(result.lock, stack)));
     return kDone;
   }
-  console.note(request.dry_run
-                   ? "Would install " + stack_line(result.lock, stack)
-                   : fmt::format("{} in {}: {}",
-                                 result.is_broken ? "Installed, but not working," : "Ready",
-                                 workspace.prefix(), stack_line(result.lock, stack)));
+  console.note(job.dry_run ? "Would install " + stack_line(result.lock, stack)
+                           : fmt::format("{} in {}: {}",
+                                         result.is_broken ? "Installed, but not working," : "Ready",
+                                         workspace.prefix(), stack_line(result.lock, stack)));
   return kDone;
 }
 

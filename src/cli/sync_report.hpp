@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.hpp"
-#include "ops/sync.hpp"
+#include "sync/sync.hpp"
 
 namespace envctl::cli {
 
@@ -10,7 +10,7 @@ namespace envctl::cli {
 Strings differences(const Lock& before, const Lock& after);
 
 /// Returns the exit status.
-int report_sync(const ops::Workspace& workspace, const ops::SyncRequest& request,
-                const ops::SyncResult& result, const Arguments& arguments, Console& console);
+int report_sync(const sync::Workspace& workspace, const sync::Job& job, const sync::Result& result,
+                const Arguments& arguments, Console& console);
 
 }  // namespace envctl::cli

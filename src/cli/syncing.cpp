@@ -3,10 +3,6 @@
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
 #include "cli/sync_report.hpp"
-#include "ops/add_request.hpp"
-#include "ops/adoption.hpp"
-#include "ops/locking.hpp"
-#include "ops/package_lists.hpp"
 
 namespace envctl::cli {
 namespace {
@@ -21,18 +17,12 @@ std::string python_spec(const std::string& typed) {
       .usage();
 }
 
-void state_limits(TomlEditor& editor, const Arguments& arguments) {
+void take_limits(sync::Settings& settings, const Arguments& arguments) {
   try {
-    for (const std::string& spec : arguments.values("--override")) {
-      const Requirement range = Requirement::parse(spec);
-      editor.put_item("overrides", range.str(), [&](const std::string& old) {
-        return Requirement::parse(old).name == range.name;
-      });
-    }
-    if (const auto day = arguments.value("--exclude-newer")) {
-      require_day(*day);
-      editor.set("", "exclude-newer", toml_string(*day));
-    }
+    for (const std::string& spec : arguments.values("--override"))
+      settings.overrides.push_back(Requirement::parse(spec));
+    settings.exclude_newer = arguments.value("--exclude-newer");
+    if (settings.exclude_newer) require_day(*settings.exclude_newer);
   } catch (Error& error) {
     throw std::move(error).usage();
   }
@@ -64,7 +54,7 @@ std::vector<Option> sync_options() {
           json_option()};
 }
 
-ops::Workspace workspace_at(const Path& folder, const Arguments& arguments, Console& console) {
+sync::Workspace workspace_at(const Path& folder, const Arguments& arguments, Console& console) {
   const auto prefix = arguments.value("--prefix");
   return {folder,
           chosen_environment(arguments),
@@ -77,13 +67,13 @@ ops::Workspace workspace_at(const Path& folder, const Arguments& arguments, Cons
           console};
 }
 
-ops::Workspace project_workspace(const Arguments& arguments, Console& console) {
+sync::Workspace project_workspace(const Arguments& arguments, Console& console) {
   if (const auto folder = find_project()) return workspace_at(*folder, arguments, console);
   throw Error("there is no `envctl.toml` in `{}` or above it", fs::current_path())
       .hint("start a project with `envctl create`, as in `envctl create --profile cpu`");
 }
 
-ops::Workspace any_workspace(const Arguments& arguments, Console& console) {
+sync::Workspace any_workspace(const Arguments& arguments, Console& console) {
   const auto prefix = arguments.value("--prefix");
   const Path fallback = prefix ? absolute_path(*prefix).parent_path() : fs::current_path();
   return workspace_at(find_project().value_or(fallback), arguments, console);
@@ -104,53 +94,23 @@ std::vector<Option> package_options() {
        "Take no Python package that was published after this day (YYYY-MM-DD)"}};
 }
 
-int add_and_report(const ops::Workspace& workspace, ops::SyncRequest request,
-                   const Arguments& arguments, Console& console) {
-  Strings specs = arguments.operands;
-  if (const auto python = arguments.value("--python")) specs.push_back(python_spec(*python));
-  PackageList list = ops::read_package_lists(
-      workspace, arguments.values("--requirements"),
-      {names_given(arguments, "--extra"), names_given(arguments, "--group")},
-      ops::present_arch(workspace, stated_target(arguments)));
-  std::optional<ops::Adoption> adoption;
-  if (const auto python = arguments.value("--from"))
-    adoption.emplace(workspace, *python).add_to(list);
-  ops::AddRequest additions(workspace, specs, arguments.values("--editable"), std::move(list));
-  request.edit = [&, first = request.edit](TomlEditor& editor) {
-    if (first) first(editor);
-    additions.apply(editor);
-    state_limits(editor, arguments);
-  };
-  request.approve = [&](const Lock& lock) { additions.check(lock); };
-  const auto solves = [&] {
-    Reporter quiet;
-    try {
-      ops::sync(workspace.sibling(workspace.environment(), quiet),
-                {.edit = request.edit, .preferred = additions.preferences(), .dry_run = true});
-      return true;
-    } catch (const Error&) {
-      return false;
-    }
-  };
-  request.dry_run = arguments.has("--dry-run");
-  while (true) {
-    try {
-      request.preferred = additions.preferences();
-      const ops::SyncResult result = ops::sync(workspace, request);
-      if (adoption) adoption->report(result.lock);
-      return report_sync(workspace, request, result, arguments, console);
-    } catch (Error& error) {
-      if (additions.relax(error, solves)) continue;
-      additions.locate(error);
-      throw;
-    }
-  }
+int add_and_report(const sync::Workspace& workspace, sync::Job job, const Arguments& arguments,
+                   Console& console) {
+  job.wanted = {arguments.operands,
+                arguments.values("--editable"),
+                arguments.values("--requirements"),
+                {names_given(arguments, "--extra"), names_given(arguments, "--group")},
+                arguments.value("--from")};
+  if (const auto python = arguments.value("--python"))
+    job.wanted.typed.push_back(python_spec(*python));
+  take_limits(job.settings, arguments);
+  return sync_and_report(workspace, std::move(job), arguments, console);
 }
 
-int sync_and_report(const ops::Workspace& workspace, ops::SyncRequest request,
-                    const Arguments& arguments, Console& console) {
-  request.dry_run = arguments.has("--dry-run");
-  return report_sync(workspace, request, ops::sync(workspace, request), arguments, console);
+int sync_and_report(const sync::Workspace& workspace, sync::Job job, const Arguments& arguments,
+                    Console& console) {
+  job.dry_run = arguments.has("--dry-run");
+  return report_sync(workspace, job, sync::carry_out(workspace, job), arguments, console);
 }
 
 }  // namespace envctl::cli

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cli/command.hpp"
-#include "ops/sync.hpp"
+#include "sync/sync.hpp"
 
 namespace envctl::cli {
 
@@ -14,21 +14,21 @@ Option srun_option();
 std::vector<Option> sync_options();
 
 /// The project in `folder`, with the environment and the options that the arguments name.
-ops::Workspace workspace_at(const Path& folder, const Arguments& arguments, Console& console);
+sync::Workspace workspace_at(const Path& folder, const Arguments& arguments, Console& console);
 
 /// The nearest project. Throws if there is none.
-ops::Workspace project_workspace(const Arguments& arguments, Console& console);
+sync::Workspace project_workspace(const Arguments& arguments, Console& console);
 /// The same for commands that can do with `--prefix` alone, or with the store alone.
-ops::Workspace any_workspace(const Arguments& arguments, Console& console);
+sync::Workspace any_workspace(const Arguments& arguments, Console& console);
 
 /// `-r`, `--group`, `--extra`, `-e`, `--python`, `--override` and `--exclude-newer`.
 std::vector<Option> package_options();
-/// Adds the operands and what those options name to the project, after any `edit` of the request.
-int add_and_report(const ops::Workspace& workspace, ops::SyncRequest request,
-                   const Arguments& arguments, Console& console);
+/// Adds the operands and what those options name to the project.
+int add_and_report(const sync::Workspace& workspace, sync::Job job, const Arguments& arguments,
+                   Console& console);
 
 /// Runs the workflow and tells the user what came of it.
-int sync_and_report(const ops::Workspace& workspace, ops::SyncRequest request,
-                    const Arguments& arguments, Console& console);
+int sync_and_report(const sync::Workspace& workspace, sync::Job job, const Arguments& arguments,
+                    Console& console);
 
 }  // namespace envctl::cli

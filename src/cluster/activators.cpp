@@ -38,7 +38,7 @@ const std::string& path_entry(const Exported& environment) {
 
 std::string description(const Exported& environment) {
   Strings parts;
-  for (const std::string& name : StackNames::builtin().held) {
+  for (const std::string& name : environment.held) {
     if (const auto version = environment.lock.version_of(name))
       parts.push_back(fmt::format("{} {}", name, version->str()));
   }

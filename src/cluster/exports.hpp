@@ -17,6 +17,8 @@ struct Exported {
   Path programs;
   /// What the lock's relative paths are relative to.
   Path project;
+  /// The packages whose versions describe it.
+  Strings held;
 };
 
 std::string lmod_module(const Exported& environment);

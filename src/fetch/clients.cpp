@@ -43,23 +43,20 @@ Error client_failure(std::string_view client, const Batch& batch, const Outcome&
         "the index now has another file of that name; if you trust it, run `envctl update {}`",
         batch[0]->name);
   }
-  if (contains(said, "No space left") || contains(said, "quota exceeded")) {
-    return std::move(error).hint(
-        "{}", os_error("", "", contains(said, "No space left") ? ENOSPC : EDQUOT).next_step());
-  }
+  if (auto full = full_disk_in(said, error.what())) return *std::move(full);
   if (contains(said, "No matching distribution")) {
     return std::move(error)
-        .with_kind(Error::Kind::not_found)
         .hint(
-            "check that pip can reach its index from this node, or set ENVCTL_MIRROR to a mirror "
-            "made "
-            "with `envctl mirror`. If the index lacks that release, `envctl update NAME` takes "
-            "another");
+            "if the index lacks that release, `envctl update NAME` takes another; or set "
+            "ENVCTL_MIRROR to a mirror made with `envctl mirror`")
+        .with_kind(Error::Kind::missing_file);
   }
-  return std::move(error).hint(
-      "check that {} can reach its index from this node, or set "
-      "ENVCTL_MIRROR to a mirror made with `envctl mirror`",
-      client);
+  return std::move(error)
+      .hint(
+          "check that {} can reach its index from this node, and the login in `~/.netrc`; or set "
+          "ENVCTL_MIRROR to a mirror made with `envctl mirror`",
+          client)
+      .with_kind(Error::Kind::outage);
 }
 
 Variables with_pip_settings(Variables variables) {

@@ -44,7 +44,7 @@ void require_clients(std::span<const Record> records, const Options& options) {
         .hint(
             "on a node with network, run `envctl mirror DIR`; then set ENVCTL_MIRROR to that "
             "directory")
-        .with_kind(Error::Kind::not_found);
+        .with_kind(Error::Kind::missing_file);
   }
   bool wants_pip = false;
   bool wants_conda = false;

@@ -176,7 +176,7 @@ class HttpClient::Download final : public Stream {
   }
 
   Error failure(std::string_view cause) const {
-    return Error("cannot download `{}`: {}", url_.shown(), cause);
+    return Error("cannot download `{}`: {}", url_.shown(), cause).with_kind(Error::Kind::outage);
   }
 
   HttpClient& client_;

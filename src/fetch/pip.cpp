@@ -100,7 +100,17 @@ Outcome pip_download(Command pip, const Batch& batch, const Path& folder, const 
                    "--ignore-requires-python", "--dest", (folder / "files").native(),
                    "--requirement", (folder / "requirements.txt").native()});
   pip.argv.insert(pip.argv.end(), further.begin(), further.end());
-  return run(pip);
+  Outcome outcome = run(pip);
+  if (!contains(outcome.err, "No matching distribution")) return outcome;
+  // To pip, an index that is down or refuses it has no files. Only its log tells them apart.
+  pip.argv.insert(pip.argv.end(), {"--log", (folder / "log").native()});
+  outcome = run(pip);
+  const std::string log = outcome.ok() ? "" : read_file_if_exists(folder / "log").value_or("");
+  for (const std::string_view line : split_lines(log)) {
+    if (contains(line, "Could not fetch URL") && !contains(line, ": 404 "))
+      outcome.err = split_once(line, " ").second;
+  }
+  return outcome;
 }
 
 Outcome download_with(Command pip, const Batch& batch, const Path& folder) {

@@ -3,6 +3,7 @@
 #include "base/embedded.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
+#include "base/json.hpp"
 #include "base/process.hpp"
 #include "fetch/fetch.hpp"
 #include "fetch/pip_settings.hpp"
@@ -33,10 +34,7 @@ Path python_for(const UvJob& job, const Path& cache) {
   const Path home = cache / ("python-" + sha256(text + cache.native()).substr(0, 16));
   Path program = home / "python";
   if (is_file(program)) return program;
-  const auto as_json = [](const Path& path) {
-    return fmt::format("\"{}\"",
-                       replace_all(replace_all(path.native(), "\\", "\\\\"), "\"", "\\\""));
-  };
+  const auto as_json = [](const Path& path) { return Json(path.native()).dump(); };
   make_folders(home);
   require_programs_allowed(home, "set ENVCTL_CACHE to a directory where they can");
   replace_file(program,
@@ -63,7 +61,7 @@ std::string explanation_of(const Outcome& outcome) {
   for (const std::string_view line : split_lines(text)) {
     // The options that its hints name are not ours.
     if (trim(line).empty() || (contains(line, "note: ") && contains(line, "--")) ||
-        line.starts_with("warning: "))
+        line.starts_with("warning: ") || line.starts_with("TRACE ") || line.starts_with("DEBUG "))
       continue;
     lines.emplace_back(trim(line).substr(0, 600));
   }
@@ -85,60 +83,87 @@ std::string_view hint_for_conflict(const std::string& said) {
          "`--override SPEC`";
 }
 
-// uv gives its reasons only as text.
-Error failure_of(const Outcome& outcome, const UvJob& job) {
-  const std::string& said = outcome.err;
-  for (const Requirement& wanted : job.requirements) {
-    if (!contains(said, fmt::format("Because there are no versions of {}[", wanted.name)) &&
-        !contains(said, fmt::format("Because {} was not found in", wanted.name)) &&
-        !contains(said, fmt::format("Because there are no versions of {} and", wanted.name))) {
-      continue;
+// uv passes over an index that refuses it, and says so only in its log. It would then take a
+// stranger's package from the next. Many servers answer 403 for whatever they lack, so that counts
+// only where no other index has answered.
+std::optional<Error> refusal_in(const Outcome& outcome) {
+  for (const std::string_view line : split_lines(outcome.err)) {
+    const auto [status, rest] = split_once(split_once(line, "response HTTP ").second, " for `");
+    const Path url{std::string(split_once(rest, "`").first)};
+    const std::string name = url.parent_path().filename().native();
+    const auto is_absent = [&](std::string_view other) {
+      return contains(other, "HTTP 404") && other.ends_with("/" + name + "/`");
+    };
+    if (status.starts_with("401") ||
+        (status.starts_with("403") && contains(outcome.err, " " + name + " was not found in") &&
+         std::ranges::none_of(split_lines(outcome.err), is_absent))) {
+      return Error("an index refuses access to `{}`: {}", without_credentials(url.native()), status)
+          .hint("give the credentials in `~/.netrc`, or as `${{VARIABLE}}` in the index's URL");
     }
-    if (!job.exclude_newer.empty()) break;
-    const Index* index = index_of(job.indexes, wanted.name);
-    return Error("there is no package `{}` {}", wanted.name,
-                 index != nullptr ? fmt::format("on the index `{}`", index->name)
-                                  : "in the manifest or on the index")
-        .hint("check its spelling")
-        .with_kind(Error::Kind::not_found)
-        .about(wanted.name);
   }
-  if (contains(said, "No solution found") || contains(said, "Failed to build") ||
-      contains(said, "and build")) {
-    return Error("no set of packages meets the request on Python {}:{}", job.python.leading(2),
-                 explanation_of(outcome))
-        .hint("{}", hint_for_conflict(said))
-        .with_kind(Error::Kind::conflict)
-        .about(contains(said, "Python") || contains(said, "no usable wheels") ? "python" : "");
-  }
-  if (contains(said, "No space left") || contains(said, "quota exceeded")) {
-    return Error("uv cannot write its cache{}", explanation_of(outcome))
-        .hint("{}",
-              os_error("", "", contains(said, "No space left") ? ENOSPC : EDQUOT).next_step());
-  }
-  if (contains(said, "401 Unauthorized") || contains(said, "403 Forbidden")) {
-    return Error("an index refuses access{}", explanation_of(outcome))
-        .hint("check its credentials in `~/.netrc`, or in its URL");
-  }
-  const bool is_network = contains(said, "Failed to fetch") || contains(said, "Request failed");
+  return std::nullopt;
+}
+
+// uv gives its reasons only as text.
+std::optional<Error> outage_of(const Outcome& outcome) {
+  if (auto refusal = refusal_in(outcome); refusal || outcome.ok()) return refusal;
+  const std::string& said = outcome.err;
+  const std::string quoted = explanation_of(outcome);
+  if (auto full = full_disk_in(said, "uv cannot write its cache" + quoted)) return full;
+  if (!contains(said, "Failed to fetch") && !contains(said, "Request failed") &&
+      !contains(said, "HTTP status"))
+    return std::nullopt;
   // pip goes on without it, and might then take a stranger's package for one of that index.
   const PipSettings pip = PipSettings::of_site();
-  for (const std::string& url : is_network ? pip.words("extra-index-url") : Strings()) {
+  for (const std::string& url : pip.words("extra-index-url")) {
     if (!contains(url, "://") ||
         !contains(said, split_once(without_credentials(url), "://").second))
       continue;
-    return Error("pip's extra index `{}` cannot be reached{}", without_credentials(url),
-                 explanation_of(outcome))
+    return Error("pip's extra index `{}` cannot be reached{}", without_credentials(url), quoted)
         .hint(
             "if it is gone for good, take it out of {}; while it is there, envctl takes no package "
             "from another index in its place",
-            pip.origin("extra-index-url"))
-        .with_kind(Error::Kind::unreachable);
+            pip.origin("extra-index-url"));
   }
-  return Error("{}{}", is_network ? "an index cannot be reached" : "uv cannot resolve the packages",
-               explanation_of(outcome))
-      .hint("check that pip can reach its index from this node; envctl uses pip's settings")
-      .with_kind(is_network ? Error::Kind::unreachable : Error::Kind::failed);
+  return Error("an index cannot be reached{}", quoted)
+      .hint("check that pip can reach its index from this node; envctl uses pip's settings");
+}
+
+Conflict conflict_of(const Outcome& outcome, const UvJob& job) {
+  const std::string& said = outcome.err;
+  Strings involved;
+  for (const Requirement& wanted : job.requirements) {
+    const auto says = [&](std::string_view before, std::string_view after) {
+      return contains(said, fmt::format("{}{}{}", before, wanted.name, after));
+    };
+    const bool is_absent = says("Because ", " was not found in") ||
+                           says("Because there are no versions of ", "[") ||
+                           says("Because there are no versions of ", " and");
+    if (is_absent && job.exclude_newer.empty()) {
+      const Index* index = index_of(job.indexes, wanted.name);
+      return {Error("there is no package `{}` {}", wanted.name,
+                    index != nullptr ? fmt::format("on the index `{}`", index->name)
+                                     : "in the manifest or on the index")
+                  .hint("check its spelling")
+                  .about(wanted.name),
+              {wanted.name},
+              index != nullptr ? Conflict::Reason::not_on_its_index
+                               : Conflict::Reason::no_such_package};
+    }
+    if (mentions(split_once(said, "envctl-request").second, wanted.name))
+      involved.push_back(wanted.name);
+  }
+  if (!contains(said, "No solution found") && !contains(said, "Failed to build") &&
+      !contains(said, "and build")) {
+    throw Error("uv cannot resolve the packages{}", explanation_of(outcome))
+        .hint("check that pip can reach its index from this node; envctl uses pip's settings");
+  }
+  return {
+      Error("no set of packages meets the request on Python {}:{}", job.python.leading(2),
+            explanation_of(outcome))
+          .hint("{}", hint_for_conflict(said))
+          .about(contains(said, "Python") || contains(said, "no usable wheels") ? "python" : ""),
+      std::move(involved)};
 }
 
 IndexFile read_index_file(const Toml& table, const Path& directory) {
@@ -188,39 +213,17 @@ std::vector<IndexRelease> read_pylock(const Path& directory) {
 
 }  // namespace
 
-// uv passes over an index that refuses it, and says so only in its log. It would then take a
-// stranger's package from the next.
-void Uv::require_access(const Index& index, const std::string& package, const UvJob& job) {
-  if (index.kind == Index::Kind::find_links || !Url::is_http(index.url)) return;
-  UvJob probe{.python = job.python,
-              .arch = job.arch,
-              .glibc = job.glibc,
-              .requirements = {{.name = package}},
-              .wheels_only = {":all:"},
-              .indexes = {index},
-              .with_dependencies = false};
-  probe.indexes.front().packages = {package};
-  if (!contains(run_job(probe, {"--index-strategy=first-index", "--verbose"}).err, "failure: 401"))
-    return;
-  throw Error("the index `{}` refuses access to `{}`", index.name, package)
-      .hint("give the credentials in `~/.netrc`, or as `${{VARIABLE}}` in the index's URL");
-}
-
-std::vector<IndexRelease> Uv::resolve(const UvJob& job) {
-  if (job.requirements.empty()) return {};
+Answer<std::vector<IndexRelease>> Uv::resolve(const UvJob& job) {
+  if (job.requirements.empty()) return std::vector<IndexRelease>();
   for (const Index& index : job.indexes) {
     if (!contains(index.url, "://") && !fs::exists(index.url)) {
       throw Error("the index `{}` is `{}`, which does not exist", index.name, index.url)
           .hint("correct it under `[indexes]` in envctl.toml");
     }
-    if (index.packages.empty()) require_access(index, job.requirements.front().name, job);
   }
   const Outcome outcome = run_job(job);
   if (outcome.ok()) return with_fewer_sdists(job, read_pylock(scratch_));
-  Error error = failure_of(outcome, job);
-  if (const Index* tied = index_of(job.indexes, error.subject()))
-    require_access(*tied, error.subject(), job);
-  throw std::move(error);
+  return conflict_of(outcome, job);
 }
 
 // pip's `prefer-binary`, which uv lacks: an older wheel goes before a newer sdist.
@@ -238,7 +241,7 @@ std::vector<IndexRelease> Uv::with_fewer_sdists(UvJob job, std::vector<IndexRele
   return answer;
 }
 
-Outcome Uv::run_job(const UvJob& job, const Strings& options) {
+Outcome Uv::run_job(const UvJob& job) {
   const PipSettings pip = PipSettings::of_site();
   used_cache_ = cache_ / indexes_key(job, pip);
   write_uv_files(job, pip, scratch_);
@@ -250,13 +253,15 @@ Outcome Uv::run_job(const UvJob& job, const Strings& options) {
                   .variables = uv_variables(pip),
                   .folder = scratch_};
   (*command.variables)["UV_CACHE_DIR"] = used_cache_.native();
+  (*command.variables)["RUST_LOG"] = "uv_client::retry=trace";
   if (job.prefers_oldest) command.argv.emplace_back("--resolution=lowest");
   if (!job.with_dependencies) command.argv.emplace_back("--no-deps");
   // It leaves out the wheels for Pythons older than the one that it is told.
   if (job.lists_all_files)
     command.argv.insert(command.argv.end(), {"--universal", "--python-version=3.7"});
-  command.argv.insert(command.argv.end(), options.begin(), options.end());
-  return run(command);
+  Outcome outcome = run(command);
+  if (auto outage = outage_of(outcome)) throw std::move(*outage).with_kind(Error::Kind::outage);
+  return outcome;
 }
 
 }  // namespace fetch

@@ -11,6 +11,7 @@
 
 #include "base/path.hpp"
 #include "base/process.hpp"
+#include "model/conflict.hpp"
 #include "model/index.hpp"
 #include "model/record.hpp"
 #include "model/wheel.hpp"
@@ -69,14 +70,12 @@ class Uv {
   /// `cache` is kept between runs; `scratch` is private, and may hold credentials.
   Uv(Path cache, Path scratch) : cache_(std::move(cache)), scratch_(std::move(scratch)) {}
 
-  /// Throws an Error of the kind `conflict`, `not_found` or `unreachable`.
-  std::vector<IndexRelease> resolve(const UvJob& job);
+  Answer<std::vector<IndexRelease>> resolve(const UvJob& job);
   /// The metadata that the last `resolve` read for a release's first file, if it kept that.
   std::optional<WheelMetadata> metadata_of(const IndexRelease& release) const;
 
  private:
-  Outcome run_job(const UvJob& job, const Strings& options = {});
-  void require_access(const Index& index, const std::string& package, const UvJob& job);
+  Outcome run_job(const UvJob& job);
   std::vector<IndexRelease> with_fewer_sdists(UvJob job, std::vector<IndexRelease> answer);
 
   Path cache_;

@@ -214,9 +214,7 @@ void write_uv_files(const UvJob& job, const PipSettings& pip, const Path& direct
 Variables uv_variables(const PipSettings& pip) {
   Variables variables = current_variables();
   // pip fetches the files, so settings that only uv knows would lock what cannot be had.
-  std::erase_if(variables, [](const auto& each) {
-    return each.first.starts_with("UV_") || each.first == "RUST_LOG";
-  });
+  std::erase_if(variables, [](const auto& each) { return each.first.starts_with("UV_"); });
   const auto set = [&](const char* name, const std::string& value) {
     if (!value.empty()) variables[name] = value;
   };

@@ -50,7 +50,7 @@ bool is_foreign_lock(const Path& file) {
 }
 
 void read_foreign_lock(const Path& file, bool as_items, const TextSource& source,
-                       PackageList& list) {
+                       const StackNames& stack, PackageList& list) {
   const Toml lock = Toml::parse(source(file), file.native());
   const bool is_uvs = file.filename() == "uv.lock";
   const Toml& format = lock.at(is_uvs ? "version" : "lock-version");
@@ -67,7 +67,7 @@ void read_foreign_lock(const Path& file, bool as_items, const TextSource& source
                        .marker = marker_of(package)};
     if (const auto version = Version::try_parse(package.text("version")))
       list.preferences.push_back({wanted.name, version->without_local(), wanted.marker});
-    if (!as_items || StackNames::builtin().is_brought(wanted.name, names)) continue;
+    if (!as_items || stack.is_brought(wanted.name, names)) continue;
     wanted.url = place_of(package, folder);
     const Toml* directory = package.find("directory");
     list.items.push_back({.text = wanted.str(),

@@ -82,15 +82,6 @@ std::set<Path> files_of_manifest(const Path& folder) {
 
 }  // namespace
 
-const StackNames& StackNames::builtin() {
-  static const StackNames names = [] {
-    StackNames read;
-    read.add(builtin_table("stack.toml"));
-    return read;
-  }();
-  return names;
-}
-
 void StackNames::add(const Toml& file) {
   const auto extend = [&](Strings& list, std::string_view key) {
     std::ranges::move(file.strings(key), std::back_inserter(list));

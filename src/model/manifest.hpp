@@ -65,8 +65,6 @@ struct StackNames {
   std::map<std::string, Strings> one_copy;
   std::map<std::string, Strings> brings;
 
-  /// Without the cost of loading the rest of the manifest.
-  static const StackNames& builtin();
   void add(const Toml& file);
   /// Whether one of the `present` packages brings this one.
   bool is_brought(const std::string& name, const Strings& present) const;

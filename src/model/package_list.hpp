@@ -66,6 +66,8 @@ void read_conda_environment(const Path& file, const TextSource& source, const Ma
 struct PyprojectParts {
   Strings extras;
   Strings groups;
+
+  bool empty() const { return extras.empty() && groups.empty(); }
 };
 
 /// Adds the packages that a pyproject.toml needs, but not its own.
@@ -76,6 +78,6 @@ void read_pyproject(const Path& file, const PyprojectParts& parts, const TextSou
 bool is_foreign_lock(const Path& file);
 /// Adds its versions as preferences, and with `as_items` its packages too.
 void read_foreign_lock(const Path& file, bool as_items, const TextSource& source,
-                       PackageList& list);
+                       const StackNames& stack, PackageList& list);
 
 }  // namespace envctl

@@ -6,9 +6,9 @@
 #include "build/object_cache.hpp"
 #include "launch/config.hpp"
 #include "launch/names.hpp"
-#include "ops/assemble.hpp"
-#include "ops/transaction.hpp"
 #include "store/location.hpp"
+#include "sync/assemble.hpp"
+#include "sync/transaction.hpp"
 
 namespace envctl::ops {
 namespace {
@@ -30,12 +30,13 @@ std::optional<Lock> lock_if_same(const Path& file, const env::Generation& genera
   return std::nullopt;
 }
 
-bool is_live(const Workspace& workspace, const env::Generation& generation) {
+bool is_live(const sync::Workspace& workspace, const env::Generation& generation) {
   const auto live = env::Prefix(workspace.prefix()).current();
   return live && live->name == generation.name;
 }
 
-std::vector<env::Fault> faults_of(const Workspace& workspace, const env::Generation& generation) {
+std::vector<env::Fault> faults_of(const sync::Workspace& workspace,
+                                  const env::Generation& generation) {
   std::vector<env::Fault> faults = env::verify(generation.root, workspace.reporter());
   if (!is_live(workspace, generation)) return faults;
   for (const std::string& name : list_folder(generation.root / "bin")) {
@@ -48,7 +49,7 @@ std::vector<env::Fault> faults_of(const Workspace& workspace, const env::Generat
   return faults;
 }
 
-Lock lock_to_repair_from(const Workspace& workspace, const env::Generation& generation,
+Lock lock_to_repair_from(const sync::Workspace& workspace, const env::Generation& generation,
                          const std::vector<env::Fault>& faults) {
   if (is_file(generation.lock_file()) && !contains(faults, lock_member(), &env::Fault::path)) {
     return read_lock(generation.lock_file());
@@ -59,7 +60,8 @@ Lock lock_to_repair_from(const Workspace& workspace, const env::Generation& gene
       .hint("make a new one with `envctl create`");
 }
 
-StringMap variables_to_repair_from(const Workspace& workspace, const env::Generation& generation,
+StringMap variables_to_repair_from(const sync::Workspace& workspace,
+                                   const env::Generation& generation,
                                    const std::vector<env::Fault>& faults) {
   const auto kept = env::project_variables_of(generation.root);
   if (kept && !contains(faults, launch::kConfigFile, &env::Fault::path)) return *kept;
@@ -69,11 +71,11 @@ StringMap variables_to_repair_from(const Workspace& workspace, const env::Genera
   return {};
 }
 
-void repair_generation(const Workspace& workspace, const env::Generation& generation,
+void repair_generation(const sync::Workspace& workspace, const env::Generation& generation,
                        const std::vector<env::Fault>& faults) {
-  const Transaction transaction(workspace);
+  const sync::Transaction transaction(workspace);
   const Lock lock = lock_to_repair_from(workspace, generation, faults);
-  const PackageEntries prepared = prepare_packages(workspace, lock);
+  const sync::PackageEntries prepared = sync::prepare_packages(workspace, lock);
   workspace.store().remember(generation.root, prepared.keys());
   if (faults.empty()) return;
   // The stable launchers may be hard links to the file that was damaged.
@@ -91,9 +93,9 @@ void repair_generation(const Workspace& workspace, const env::Generation& genera
 }
 
 // A lock needs a little room. Where there is none, no other change can get under way either.
-std::unique_ptr<Transaction> transaction_unless_full(const Workspace& workspace) {
+std::unique_ptr<sync::Transaction> transaction_unless_full(const sync::Workspace& workspace) {
   try {
-    return std::make_unique<Transaction>(workspace);
+    return std::make_unique<sync::Transaction>(workspace);
   } catch (const Error& error) {
     if (error.code() != ENOSPC && error.code() != EDQUOT) throw;
     return nullptr;
@@ -116,8 +118,8 @@ void save_added_files(const env::Generation& generation, Reporter& reporter) {
 
 }  // namespace
 
-VerifyReport verify(const Workspace& workspace, const std::optional<env::Generation>& generation,
-                    bool with_store) {
+VerifyReport verify(const sync::Workspace& workspace,
+                    const std::optional<env::Generation>& generation, bool with_store) {
   VerifyReport report;
   if (generation) report.faults = faults_of(workspace, *generation);
   if (with_store) {
@@ -127,13 +129,13 @@ VerifyReport verify(const Workspace& workspace, const std::optional<env::Generat
   return report;
 }
 
-void repair(const Workspace& workspace, const std::optional<env::Generation>& generation,
+void repair(const sync::Workspace& workspace, const std::optional<env::Generation>& generation,
             const VerifyReport& report) {
   for (const store::Damage& each : report.damage) store::evict(workspace.store(), each.key);
   if (generation) repair_generation(workspace, *generation, report.faults);
 }
 
-GcResult gc(const Workspace& workspace, const GcOptions& options) {
+GcResult gc(const sync::Workspace& workspace, const GcOptions& options) {
   const auto [keep, dry_run, ignore_others] = options;
   store::require_named_store_usable();
   const env::Prefix prefix(workspace.prefix());

@@ -8,8 +8,8 @@
 #include "env/prefix.hpp"
 #include "env/receipt.hpp"
 #include "env/users.hpp"
-#include "ops/workspace.hpp"
 #include "store/maintenance.hpp"
+#include "sync/workspace.hpp"
 
 namespace envctl::ops {
 
@@ -22,12 +22,12 @@ struct VerifyReport {
 };
 
 /// Reads every file of the generation, if there is one, and of the store.
-VerifyReport verify(const Workspace& workspace, const std::optional<env::Generation>& generation,
-                    bool with_store);
+VerifyReport verify(const sync::Workspace& workspace,
+                    const std::optional<env::Generation>& generation, bool with_store);
 
 /// Drops the damaged entries, fetches again those that the generation needs, and replaces its
 /// faulty files in place.
-void repair(const Workspace& workspace, const std::optional<env::Generation>& generation,
+void repair(const sync::Workspace& workspace, const std::optional<env::Generation>& generation,
             const VerifyReport& report);
 
 struct GcResult {
@@ -46,6 +46,6 @@ struct GcOptions {
 
 /// Removes the generations that were retired more than `keep` ago and are not in use, what killed
 /// runs left, and the store's entries that nothing uses.
-GcResult gc(const Workspace& workspace, const GcOptions& options);
+GcResult gc(const sync::Workspace& workspace, const GcOptions& options);
 
 }  // namespace envctl::ops

@@ -2,16 +2,15 @@
 
 #include "base/hash.hpp"
 #include "cluster/exports.hpp"
-#include "ops/assemble.hpp"
 #include "providers/release_history.hpp"
-#include "resolve/index_query.hpp"
+#include "sync/assemble.hpp"
 
 namespace envctl::ops {
 namespace {
 
 class PylockWriter {
  public:
-  PylockWriter(const Workspace& workspace, const Path& folder)
+  PylockWriter(const sync::Workspace& workspace, const Path& folder)
       : workspace_(workspace), folder_(folder) {}
 
   TomlWriter& out() { return out_; }
@@ -60,7 +59,7 @@ class PylockWriter {
         toml_string(file.sha256.empty() && is_local ? sha256_file(file.path) : file.sha256));
   }
 
-  const Workspace& workspace_;
+  const sync::Workspace& workspace_;
   const Path& folder_;
   TomlWriter out_;
 };
@@ -76,7 +75,7 @@ const fetch::IndexFile* file_for(const Record& record, const fetch::IndexRelease
 
 }  // namespace
 
-std::string format_pylock(const Workspace& workspace, const Lock& lock, const Path& folder) {
+std::string format_pylock(const sync::Workspace& workspace, const Lock& lock, const Path& folder) {
   std::map<std::string, const Record*> records;
   std::vector<Capability> releases;
   for (const Record& record : lock.packages) {
@@ -86,15 +85,13 @@ std::string format_pylock(const Workspace& workspace, const Lock& lock, const Pa
       if (record.location.empty()) releases.push_back(each);
     }
   }
-  workspace.use_indexes_of(lock);
+  const sync::Workspace with_indexes = workspace.for_lock(lock);
   const Version python = *lock.version_of("python");
-  const solve::Goal goal{.target = lock.target, .extra = lock.packages};
-  providers::IndexHistory indexes(lock.interpreter(),
-                                  resolve::usable_glibc(goal, Manifest::load(lock.arch())),
-                                  build_context(workspace));
+  providers::IndexHistory indexes(lock, workspace.manifest_of(lock),
+                                  sync::build_context(with_indexes));
   const std::vector<fetch::IndexRelease> found = indexes.find(releases);
 
-  PylockWriter writer(workspace, folder);
+  PylockWriter writer(with_indexes, folder);
   writer.out()
       .text("lock-version", "1.0")
       .strings("environments", {fmt::format("sys_platform == 'linux' and platform_machine == '{}'",

@@ -1,4 +1,4 @@
-"""One rank of a self-test: runs its script, and then looks for a GPU library that is mapped twice."""
+"""One rank of a self-test: runs its script, then looks for a GPU library that is mapped twice."""
 
 from __future__ import annotations
 

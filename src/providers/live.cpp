@@ -21,36 +21,15 @@ std::optional<Record> read_measured(const Path& file) {
   return std::nullopt;
 }
 
-std::vector<Record> ask_conda(const std::vector<Requirement>& wanted,
-                              const catalog::CondaPlatform& platform, const Manifest& manifest,
-                              const build::Context& context) {
-  try {
-    return catalog::solve_on_conda(wanted, platform, context.store.scratch().path());
-  } catch (Error& error) {
-    const auto nvcc = manifest.names.found_as.find(std::string(solve::kNvcc));
-    if (error.kind() != Error::Kind::conflict || nvcc == manifest.names.found_as.end() ||
-        !contains(wanted, nvcc->second, &Requirement::name)) {
-      throw;
-    }
-    throw std::move(error).hint(
-        "a source build needs nvcc: name the site's CUDA toolkit as `cuda-home` in envctl.toml, "
-        "and "
-        "run `envctl create` on an {} node",
-        platform.arch);
-  }
-}
-
 }  // namespace
 
-resolve::IndexAnswer LiveProviders::resolve_on_indexes(const resolve::IndexQuery& query) {
-  try {
-    return ask_indexes(query, context_());
-  } catch (Error& error) {
-    if (error.kind() != Error::Kind::not_found) throw;
-    const auto near = manifest_.likely_meant(error.subject());
-    if (!near) throw;
-    throw std::move(error).hint("did you mean `{}`?", *near);
-  }
+Answer<resolve::IndexAnswer> LiveProviders::resolve_on_indexes(const resolve::IndexQuery& query) {
+  auto answer = ask_indexes(query, context_());
+  if (answer || !answer.conflict().is_final()) return answer;
+  Error& refusal = answer.conflict().refusal;
+  if (const auto near = manifest_.likely_meant(refusal.subject()))
+    std::move(refusal).hint("did you mean `{}`?", *near);
+  return answer;
 }
 
 std::map<std::string, std::set<std::string>> LiveProviders::pythons_with_wheels(
@@ -58,7 +37,7 @@ std::map<std::string, std::set<std::string>> LiveProviders::pythons_with_wheels(
   return wheels_by_python(releases, query, manifest_.names.pythons, context_());
 }
 
-std::vector<Record> LiveProviders::resolve_on_conda(const resolve::CondaQuery& query) {
+Answer<std::vector<Record>> LiveProviders::resolve_on_conda(const resolve::CondaQuery& query) {
   const build::Context context = context_();
   const Step step(
       context.reporter,
@@ -67,14 +46,16 @@ std::vector<Record> LiveProviders::resolve_on_conda(const resolve::CondaQuery& q
                                         query.glibc.leading(2)};
   // The client has no ranges that hold only if a package is there, so a broken one is asked for.
   for (std::vector<Requirement> wanted = query.requirements;;) {
-    std::vector<Record> records = ask_conda(wanted, platform, manifest_, context);
+    auto answer = catalog::solve_on_conda(wanted, platform, context.store.scratch().path());
+    if (!answer) return answer;
+    const std::vector<Record>& records = *answer;
     const auto is_broken = [&](const Requirement& limit) {
       const auto found = std::ranges::find(records, limit.name, &Record::key);
       return found != records.end() && !found->satisfies(limit) &&
              !contains(wanted, limit.str(), &Requirement::str);
     };
     const auto broken = std::ranges::find_if(query.constraints, is_broken);
-    if (broken == query.constraints.end()) return records;
+    if (broken == query.constraints.end()) return answer;
     wanted.push_back(*broken);
   }
 }

@@ -73,17 +73,19 @@ void describe_from_files(std::vector<Record> wheels, const build::Context& conte
 
 }  // namespace
 
-resolve::IndexAnswer ask_indexes(const resolve::IndexQuery& query, const build::Context& context) {
+Answer<resolve::IndexAnswer> ask_indexes(const resolve::IndexQuery& query,
+                                         const build::Context& context) {
   const TempFolder scratch = context.store.scratch();
   fetch::Uv uv(context.store.cache_folder("uv"), scratch.path());
-  const std::vector<fetch::IndexRelease> releases = [&] {
+  const auto releases = [&] {
     const Step step(context.reporter, "Resolving for Python " + query.python.leading(2), 0);
     return uv.resolve(job_for(query, context));
   }();
 
+  if (!releases) return releases.conflict();
   resolve::IndexAnswer answer;
   std::vector<Record> undescribed;
-  for (const fetch::IndexRelease& release : releases) {
+  for (const fetch::IndexRelease& release : *releases) {
     const auto is_it = [&](const resolve::KnownRelease& each) {
       return each.name == release.name && each.version == release.version;
     };
@@ -127,8 +129,9 @@ std::map<std::string, std::set<std::string>> wheels_by_python(
   }
   const TempFolder scratch = context.store.scratch();
   std::map<std::string, std::set<std::string>> found;
-  for (const fetch::IndexRelease& release :
-       fetch::Uv(context.store.cache_folder("uv"), scratch.path()).resolve(job)) {
+  const auto answer = fetch::Uv(context.store.cache_folder("uv"), scratch.path()).resolve(job);
+  if (!answer) return found;
+  for (const fetch::IndexRelease& release : *answer) {
     for (const fetch::IndexFile& file : release.files) {
       if (!glob_match(fmt::format("*manylinux*{}.whl", names_of(query.arch).machine), file.name))
         continue;

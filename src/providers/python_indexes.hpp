@@ -6,7 +6,8 @@
 
 namespace envctl::providers {
 
-resolve::IndexAnswer ask_indexes(const resolve::IndexQuery& query, const build::Context& context);
+Answer<resolve::IndexAnswer> ask_indexes(const resolve::IndexQuery& query,
+                                         const build::Context& context);
 
 /// By name, those of `pythons` for which a release has a wheel. One with none is left out.
 std::map<std::string, std::set<std::string>> wheels_by_python(

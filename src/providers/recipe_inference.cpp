@@ -139,7 +139,8 @@ bool RecipeInferrer::advance(Record& record, resolve::Inference& state, const Lo
     adopt_metadata(record, build::built_metadata(lock, *lock.provider_of(record.name), context_));
   } catch (Error& error) {
     // The build itself will fail likewise, and that can be repaired.
-    if (record.source == Source::pypi && error.code() == 0) return false;
+    if (record.source == Source::pypi && error.kind() == Error::Kind::failed && error.code() == 0)
+      return false;
     error.add_context("cannot learn what " + record.name + " needs");
     throw;
   }

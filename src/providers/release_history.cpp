@@ -1,30 +1,24 @@
 #include "providers/release_history.hpp"
 
 #include "fetch/fetch.hpp"
+#include "resolve/index_query.hpp"
 
 namespace envctl::providers {
 
-IndexHistory::IndexHistory(const Interpreter& interpreter, const Version& glibc,
-                           build::Context context)
+IndexHistory::IndexHistory(const Lock& lock, const Manifest& manifest, build::Context context)
     : context_(std::move(context)),
-      job_{.python = interpreter.python,
-           .arch = interpreter.arch,
-           .glibc = glibc,
-           .with_dependencies = false},
-      is_reachable_(!context_.fetch.offline) {}
+      job_{
+          .python = lock.interpreter().python,
+          .arch = lock.arch(),
+          .glibc = resolve::usable_glibc({.target = lock.target, .extra = lock.packages}, manifest),
+          .with_dependencies = false} {}
 
-std::optional<std::vector<fetch::IndexRelease>> IndexHistory::ask(const fetch::UvJob& job) {
-  if (!is_reachable_) return std::nullopt;
-  try {
-    fetch::UvJob whole = job;
-    whole.indexes = fetch::usable_indexes(context_.fetch.indexes, context_.fetch.project);
-    const TempFolder scratch = context_.store.scratch();
-    return fetch::Uv(context_.store.cache_folder("uv"), scratch.path()).resolve(whole);
-  } catch (const Error& error) {
-    if (error.code() != 0) throw;
-    is_reachable_ = error.kind() != Error::Kind::unreachable;
-    return std::nullopt;
-  }
+std::optional<std::vector<fetch::IndexRelease>> IndexHistory::ask(fetch::UvJob job) {
+  if (context_.fetch.offline) return std::nullopt;
+  job.indexes = fetch::usable_indexes(context_.fetch.indexes, context_.fetch.project);
+  const TempFolder scratch = context_.store.scratch();
+  auto answer = fetch::Uv(context_.store.cache_folder("uv"), scratch.path()).resolve(job);
+  return answer ? std::optional(std::move(*answer)) : std::nullopt;
 }
 
 // One release that no index has would spoil the answer for all, so a list that fails is halved.

@@ -7,10 +7,11 @@
 
 namespace envctl::providers {
 
-/// What an index cannot answer counts as unknown, so nothing here throws for that.
+/// Offline, nothing is known.
 class IndexHistory : public resolve::ReleaseHistory {
  public:
-  IndexHistory(const Interpreter& interpreter, const Version& glibc, build::Context context);
+  /// For the releases that would fit in this lock.
+  IndexHistory(const Lock& lock, const Manifest& manifest, build::Context context);
 
   /// Those of the releases that an index has, each with its files that fit.
   std::vector<fetch::IndexRelease> find(const std::vector<Capability>& releases);
@@ -21,12 +22,11 @@ class IndexHistory : public resolve::ReleaseHistory {
 
  private:
   /// Nothing if there is no answer.
-  std::optional<std::vector<fetch::IndexRelease>> ask(const fetch::UvJob& job);
+  std::optional<std::vector<fetch::IndexRelease>> ask(fetch::UvJob job);
   std::optional<Version> version_for(fetch::UvJob job, const Requirement& range);
 
   build::Context context_;
   fetch::UvJob job_;
-  bool is_reachable_;
   /// By a job's range, day and order.
   std::map<std::string, std::optional<Version>> versions_;
 };

@@ -5,7 +5,6 @@
 #include "fetch/mirror.hpp"
 #include "model/wheel.hpp"
 #include "providers/release_history.hpp"
-#include "resolve/index_query.hpp"
 #include "store/acquire.hpp"
 
 namespace envctl::providers {
@@ -39,11 +38,7 @@ resolve::Shortage find_shortage(const Lock& lock, const Manifest& manifest,
   });
   std::vector<Capability> releases;
   for (const Record& each : absent) releases.push_back({each.name, each.version});
-  const solve::Goal goal{.target = lock.target, .extra = lock.packages};
-  const auto on_indexes =
-      IndexHistory(lock.interpreter(), resolve::usable_glibc(goal, manifest), context)
-          .find(releases);
-
+  const auto on_indexes = IndexHistory(lock, manifest, context).find(releases);
   resolve::Shortage shortage;
   for (const Record& each : absent) {
     const auto release = std::ranges::find(on_indexes, each.name, &fetch::IndexRelease::name);

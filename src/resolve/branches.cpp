@@ -67,8 +67,8 @@ void add_branches(const solve::Cause& cause, const std::vector<Record>& chosen,
 
 }  // namespace
 
-std::vector<Branch> branches_for(const solve::Conflict& conflict, const std::vector<Record>& chosen,
-                                 const Manifest& manifest) {
+std::vector<Branch> branches_for(const solve::Explanation& conflict,
+                                 const std::vector<Record>& chosen, const Manifest& manifest) {
   std::vector<solve::Cause> causes = conflict.causes;
   // Of a package's releases, only the chosen one is in the way.
   std::erase_if(causes, [&](const solve::Cause& each) {

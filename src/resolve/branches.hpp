@@ -15,7 +15,7 @@ struct Branch {
 };
 
 /// Best first. `chosen` is the answer that led to the conflict.
-std::vector<Branch> branches_for(const solve::Conflict& conflict, const std::vector<Record>& chosen,
-                                 const Manifest& manifest);
+std::vector<Branch> branches_for(const solve::Explanation& conflict,
+                                 const std::vector<Record>& chosen, const Manifest& manifest);
 
 }  // namespace envctl::resolve

@@ -74,8 +74,7 @@ std::optional<Error> refusal_to_move(const Input& input, const std::vector<Depen
   return Error("this would replace {}, so nothing was changed; with the stack held as it is, {}",
                fmt::join(changes, ", and "), cause.what())
       .hint("if you want that, say so: `envctl add {}`; what was compiled is then built again",
-            fmt::join(words, " "))
-      .with_kind(Error::Kind::conflict);
+            fmt::join(words, " "));
 }
 
 }  // namespace envctl::resolve

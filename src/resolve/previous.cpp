@@ -178,6 +178,18 @@ bool departs_from(const Lock& lock, const Preferences& preferred) {
   });
 }
 
+Preferences versions_in(const Lock& lock) {
+  Preferences versions;
+  if (const auto python = lock.version_of(solve::kPython))
+    versions.push_back({std::string(solve::kPython), *python});
+  for (const Record& record : lock.packages) {
+    if (is_direct_reference(record)) continue;
+    for (const auto& [name, version] : record.distributions())
+      versions.push_back({name, version.without_local()});
+  }
+  return versions;
+}
+
 bool wants_index(const Input& input, const Kept& kept, const Lock& lock) {
   if (!kept.stale.empty() || departs_from(lock, input.steering.preferred)) return true;
   // Where a range leaves out a recipe's newest release, its older one may be years behind.

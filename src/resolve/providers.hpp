@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/conflict.hpp"
 #include "model/lock.hpp"
 
 namespace envctl::resolve {
@@ -57,17 +58,16 @@ struct CondaQuery {
 /// How much is known of how to build a source that no recipe covers.
 enum class Inference { unread, lacks_metadata, read };
 
-/// Errors have the kinds `conflict`, `not_found` and `unreachable`. A conflict that another Python
-/// might not have is about `python`.
+/// A conflict that another Python might not have is about `python`.
 class Providers {
  public:
   virtual ~Providers() = default;
 
-  virtual IndexAnswer resolve_on_indexes(const IndexQuery& query) = 0;
+  virtual Answer<IndexAnswer> resolve_on_indexes(const IndexQuery& query) = 0;
   /// By name, the Pythons, such as "3.11", for which these sdists' releases have wheels.
   virtual std::map<std::string, std::set<std::string>> pythons_with_wheels(
       const std::vector<Capability>& releases, const IndexQuery& query) = 0;
-  virtual std::vector<Record> resolve_on_conda(const CondaQuery& query) = 0;
+  virtual Answer<std::vector<Record>> resolve_on_conda(const CondaQuery& query) = 0;
   /// Fetches the files, and adds to the records what only those show.
   virtual void measure(std::vector<Record>& records) = 0;
 

@@ -28,23 +28,27 @@ class PythonChoice {
   PythonChoice(const Input& input, const Kept& kept, const solve::Goal& goal, Providers& providers)
       : input_(input), kept_(kept), goal_(goal), providers_(providers) {}
 
-  solve::Solution choose() {
+  Answer<solve::Solution> choose() {
     const Strings candidates = python_candidates(goal_, kept_, input_.manifest);
     for (const std::string& series : candidates) {
       if (series != candidates.front() && !is_worth_trying(series)) continue;
-      if (auto solution = try_python(series)) return *std::move(solution);
+      Search search = search_under(series);
+      Answer<Misfits> misfits = search.start();
+      if (misfits && !misfits->empty()) {
+        postponed_.push_back({std::move(search), std::move(*misfits)});
+        continue;
+      }
+      auto answer = misfits ? search.finish() : misfits.conflict();
+      if (answer || is_hopeless(answer.conflict())) return answer;
     }
     postponed_.sort(
         [](const Postponed& a, const Postponed& b) { return a.misfits.size() < b.misfits.size(); });
     for (auto& [search, misfits] : postponed_) {
-      try {
-        search.prefer_wheels(misfits);
-        return search.finish();
-      } catch (const Error& error) {
-        note_failure(error);
-      }
+      search.prefer_wheels(misfits);
+      auto answer = search.finish();
+      if (answer || is_hopeless(answer.conflict())) return answer;
     }
-    throw Error(*failure_);
+    return *failure_;
   }
 
  private:
@@ -59,7 +63,7 @@ class PythonChoice {
     if (!postponed_.empty()) return std::ranges::any_of(postponed_.front().misfits, has_wheel);
     // Another Python from conda-forge takes seconds, and helps only packages that are too old.
     return !known_pythons(series, kept_, input_.manifest).empty() ||
-           (failure_ && failure_->subject() == solve::kPython && solves_alone(series));
+           (failure_ && failure_->refusal.subject() == solve::kPython && solves_alone(series));
   }
 
   bool solves_alone(const std::string& series) const {
@@ -73,46 +77,37 @@ class PythonChoice {
                          [&](const Requirement& each) {
                            return input_.manifest.is_on_indexes(each.name) && each.url.empty();
                          });
-    try {
-      providers_.resolve_on_indexes(query);
-      return true;
-    } catch (const Error&) {
-      return false;
-    }
+    return static_cast<bool>(providers_.resolve_on_indexes(query));
   }
 
-  std::optional<solve::Solution> try_python(const std::string& series) {
+  Search search_under(const std::string& series) const {
     const auto python =
         goal_.has_base()
             ? std::ranges::find(goal_.extra, solve::kPython, &Record::name)->version.leading(2)
             : series;
     const bool uses_kept = kept_.python && kept_.python->leading(2) == python;
-    Search search(input_, kept_, for_python(goal_, series), uses_kept, providers_);
-    try {
-      Misfits misfits = search.start();
-      if (misfits.empty()) return search.finish();
-      postponed_.push_back({std::move(search), std::move(misfits)});
-    } catch (const Error& error) {
-      note_failure(error);
-    }
-    return std::nullopt;
+    return {input_, kept_, for_python(goal_, series), uses_kept, providers_};
   }
 
-  void note_failure(const Error& error) {
-    if (error.kind() != Error::Kind::conflict) throw Error(error);
+  // Whether no other Python can help. If one may, the conflict is kept for the refusal.
+  bool is_hopeless(Conflict& conflict) {
+    if (conflict.is_final()) return true;
     if (failure_) {
       // That a release has no wheel for one Python is not why it fails under another.
-      if (failure_->subject() == solve::kPython && error.subject() != solve::kPython)
-        failure_ = error;
-      return;
+      if (failure_->refusal.subject() == solve::kPython &&
+          conflict.refusal.subject() != solve::kPython)
+        failure_ = conflict;
+      return false;
     }
-    failure_ = error;
+    failure_ = conflict;
     // What fails under every Python is best explained with none of them chosen.
     solve::Goal any = goal_;
     any.gaps = input_.offline ? solve::Gaps::ordinary : solve::Gaps::outline;
     any.decided = input_.manifest.names.held;
     any.extra.insert(any.extra.end(), kept_.records.begin(), kept_.records.end());
-    if (!solve::attempt(input_.manifest, any)) throw solve::conflict_error(input_.manifest, any);
+    if (solve::attempt(input_.manifest, any)) return false;
+    conflict = solve::conflict_of(input_.manifest, any);
+    return true;
   }
 
   const Input& input_;
@@ -120,7 +115,7 @@ class PythonChoice {
   const solve::Goal& goal_;
   Providers& providers_;
   std::list<Postponed> postponed_;
-  std::optional<Error> failure_;
+  std::optional<Conflict> failure_;
 };
 
 }  // namespace
@@ -147,8 +142,8 @@ Strings python_candidates(const solve::Goal& goal, const Kept& kept, const Manif
   return candidates.empty() ? Strings{""} : candidates;
 }
 
-solve::Solution search_pythons(const Input& input, const Kept& kept, const solve::Goal& goal,
-                               Providers& providers) {
+Answer<solve::Solution> search_pythons(const Input& input, const Kept& kept,
+                                       const solve::Goal& goal, Providers& providers) {
   return PythonChoice(input, kept, goal, providers).choose();
 }
 

@@ -10,8 +10,8 @@ namespace envctl::resolve {
 /// that the manifest does not list.
 Strings python_candidates(const solve::Goal& goal, const Kept& kept, const Manifest& manifest);
 
-/// Searches under as many of them as it takes. Throws the first one's failure.
-solve::Solution search_pythons(const Input& input, const Kept& kept, const solve::Goal& goal,
-                               Providers& providers);
+/// Searches under as many of them as it takes. A conflict is the first one's.
+Answer<solve::Solution> search_pythons(const Input& input, const Kept& kept,
+                                       const solve::Goal& goal, Providers& providers);
 
 }  // namespace envctl::resolve

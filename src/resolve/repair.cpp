@@ -336,6 +336,34 @@ std::vector<Repairs> propose_repairs(const Fault& fault, const Lock& lock, const
   return Proposer(fault, lock, fixed, manifest, history).propose();
 }
 
+std::vector<Requirement> suggest_pins(const Fault& fault, Lock lock, Strings fixed,
+                                      const Manifest& manifest, ReleaseHistory& history) {
+  const Request request = std::exchange(lock.request, {});
+  for (const Request::Kind kind :
+       {Request::Kind::package, Request::Kind::constraint, Request::Kind::override}) {
+    for (const Requirement& each : request.requirements(kind)) {
+      if (!each.versions.empty()) fixed.push_back(each.name);
+    }
+  }
+  std::vector<Requirement> ranges;
+  for (const Repairs& proposal : propose_repairs(fault, lock, {}, manifest, history)) {
+    const Repair& first = proposal.front();
+    const std::string& name = first.requirement.name;
+    if (proposal.size() == 1 && first.kind == Repair::Kind::hold_back && contains(fixed, name) &&
+        name != fault.package && !contains(ranges, name, &Requirement::name))
+      ranges.push_back(first.requirement);
+  }
+  const auto version = lock.version_of(fault.package);
+  if (!version || !contains(fixed, fault.package) || contains(manifest.names.held, fault.package) ||
+      is_direct_reference(*lock.provider_of(fault.package)))
+    return ranges;
+  const Requirement later{.name = fault.package,
+                          .versions = Specifier::parse(">" + version->str())};
+  if (const auto newest = history.newest(later, ""))
+    ranges.push_back({.name = fault.package, .versions = Specifier::parse("==" + newest->str())});
+  return ranges;
+}
+
 Repairs standing_repairs(const Lock& previous, const Project& project, const Refresh& refresh) {
   const RequestChange change = RequestChange::between(previous.request, project.request());
   Strings touched = refresh.names;

@@ -27,6 +27,7 @@ struct Fault {
   std::string fix;
   /// The package can be used in spite of it, so it is only a warning if it cannot be repaired.
   bool is_minor = false;
+  bool may_be_repaired = true;
 };
 
 /// What indexes know of the past. Days are YYYY-MM-DD. Only releases with a wheel count.
@@ -49,6 +50,11 @@ Strings fixed_packages(const Project& project, const Lock& lock, const Lock* pre
 /// Ways to repair the fault, the most likely first. Each is to be added to the lock's own.
 std::vector<Repairs> propose_repairs(const Fault& fault, const Lock& lock, const Strings& fixed,
                                      const Manifest& manifest, ReleaseHistory& history);
+
+/// Other ranges for the packages that are fixed or that the user has limited, the most likely
+/// first.
+std::vector<Requirement> suggest_pins(const Fault& fault, Lock lock, Strings fixed,
+                                      const Manifest& manifest, ReleaseHistory& history);
 
 /// Those of a previous lock's repairs that still stand, given what is now asked.
 Repairs standing_repairs(const Lock& previous, const Project& project, const Refresh& refresh);

@@ -60,7 +60,6 @@ solve::Goal goal_of(const Input& input, const Kept& kept, std::vector<Dependency
       .use_conda = input.use_conda};
   for (const Requirement& each : project.constraints)
     goal.constraints.push_back({each, "it is a constraint in envctl.toml"});
-  std::ranges::copy(input.steering.limits, std::back_inserter(goal.constraints));
   for (const Repair& each : input.repairs)
     (each.kind == Repair::Kind::add ? goal.needs : goal.constraints).push_back(each.dependency());
   // A toolkit that the project names is the only one, and is taken whether or not a recipe needs
@@ -100,10 +99,12 @@ Strings notices_of_old_cuda(const Lock& lock) {
   return notices;
 }
 
-solve::Solution resolve_within(const Input& input, const Kept& kept, std::vector<Dependency> pins,
-                               Providers& providers) {
+Answer<solve::Solution> resolve_within(const Input& input, const Kept& kept,
+                                       std::vector<Dependency> pins, Providers& providers) {
   const solve::Goal goal = goal_of(input, kept, std::move(pins));
-  solve::Solution solution = solve_with_wishes(input, kept, goal, providers);
+  auto answer = solve_with_wishes(input, kept, goal, providers);
+  if (!answer) return answer;
+  solve::Solution& solution = *answer;
   if (goal.profile != nullptr && !goal.profile->notice.empty())
     solution.notices.push_back(goal.profile->notice);
   std::ranges::move(notices_of_old_cuda(solution.lock), std::back_inserter(solution.notices));
@@ -111,38 +112,35 @@ solve::Solution resolve_within(const Input& input, const Kept& kept, std::vector
   solution.lock.request = input.project.request();
   solution.lock.base = input.base;
   solution.lock.repairs = input.repairs;
-  return solution;
+  return answer;
 }
 
 }  // namespace
 
-solve::Solution resolve(const Input& input, Providers& providers) {
+Answer<solve::Solution> resolve(const Input& input, Providers& providers) {
   require_folders_for_editable(input.project);
   refuse_overridden_pins(input.project);
   refuse_profiles_as_packages(input.project, input.manifest);
   const Kept kept = keep_from_previous(input, providers);
   const std::vector<Dependency> pins = held_pins(input);
-  try {
-    return resolve_within(input, kept, pins, providers);
-  } catch (Error& error) {
-    if (pins.empty() || error.kind() != Error::Kind::conflict) throw;
-    if (input.refresh.everything) {
-      error.add_context("with the stack kept as it is (`envctl update --stack` lets it move)");
-      throw;
-    }
-    // A request that cannot be met at all throws here, and so is explained without our pins.
-    solve::Solution free = resolve_within(input, kept, {}, providers);
-    if (auto refusal = refusal_to_move(input, pins, free.lock, error)) throw *std::move(refusal);
-    return free;
+  auto held = resolve_within(input, kept, pins, providers);
+  if (held || pins.empty() || held.conflict().is_final()) return held;
+  Error& cause = held.conflict().refusal;
+  if (input.refresh.everything) {
+    cause.add_context("with the stack kept as it is (`envctl update --stack` lets it move)");
+    return held;
   }
+  // A request that cannot be met at all is explained without our pins.
+  auto free = resolve_within(input, kept, {}, providers);
+  auto refusal = free ? refusal_to_move(input, pins, free->lock, cause) : std::nullopt;
+  if (!refusal) return free;
+  cause = *std::move(refusal);
+  return held;
 }
 
 Indexes with_family(Indexes indexes, const StackNames& names) {
   for (Index& index : indexes) {
-    const auto leads_family = [&](const std::string& name) {
-      return contains(names.held, name) && contains(names.family, name);
-    };
-    if (std::ranges::none_of(index.packages, leads_family)) continue;
+    if (!contains(index.packages, solve::kTorch)) continue;
     index.followers = names.followers;
     for (const std::string& name : names.family) {
       if (index_of(indexes, name) == nullptr) index.packages.push_back(name);

@@ -32,7 +32,6 @@ struct Shortage {
 struct Steering {
   /// These go before the previous lock's versions, but for those that it holds.
   Preferences preferred;
-  std::vector<Dependency> limits;
   Shortage shortage;
 };
 
@@ -54,13 +53,16 @@ struct Input {
   Steering steering;
 };
 
-/// Throws rather than move a held package (see
-/// manifests/stack.toml) that was not asked to move: by a new requirement that gives it a version,
-/// by `refresh.names`, or by a new profile, target or base.
-solve::Solution resolve(const Input& input, Providers& providers);
+/// It is a conflict to move a held package (see manifests/stack.toml) that was not asked to move:
+/// by a new requirement that gives it a version, by `refresh.names`, or by a new profile, target or
+/// base.
+Answer<solve::Solution> resolve(const Input& input, Providers& providers);
 
 /// Whether the lock has a package at another version than is preferred for its Python.
 bool departs_from(const Lock& lock, const Preferences& preferred);
+
+/// Python's and each Python package's.
+Preferences versions_in(const Lock& lock);
 
 /// The indexes with every member of torch's family tied to the index that torch is tied to.
 Indexes with_family(Indexes indexes, const StackNames& names);

@@ -8,32 +8,32 @@
 namespace envctl::resolve {
 namespace {
 
-Error nothing_found(const solve::Solution& solution) {
+Conflict nothing_found(const solve::Solution& solution) {
   const Requirement& wanted = solution.unresolved.front();
   const Record* own = solution.lock.provider_of(wanted.name);
   if (own != nullptr && is_direct_reference(*own)) {
-    return Error("`{}` is needed, and the project's own is {}", wanted.str(), own->label())
-        .hint("name another revision of it, or another version of what needs it")
-        .with_kind(Error::Kind::conflict);
+    return {Error("`{}` is needed, and the project's own is {}", wanted.str(), own->label())
+                .hint("name another revision of it, or another version of what needs it"),
+            {wanted.name}};
   }
-  return Error("nothing was found for {}", fmt::join(to_strings(solution.unresolved), ", "))
-      .hint("ask for an exact version of it, or give its wheel by path")
-      .with_kind(Error::Kind::conflict);
+  return {Error("nothing was found for {}", fmt::join(to_strings(solution.unresolved), ", "))
+              .hint("ask for an exact version of it, or give its wheel by path"),
+          {wanted.name}};
 }
 
-Error offline_refusal(const solve::Solution& solution, const Manifest& manifest) {
+Conflict offline_refusal(const solve::Solution& solution, const Manifest& manifest) {
   const Requirement& first = solution.unresolved.front();
   const Record* own = solution.lock.provider_of(first.name);
   if (own != nullptr && is_direct_reference(*own)) return nothing_found(solution);
   const auto near = manifest.likely_meant(first.name);
-  return Error("`{}` cannot be resolved offline: not in the manifest or the lock",
-               fmt::join(to_strings(solution.unresolved), "`, `"))
-      .hint(
-          "{}make the lock on a node that has the network, or give envctl the wheels with `envctl "
-          "manifest add DIR`",
-          near ? fmt::format("did you mean `{}`? If not, ", *near) : "")
-      .with_kind(Error::Kind::unreachable)
-      .about(first.name);
+  return {.refusal = Error("`{}` cannot be resolved offline: not in the manifest or the lock",
+                           fmt::join(to_strings(solution.unresolved), "`, `"))
+                         .hint("{}make the lock on a node that has the network, or give envctl the "
+                               "wheels with `envctl "
+                               "manifest add DIR`",
+                               near ? fmt::format("did you mean `{}`? If not, ", *near) : "")
+                         .about(first.name),
+          .reason = Conflict::Reason::offline};
 }
 
 // A capability that a package of PyPI provides is asked for under that package's name.
@@ -68,32 +68,39 @@ Search::Search(const Input& input, const Kept& kept, solve::Goal goal, bool uses
                                 is_direct_reference);
 }
 
+void Search::note(Conflict conflict) {
+  if (!failure_ || (conflict.is_final() && !failure_->is_final())) failure_ = std::move(conflict);
+}
+
 // The index was kept from what the target cannot run, and its words for that are a list of
 // versions. Without that limit, libsolv can say what is in the way.
 void Search::explain_first_failure() {
   State state = start_;
-  const std::optional<Error> first = std::exchange(failure_, std::nullopt);
+  const std::optional<Conflict> first = std::exchange(failure_, std::nullopt);
   if (!state.filtered.empty() && ask_index(state, false)) {
     const solve::Goal goal = whole_goal(state);
-    if (!solve::attempt(manifest_, goal)) failure_ = solve::conflict_error(manifest_, goal);
+    if (!solve::attempt(manifest_, goal)) failure_ = solve::conflict_of(manifest_, goal);
   }
   if (!failure_) failure_ = first;
 }
 
-Misfits Search::start() {
+Answer<Misfits> Search::start() {
   place(goal_.packages);
-  const Outcome local = solve_whole(start_);
+  const Answer<Outcome> answer = solve_whole(start_);
+  if (!answer) return answer.conflict();
+  const Outcome& local = *answer;
   if (local && local->unresolved.empty() &&
       (input_.offline || !wants_index(input_, kept_, local->lock))) {
     solution_ = local;
-    return {};
+    return Misfits();
   }
-  if (input_.offline)
-    throw local ? offline_refusal(*local, manifest_)
-                : solve::conflict_error(manifest_, whole_goal(start_));
+  if (input_.offline) {
+    return local ? offline_refusal(*local, manifest_)
+                 : solve::conflict_of(manifest_, whole_goal(start_));
+  }
   if (!ask_index(start_)) {
-    explain_first_failure();
-    throw Error(*failure_);
+    if (!failure_->is_final()) explain_first_failure();
+    return *failure_;
   }
   std::vector<Capability> sources;
   for (const Record& record : start_.chosen) {
@@ -116,12 +123,11 @@ void Search::prefer_wheels(const Misfits& misfits) {
   failure_.reset();
 }
 
-solve::Solution Search::finish() {
+Answer<solve::Solution> Search::finish() {
   if (!solution_) solution_ = explore(start_);
   if (solution_) return *solution_;
-  throw failure_.value_or(Error("no set of packages was found in {} tries", questions_)
-                              .hint("give exact versions for more of them")
-                              .with_kind(Error::Kind::conflict));
+  return failure_.value_or(Conflict{Error("no set of packages was found in {} tries", questions_)
+                                        .hint("give exact versions for more of them")});
 }
 
 Search::Outcome Search::ask_and_explore(State state) {
@@ -139,21 +145,19 @@ const Record* Search::host_of_unsought(const State& state) const {
 Search::Outcome Search::explore(State state) {
   if (const Record* host = host_of_unsought(state)) return try_conda_builds(state, *host);
   const size_t asked = state.conda_needs.size();
-  Outcome solution;
-  try {
-    solution = solve_whole(state);
-  } catch (const Error& error) {
-    if (error.kind() != Error::Kind::conflict) throw;
-    if (!failure_) failure_ = error;
+  Answer<Outcome> answer = solve_whole(state);
+  if (!answer) {
+    note(answer.conflict());
     state.conda_needs.resize(asked);
     return try_older_cpu_build(std::move(state));
   }
+  Outcome solution = std::move(*answer);
   // Only now is it known which sdists have native code.
   if (const Record* host = host_of_unsought(state)) return try_conda_builds(state, *host);
   if (!solution) {
     const solve::Goal goal = whole_goal(state);
-    const solve::Conflict conflict = solve::explain(solve::make_problem(manifest_, goal));
-    if (!failure_) failure_ = solve::conflict_error(manifest_, goal, conflict);
+    const solve::Explanation conflict = solve::explain(solve::make_problem(manifest_, goal));
+    if (!failure_) failure_ = solve::conflict_of(manifest_, goal, conflict);
     return try_branches(state, conflict);
   }
   if (solution->unresolved.empty()) return solution;
@@ -168,11 +172,11 @@ Search::Outcome Search::explore(State state) {
       state.needs.push_back(std::move(wanted));
   }
   if (state.needs.size() > known) return ask_and_explore(std::move(state));
-  if (!failure_) failure_ = nothing_found(*solution);
+  note(nothing_found(*solution));
   return std::nullopt;
 }
 
-Search::Outcome Search::try_branches(const State& state, const solve::Conflict& conflict) {
+Search::Outcome Search::try_branches(const State& state, const solve::Explanation& conflict) {
   State filtered = state;
   for (const solve::Cause& cause : conflict.causes) {
     for (const auto& [name, version] : cause.record->distributions()) {
@@ -217,17 +221,15 @@ Search::Outcome Search::try_older_cpu_build(State state) {
   const std::string name = lacking->name, reason = "conda-forge has no later CPU build that fits";
   const Requirement older =
       as_conda(limit_on({name, lacking->version}, "<", reason).requirement, manifest_.names);
-  try {
-    const Lock frame = outline(state).lock;
-    auto answer = providers_.resolve_on_conda(make_conda_query({older}, frame, goal_, manifest_));
-    const auto found = std::ranges::find(answer, older.name, &Record::key);
-    if (found == answer.end()) return std::nullopt;
-    state.limits.push_back(limit_on({name, found->version}, "<=", reason));
-    take_conda_answer(state, std::move(answer));
-  } catch (const Error& error) {
-    if (error.kind() != Error::Kind::conflict) throw;
-    return std::nullopt;
-  }
+  const auto frame = outline(state);
+  if (!frame) return std::nullopt;
+  auto answer =
+      providers_.resolve_on_conda(make_conda_query({older}, frame->lock, goal_, manifest_));
+  if (!answer) return std::nullopt;
+  const auto found = std::ranges::find(*answer, older.name, &Record::key);
+  if (found == answer->end()) return std::nullopt;
+  state.limits.push_back(limit_on({name, found->version}, "<=", reason));
+  take_conda_answer(state, std::move(*answer));
   return ask_and_explore(std::move(state));
 }
 
@@ -245,25 +247,22 @@ Search::Outcome Search::try_conda_builds(const State& state, const Record& host)
     State trial = with;
     trial.conda_builds.push_back(
         {as_conda(wanted, manifest_.names), "PyPI's build is for PyPI's " + held.name});
-    try {
+    if (const auto frame = outline(trial)) {
       // conda-forge may give that name to another project.
-      if (outline(trial).lock.provider_of(release.name) != nullptr) with = std::move(trial);
-    } catch (const Error& error) {
-      if (error.kind() != Error::Kind::conflict && error.kind() != Error::Kind::not_found) throw;
-      // Another extension may well work as PyPI has it, which the check will tell.
-      if (!contains(manifest_.names.family, release.name)) continue;
-      const std::string reason =
-          fmt::format("conda-forge has no {}{} for its {} {} and this Python", release.name,
-                      wanted.versions.str(), held.name, held.version.str());
-      if (!failure_) {
-        failure_ = Error("{}, and PyPI's is built for PyPI's {}", reason, held.name)
-                       .hint("ask for another release of either, or name an index that has both")
-                       .with_kind(Error::Kind::conflict);
-      }
-      State without = state;
-      without.limits.push_back(limit_on(held, "!=", reason));
-      return ask_and_explore(std::move(without));
+      if (frame->lock.provider_of(release.name) != nullptr) with = std::move(trial);
+      continue;
     }
+    // Another extension may well work as PyPI has it, which the check will tell.
+    if (!contains(manifest_.names.family, release.name)) continue;
+    const std::string reason =
+        fmt::format("conda-forge has no {}{} for its {} {} and this Python", release.name,
+                    wanted.versions.str(), held.name, held.version.str());
+    note({Error("{}, and PyPI's is built for PyPI's {}", reason, held.name)
+              .hint("ask for another release of either, or name an index that has both"),
+          {release.name}});
+    State without = state;
+    without.limits.push_back(limit_on(held, "!=", reason));
+    return ask_and_explore(std::move(without));
   }
   return ask_and_explore(std::move(with));
 }

@@ -21,12 +21,11 @@ class Search {
   Search(const Input& input, const Kept& kept, solve::Goal goal, bool uses_kept,
          Providers& providers);
 
-  /// Takes a first look, which measures no wheel and reads no sdist. Throws if there is no answer.
-  Misfits start();
+  /// Takes a first look, which measures no wheel and reads no sdist.
+  Answer<Misfits> start();
   /// Takes older releases that have wheels, rather than build these, if that can be done.
   void prefer_wheels(const Misfits& misfits);
-  /// Throws if there is no solution.
-  solve::Solution finish();
+  Answer<solve::Solution> finish();
 
  private:
   /// What one branch of the search has learned.
@@ -53,11 +52,15 @@ class Search {
   solve::Goal outline_goal(const State& state) const;
   solve::Goal whole_goal(const State& state) const;
   bool place(const std::vector<Requirement>& needs);
-  bool ask_conda(State& state, const solve::Solution& solution);
+  /// These two tell whether they learned something.
+  Answer<bool> ask_conda(State& state, const solve::Solution& solution);
+  Answer<bool> learn_from(State& state, const solve::Solution& solution);
   void take_conda_answer(State& state, std::vector<Record> answer);
-  bool learn_from(State& state, const solve::Solution& solution);
-  solve::Solution outline(State& state);
-  Outcome solve_whole(State& state);
+  Answer<solve::Solution> outline(State& state);
+  /// Empty if libsolv finds none; a conflict is a provider's.
+  Answer<Outcome> solve_whole(State& state);
+  std::optional<Conflict> put_question(State& state, bool for_target);
+  void note(Conflict conflict);
   void take_answer(State& state, const Question& question, IndexAnswer answer);
   bool ask_index(State& state, bool for_target = true);
   void explain_first_failure();
@@ -65,7 +68,7 @@ class Search {
   const Record* host_of_unsought(const State& state) const;
   Outcome explore(State state);
   Outcome ask_and_explore(State state);
-  Outcome try_branches(const State& state, const solve::Conflict& conflict);
+  Outcome try_branches(const State& state, const solve::Explanation& conflict);
   Outcome try_older_cpu_build(State state);
   Outcome try_conda_builds(const State& state, const Record& host);
 
@@ -82,7 +85,7 @@ class Search {
   Strings wheels_only_;
   Misfits misfits_;
   /// The first, which is the nearest to what the user asked for.
-  std::optional<Error> failure_;
+  std::optional<Conflict> failure_;
   int questions_ = 0;
 };
 

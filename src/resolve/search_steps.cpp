@@ -13,24 +13,34 @@ namespace {
 // Real requests take a handful. Each further level of sources that need others to build takes one.
 constexpr int kMostQuestions = 60;
 
-std::vector<Record> answer_of_conda(Providers& providers, const CondaQuery& query,
-                                    const StackNames& names) {
-  try {
-    return providers.resolve_on_conda(query);
-  } catch (Error& error) {
-    const auto is_all_it_asks = [&](const std::string& name) {
-      const std::string key = as_conda({.name = name}, names).name;
-      return name != solve::kPython && contains(query.requirements, key, &Requirement::name) &&
-             std::ranges::all_of(query.requirements, [&](const Requirement& each) {
-               return each.name == key || each.name == solve::kCondaPython;
-             });
-    };
-    const auto held = std::ranges::find_if(names.held, is_all_it_asks);
-    if (error.kind() != Error::Kind::conflict || held == names.held.end()) throw;
-    throw std::move(error).hint(
-        "conda-forge lacks some releases of {}; take another, or name an index that has this one",
-        *held);
+// The client cannot know what else would do.
+Conflict with_advice(Conflict conflict, const CondaQuery& query, const Manifest& manifest) {
+  const StackNames& names = manifest.names;
+  const auto is_all_it_asks = [&](const std::string& name) {
+    const std::string key = as_conda({.name = name}, names).name;
+    return name != solve::kPython && contains(query.requirements, key, &Requirement::name) &&
+           std::ranges::all_of(query.requirements, [&](const Requirement& each) {
+             return each.name == key || each.name == solve::kCondaPython;
+           });
+  };
+  const auto nvcc = names.found_as.find(std::string(solve::kNvcc));
+  if (const auto held = std::ranges::find_if(names.held, is_all_it_asks);
+      held != names.held.end()) {
+    std::move(conflict.refusal)
+        .hint(
+            "conda-forge lacks some releases of {}; take another, or name an index that has this "
+            "one",
+            *held);
+  } else if (nvcc != names.found_as.end() &&
+             contains(query.requirements, nvcc->second, &Requirement::name)) {
+    std::move(conflict.refusal)
+        .hint(
+            "a source build needs nvcc: name the site's CUDA toolkit as `cuda-home` in "
+            "envctl.toml, "
+            "and run `envctl create` on an {} node",
+            manifest.arch());
   }
+  return conflict;
 }
 
 }  // namespace
@@ -103,7 +113,7 @@ bool Search::place(const std::vector<Requirement>& needs) {
   return is_new;
 }
 
-bool Search::ask_conda(State& state, const solve::Solution& solution) {
+Answer<bool> Search::ask_conda(State& state, const solve::Solution& solution) {
   const size_t asked = state.conda_needs.size();
   for (Requirement& wanted : conda_needs_of(solution, goal_, manifest_, input_.project.indexes)) {
     if (!contains(state.conda_needs, wanted.str(), &Requirement::str))
@@ -111,7 +121,9 @@ bool Search::ask_conda(State& state, const solve::Solution& solution) {
   }
   if (state.conda_needs.size() == asked) return false;
   const CondaQuery query = make_conda_query(state.conda_needs, solution.lock, goal_, manifest_);
-  take_conda_answer(state, answer_of_conda(providers_, query, manifest_.names));
+  auto answer = providers_.resolve_on_conda(query);
+  if (!answer) return with_advice(answer.conflict(), query, manifest_);
+  take_conda_answer(state, std::move(*answer));
   return true;
 }
 
@@ -123,8 +135,10 @@ void Search::take_conda_answer(State& state, std::vector<Record> answer) {
   }
 }
 
-bool Search::learn_from(State& state, const solve::Solution& solution) {
-  if (place(solution.unresolved) || (!input_.offline && ask_conda(state, solution))) return true;
+Answer<bool> Search::learn_from(State& state, const solve::Solution& solution) {
+  if (place(solution.unresolved)) return true;
+  if (auto learned = input_.offline ? false : ask_conda(state, solution); !learned || *learned)
+    return learned;
   // A source may be built to learn its metadata, which takes a lock that could be installed.
   Lock lock = solution.lock;
   lock.request = input_.project.request();
@@ -132,25 +146,29 @@ bool Search::learn_from(State& state, const solve::Solution& solution) {
   return found_.complete(lock);
 }
 
-solve::Solution Search::outline(State& state) {
+Answer<solve::Solution> Search::outline(State& state) {
   for (bool has_forgotten = false;;) {
     const solve::Goal goal = outline_goal(state);
     if (auto solution = solve::attempt(manifest_, goal)) {
-      if (!learn_from(state, *solution)) return *std::move(solution);
+      const Answer<bool> learned = learn_from(state, *solution);
+      if (!learned) return learned.conflict();
+      if (!*learned) return *std::move(solution);
     } else if (!state.conda.empty() && !std::exchange(has_forgotten, true)) {
       // They were chosen for another stack, and conda-forge may have builds for this one.
       state.conda.clear();
       state.conda_needs.clear();
     } else {
-      throw solve::conflict_error(manifest_, goal);
+      return solve::conflict_of(manifest_, goal);
     }
   }
 }
 
-Search::Outcome Search::solve_whole(State& state) {
+Answer<Search::Outcome> Search::solve_whole(State& state) {
   while (true) {
     auto solution = solve::attempt(manifest_, whole_goal(state));
-    if (!solution || !learn_from(state, *solution)) return solution;
+    const Answer<bool> learned = solution ? learn_from(state, *solution) : false;
+    if (!learned) return learned.conflict();
+    if (!*learned) return solution;
   }
 }
 
@@ -176,40 +194,46 @@ void Search::take_answer(State& state, const Question& question, IndexAnswer ans
   }
 }
 
+std::optional<Conflict> Search::put_question(State& state, bool for_target) {
+  const auto frame = outline(state);
+  if (!frame) return frame.conflict();
+  const solve::Goal goal = outline_goal(state);
+  for (const Record& record : frame->lock.packages) {
+    for (const Capability& each : record.distributions()) {
+      if (contains(manifest_.names.held, each.name) && !record.outside &&
+          record.source != Source::base)
+        state.filtered.insert(each.name);
+      const bool is_replaceable =
+          !manifest_.guards(record) && !contains(goal.packages, record.key(), &Requirement::name);
+      if (record.source == Source::conda_forge && is_replaceable)
+        state.conda_names[each.name] = record.key();
+    }
+  }
+  std::map<std::string, std::set<std::string>> viable;
+  for (const std::string& name : for_target ? state.filtered : std::set<std::string>()) {
+    viable[name] = solve::viable_providers(manifest_, goal, name);
+  }
+  Question question = make_question({input_, kept_, goal, *frame, state.needs, viable});
+  question.query.wheels_only = wheels_only_;
+  last_query_ = question.query;
+  auto answer = providers_.resolve_on_indexes(question.query);
+  if (!answer) return answer.conflict();
+  take_answer(state, question, std::move(*answer));
+  return std::nullopt;
+}
+
 bool Search::ask_index(State& state, bool for_target) {
-  if (++questions_ > kMostQuestions) return false;
-  try {
-    const solve::Solution frame = outline(state);
-    const solve::Goal goal = outline_goal(state);
-    for (const Record& record : frame.lock.packages) {
-      for (const Capability& each : record.distributions()) {
-        if (contains(manifest_.names.held, each.name) && !record.outside &&
-            record.source != Source::base)
-          state.filtered.insert(each.name);
-        const bool is_replaceable =
-            !manifest_.guards(record) && !contains(goal.packages, record.key(), &Requirement::name);
-        if (record.source == Source::conda_forge && is_replaceable)
-          state.conda_names[each.name] = record.key();
-      }
-    }
-    std::map<std::string, std::set<std::string>> viable;
-    for (const std::string& name : for_target ? state.filtered : std::set<std::string>()) {
-      viable[name] = solve::viable_providers(manifest_, goal, name);
-    }
-    Question question = make_question({input_, kept_, goal, frame, state.needs, viable});
-    question.query.wheels_only = wheels_only_;
-    last_query_ = question.query;
-    take_answer(state, question, providers_.resolve_on_indexes(question.query));
-    return true;
-  } catch (Error& error) {
-    if (error.kind() != Error::Kind::conflict) throw;
+  while (++questions_ <= kMostQuestions) {
+    std::optional<Conflict> conflict = put_question(state, for_target);
+    if (!conflict) return true;
     const Strings relaxed = found_.relax_build_requirements(state.chosen);
     std::erase_if(state.needs,
                   [&](const Requirement& each) { return contains(relaxed, each.str()); });
-    if (!relaxed.empty()) return ask_index(state, for_target);
-    if (!failure_) failure_ = std::move(error);
-    return false;
+    if (!relaxed.empty()) continue;
+    note(*std::move(conflict));
+    break;
   }
+  return false;
 }
 
 }  // namespace envctl::resolve

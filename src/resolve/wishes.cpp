@@ -41,30 +41,18 @@ class WishSolver {
   WishSolver(const Input& input, const Kept& kept, solve::Goal goal, Providers& providers)
       : input_(input), kept_(kept), goal_(std::move(goal)), providers_(providers) {}
 
-  solve::Solution run() && {
-    solve::Solution solution = grant(input_.manifest.wishes_of(goal_.profile, goal_.packages));
-    follow_preferences(solution);
-    solution.notices = std::move(notices_);
+  Answer<solve::Solution> run() && {
+    auto solution = grant(input_.manifest.wishes_of(goal_.profile, goal_.packages));
+    if (!solution) return solution;
+    follow_preferences(*solution);
+    solution->notices = std::move(notices_);
     return solution;
   }
 
  private:
-  solve::Solution solve(const solve::Goal& goal) const {
+  Answer<solve::Solution> solve(const solve::Goal& goal) const {
     auto known = solve_with_what_is_known(input_, kept_, goal);
     return known ? *std::move(known) : search_pythons(input_, kept_, goal, providers_);
-  }
-
-  // The same for a goal that can be done without.
-  std::optional<solve::Solution> try_solve(const solve::Goal& goal) {
-    try {
-      return solve(goal);
-    } catch (const Error& error) {
-      using enum Error::Kind;
-      const Error::Kind kind = error.kind();
-      if (kind != conflict && kind != not_found && !(kind == unreachable && input_.offline)) throw;
-      obstacle_ = error.what();
-      return std::nullopt;
-    }
   }
 
   // It leaves open all that a provider could bring, so a conflict in it needs no network to be
@@ -98,26 +86,26 @@ class WishSolver {
     return kept;
   }
 
-  solve::Solution grant(std::vector<Wish> wishes) {
+  Answer<solve::Solution> grant(std::vector<Wish> wishes) {
     if (wishes.empty()) return solve(goal_);
-    auto solution = solve_with_what_is_known(input_, kept_, with_wishes(goal_, wishes), 1);
-    if (!solution) wishes = plausible(wishes);
-    if (!solution && !wishes.empty()) solution = try_solve(with_wishes(goal_, wishes));
-    if (solution) {
+    auto known = solve_with_what_is_known(input_, kept_, with_wishes(goal_, wishes), 1);
+    if (!known) wishes = plausible(wishes);
+    auto all = known ? *std::move(known) : solve(with_wishes(goal_, wishes));
+    if (all || wishes.empty()) {
       goal_ = with_wishes(goal_, wishes);
-      return *std::move(solution);
+      return all;
     }
-    solution = solve(goal_);
-    for (const Wish& wish : wishes) {
-      auto wider = wishes.size() > 1 ? try_solve(with_wishes(goal_, {wish})) : std::nullopt;
+    auto solution = solve(goal_);
+    for (const Wish& wish : solution ? wishes : std::vector<Wish>()) {
+      auto wider = wishes.size() > 1 ? solve(with_wishes(goal_, {wish})) : all;
       if (!wider) {
-        leave_out(wish, " " + obstacle_);
+        leave_out(wish, fmt::format(" {}", wider.conflict().refusal.what()));
         continue;
       }
       goal_ = with_wishes(goal_, {wish});
       solution = std::move(wider);
     }
-    return *std::move(solution);
+    return solution;
   }
 
   // A package that the user named may hold a newer torch, as much as a pin does.
@@ -144,11 +132,11 @@ class WishSolver {
           continue;
         solve::Goal goal = goal_;
         goal.constraints.push_back(range);
-        auto other =
-            solve::attempt(input_.manifest, at_first_sight(goal)) ? try_solve(goal) : std::nullopt;
+        if (!solve::attempt(input_.manifest, at_first_sight(goal))) continue;
+        auto other = solve(goal);
         if (!other || steps_back(solution.lock, other->lock, owner)) continue;
         goal_ = std::move(goal);
-        solution = *std::move(other);
+        solution = std::move(*other);
         notices_.push_back(fmt::format("Taking `{}` for {}: {}", range.requirement.str(),
                                        owner.label(), range.reason));
       }
@@ -161,14 +149,12 @@ class WishSolver {
   solve::Goal goal_;
   Providers& providers_;
   Strings notices_;
-  /// Why the last try failed.
-  std::string obstacle_;
 };
 
 }  // namespace
 
-solve::Solution solve_with_wishes(const Input& input, const Kept& kept, const solve::Goal& goal,
-                                  Providers& providers) {
+Answer<solve::Solution> solve_with_wishes(const Input& input, const Kept& kept,
+                                          const solve::Goal& goal, Providers& providers) {
   return WishSolver(input, kept, goal, providers).run();
 }
 

@@ -6,7 +6,7 @@
 namespace envctl::resolve {
 
 /// Solves the goal with as many of them as can be had. The notices say what was left out, and why.
-solve::Solution solve_with_wishes(const Input& input, const Kept& kept, const solve::Goal& goal,
-                                  Providers& providers);
+Answer<solve::Solution> solve_with_wishes(const Input& input, const Kept& kept,
+                                          const solve::Goal& goal, Providers& providers);
 
 }  // namespace envctl::resolve

@@ -66,7 +66,7 @@ class ConflictFormatter {
       : problem_(problem),
         involved_(reachable(problem, core, std::vector(problem.nodes.size(), true))) {}
 
-  Conflict tell(std::vector<Edges> statements) && {
+  Explanation tell(std::vector<Edges> statements) && {
     for (Edges& statement : statements) {
       std::erase_if(statement, [&](const Edge* edge) { return !involved_[edge->from]; });
     }
@@ -220,12 +220,12 @@ class ConflictFormatter {
 
   const Problem& problem_;
   std::vector<bool> involved_;
-  Conflict conflict_;
+  Explanation conflict_;
 };
 
 }  // namespace
 
-Conflict explain(const Problem& problem) {
+Explanation explain(const Problem& problem) {
   Edges background;
   for (const Edge& edge : problem.edges) {
     if (edge.structural) background.push_back(&edge);

@@ -17,7 +17,7 @@ struct Cause {
 };
 
 /// Why a problem has no solution.
-struct Conflict {
+struct Explanation {
   /// Who needs what and why, starting from the request. None can be left out.
   Strings lines;
   /// The user's own requirements among them.
@@ -29,6 +29,6 @@ struct Conflict {
   std::vector<Cause> causes;
 };
 
-Conflict explain(const Problem& problem);
+Explanation explain(const Problem& problem);
 
 }  // namespace envctl::solve

@@ -15,6 +15,7 @@ inline constexpr std::string_view kGpuCode = "gpu-code";
 inline constexpr std::string_view kNvcc = "nvcc";
 inline constexpr std::string_view kDriver = "driver";
 inline constexpr std::string_view kGlibc = "glibc";
+inline constexpr std::string_view kTorch = "torch";
 inline constexpr std::string_view kCuda = "cuda";
 inline constexpr std::string_view kDataCentreGpu = "data-centre-gpu";
 inline constexpr std::string_view kPrivateGlibc = "conda::private-glibc";

@@ -42,7 +42,7 @@ std::optional<std::string> newer_driver(const Manifest& manifest, Goal goal) {
   return std::nullopt;
 }
 
-Strings remedies(const Manifest& manifest, const Goal& goal, const Conflict& conflict) {
+Strings remedies(const Manifest& manifest, const Goal& goal, const Explanation& conflict) {
   Strings found;
   for (const Requirement& wanted : conflict.requested) {
     auto remedy = other_version(manifest, goal, wanted);
@@ -65,7 +65,7 @@ Strings remedies(const Manifest& manifest, const Goal& goal, const Conflict& con
   return found;
 }
 
-Error worded_error(const Manifest& manifest, const Goal& goal, const Conflict& conflict) {
+Error worded_error(const Manifest& manifest, const Goal& goal, const Explanation& conflict) {
   if (goal.target.gpus.empty() && conflict.unavailable.contains(kGpu)) {
     Goal with_gpu = goal;
     with_gpu.target.gpus = {kCommonGpu};
@@ -91,12 +91,14 @@ Error worded_error(const Manifest& manifest, const Goal& goal, const Conflict& c
 
 }  // namespace
 
-Error conflict_error(const Manifest& manifest, const Goal& goal, const Conflict& conflict) {
-  return worded_error(manifest, goal, conflict).with_kind(Error::Kind::conflict);
+Conflict conflict_of(const Manifest& manifest, const Goal& goal, const Explanation& conflict) {
+  Strings involved;
+  for (const Requirement& each : conflict.requested) involved.push_back(each.name);
+  return {worded_error(manifest, goal, conflict), std::move(involved)};
 }
 
-Error conflict_error(const Manifest& manifest, const Goal& goal) {
-  return conflict_error(manifest, goal, explain(make_problem(manifest, goal)));
+Conflict conflict_of(const Manifest& manifest, const Goal& goal) {
+  return conflict_of(manifest, goal, explain(make_problem(manifest, goal)));
 }
 
 }  // namespace envctl::solve

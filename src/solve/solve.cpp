@@ -35,7 +35,7 @@ Solution solve(const Manifest& manifest, const Goal& goal) {
   if (auto whole = solve_without_gaps(manifest, goal, manifest.names.pythons))
     return *std::move(whole);
   std::optional<Solution> solution = attempt(manifest, goal);
-  if (!solution) throw conflict_error(manifest, goal);
+  if (!solution) throw conflict_of(manifest, goal).refusal;
   return *std::move(solution);
 }
 

@@ -22,9 +22,8 @@ bool may_run(const Record& record, const Goal& goal, const std::string& python) 
 
 std::optional<Capability> likeliest_release(const Manifest& manifest, const Goal& goal,
                                             const std::string& python) {
-  if (manifest.names.family.empty() || python.empty() || !goal.preferred.empty())
-    return std::nullopt;
-  const std::string& name = manifest.names.family.front();
+  if (python.empty() || !goal.preferred.empty()) return std::nullopt;
+  const std::string name(kTorch);
   const auto named = std::ranges::find(goal.packages, name, &Requirement::name);
   const bool is_in_profile = goal.profile != nullptr &&
                              contains(goal.profile->depends, name,
@@ -66,19 +65,18 @@ std::optional<Solution> whole_solution(const Manifest& manifest, const Goal& goa
 
 std::optional<Solution> solve_without_gaps(const Manifest& manifest, const Goal& goal,
                                            const Strings& pythons) {
-  const std::string leader = manifest.names.family.empty() ? "" : manifest.names.family.front();
   std::optional<Solution> best;
   for (const std::string& python : pythons) {
-    if (best && !best->lock.version_of(leader)) break;
+    if (best && !best->lock.version_of(kTorch)) break;
     Goal narrow = for_python(goal, python);
     narrow.only_release = likeliest_release(manifest, goal, python);
     if (best &&
-        (!narrow.only_release || narrow.only_release->version <= *best->lock.version_of(leader)))
+        (!narrow.only_release || narrow.only_release->version <= *best->lock.version_of(kTorch)))
       continue;
     auto solution = whole_solution(manifest, narrow);
     if (!solution && !best && std::exchange(narrow.only_release, std::nullopt))
       solution = whole_solution(manifest, narrow);
-    if (!solution || (best && solution->lock.version_of(leader) <= best->lock.version_of(leader)))
+    if (!solution || (best && solution->lock.version_of(kTorch) <= best->lock.version_of(kTorch)))
       continue;
     best = std::move(solution);
     if (python == pythons.front()) break;

@@ -183,6 +183,10 @@ std::vector<Failure> run_trial(const Request& request) {
                 .folder = home,
                 .supervised = true});
   const auto text = read_file_if_exists(home / "report.json");
+  // Many an import writes a cache, and is not to blame if it cannot.
+  if (auto full = full_disk_in(outcome.ok() && text ? *text : outcome.err,
+                               "the imports cannot be tried: a disk is full"))
+    throw std::move(*full).hint("set TMPDIR to a directory with more free space");
   if (!outcome.ok() || !text) {
     return {{.kind = Failure::Kind::not_tried,
              .text = fmt::format("the imports could not be tried: Python ended with status {}{}",

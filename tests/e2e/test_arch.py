@@ -56,13 +56,13 @@ def test_an_arm_target_locks_only_arm_and_pure_files(project, target):
     project.envctl("lock", "--offline", "--profile", "cuda", *target)
     lock = lock_of(project)
     assert platforms_in(lock) == {"aarch64", "any.whl"}
-    assert (lock["format"], lock["target"]["arch"]) == (2, "aarch64")
+    assert (lock["format"], lock["target"]["arch"]) == (3, "aarch64")
     assert "x86" not in (project.folder / "envctl.lock").read_text().replace("== 'x86_64'", "")
 
 
 def test_an_x86_lock_says_nothing_of_it(project):
     project.envctl("lock", "--offline", "--profile", "cuda", "--gpu", "H100", "--arch", "x86_64")
-    assert "arch" not in lock_of(project)["target"] and lock_of(project)["format"] == 1
+    assert "arch" not in lock_of(project)["target"]
 
 
 def test_the_cpu_profile_takes_pypis_cpu_torch(project):

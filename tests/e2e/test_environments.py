@@ -71,16 +71,13 @@ def test_a_new_environment_starts_from_the_versions_that_are_locked(world):
     assert project.envctl("run", "true").stderr == ""
 
 
-def test_versions_are_shared_where_they_can_be(world):
-    further = '[environments.old]\npackages = ["aa<3"]\n[environments.older]\npackages = ["aa<2"]'
-    project = world.project().write(["aa"], further)
+def test_a_lock_prefers_the_versions_of_the_others_and_moves_none(world):
+    project = world.project().write(["aa"], '[environments.old]\npackages = ["aa<3"]')
+    project.envctl("lock", "--env", "old")
     project.envctl("lock")
-    names = ("default", "old", "older")
-    assert [locked(project, "--env", each)["aa"] for each in names] == ["1.0"] * 3
-
+    assert locked(project)["aa"] == "2.0"
     project.envctl("lock", "--env", "new", "aa>=3")
-    assert locked(project, "--env", "new")["aa"] == "3.0"
-    assert locked(project, "--env", "older")["aa"] == "1.0"
+    assert (locked(project)["aa"], locked(project, "--env", "new")["aa"]) == ("2.0", "3.0")
     before = tracked(project)
     project.envctl("lock")
     assert tracked(project) == before
@@ -211,13 +208,13 @@ def test_a_project_with_one_environment_keeps_its_two_files(world):
 
 
 @pytest.mark.real
-def test_a_laptop_and_a_cluster_meet_at_a_torch_that_both_have(real_project):
+def test_a_laptop_and_a_cluster_share_the_top_levels_torch(real_project):
     project = real_project("laptop")
     (project.folder / "envctl.toml").write_text(
         'profile = "cpu"\n[environments.cluster]\nprofile = "cuda"\n'
         'target = { gpus = ["A100"], driver = "535.104.05" }\n'
     )
-    laptop = project.json("lock")["stack"]
+    laptop = project.json("lock", "torch==2.9.*")["stack"]
     cluster = project.json("lock", "--env", "cluster")["stack"]
     assert cluster.pop("cuda").startswith("12.")
     assert laptop == {name: cluster[name] for name in ("python", "torch")}

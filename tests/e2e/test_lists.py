@@ -23,20 +23,18 @@ def project(site):
     return site.create("seed")
 
 
-def test_a_powershell_file_with_an_index_leaves_no_address(site, project):
+def test_a_powershell_file_is_read_and_its_dead_index_is_named(site, project):
     make_wheel(site.index, "stranger", "1.0")
     text = (
         "--extra-index-url http://me:secret@127.0.0.1:9/simple\r\n"
         "Leaf \\\r\n  <2  # old\r\nstranger\r\npywin32; sys_platform == 'win32'\r\n"
     )
     (project.folder / "r.txt").write_text(text, encoding="utf-16")
-    result = project.envctl("add", "-r", "r.txt", PIP_RETRIES=0)
+    said = project.envctl("add", "-r", "r.txt", PIP_RETRIES=0, status=1).stderr
+    assert "127.0.0.1:9/simple" in said.split("error: ")[1] and "secret" not in said
+    (project.folder / "r.txt").write_text(text.partition("\n")[2], encoding="utf-16")
+    project.envctl("add", "-r", "r.txt")
     assert project.python("import leaf, stranger; print(leaf.VERSION)") == "1.0"
-    written = "".join(
-        (project.folder / name).read_text() for name in ("envctl.toml", "envctl.lock")
-    )
-    assert "`http://127.0.0.1:9/simple` is left out" in result.stderr
-    assert "127.0.0.1" not in written and "secret" not in result.stderr
 
 
 def test_hashes_are_held_to(site, project):

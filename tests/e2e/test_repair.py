@@ -1,5 +1,7 @@
 """The repair of what fails its trial, and how long a repair lasts."""
 
+import json
+
 import pytest
 from check_kit import compile_library
 from index_server import World, module
@@ -36,7 +38,11 @@ def project(world, index):
 
 def test_a_dependency_that_is_too_new_is_held_back_for_as_long_as_it_must(world, project, index):
     index.add("other", "1.0", "2024-01-01", requires=["leaf"])
-    assert "Held back leaf 1.1" in project.create("paper", "other").stderr
+    result = project.create("paper", "other", "--json")
+    assert "Held back leaf 1.1" in result.stderr
+    first, second = json.loads(result.stdout)["attempts"]
+    assert "cannot import name 'old'" in first["problems"][0]
+    assert second == {"repairs": ["leaf<2"], "problems": []}
     assert project.versions() == {**HELD, "other": "1.0"}
     assert "leaf" not in project.text("envctl.toml")
     why = project.envctl("why", "leaf").stdout
@@ -136,16 +142,17 @@ def test_a_private_importer_with_no_date_draws_in_no_stranger(world, project, in
     ],
     ids=["pin", "range", "constraint"],
 )
-def test_a_pin_never_moves_and_the_refusal_names_what_works(project, packages, further):
+def test_a_pin_never_moves_and_the_refusal_names_what_may_work(project, packages, further):
     said = project.write(packages, further).envctl("create", status=1).stderr
-    assert "cannot import name 'old'" in said and "works with `leaf==1.1`" in said
+    assert "cannot import name 'old'" in said and "may work with `leaf<2`" in said
+    assert said.count("Trying the imports") == 1 or "leaf>=2" in packages
     assert not (project.folder / "envctl.lock").exists()
 
 
 def test_a_broken_pin_is_refused_with_a_newer_release_and_why_answers(project, index):
     index.add("stale", "1.0", "2021-06-01", "from collections import Mapping", requires=["leaf<2"])
     index.add("stale", "2.0", "2023-06-01")
-    assert "works with `stale==2.0`" in project.refusal("stale==1.0")
+    assert "with `stale==2.0`" in project.refusal("stale==1.0")
     assert "stale 1.0 needs leaf<2" in project.envctl("why", "leaf").stdout
 
 

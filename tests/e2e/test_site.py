@@ -1,4 +1,4 @@
-"""What a site has or lacks: releases, indexes, GPUs and CUDA releases, and its clients' settings."""
+"""What a site has or lacks: releases, indexes, GPUs, CUDA releases, and its clients' settings."""
 
 import json
 import sys
@@ -126,3 +126,24 @@ def test_mamba_is_made_to_describe_the_packages_that_it_has_cached(tmp_path):
     project = Project(tmp_path / "p", PATH=tmp_path / "bin", ENVCTL_CACHE=tmp_path / "cache")
     report = project.json("create", "--dry-run", "conda::tool")
     assert "tool-1-0.conda" in [each["file"] for each in report["packages"]]
+
+
+def test_a_sites_held_package_moves_only_on_request(tmp_path):
+    with World(tmp_path, mirrored=True) as world:
+        index, project = world.main, world.project()
+        index.add("solver", "1.0", "2020-01-01", "old = 1")
+        index.add("solver", "2.0", "2023-01-01")
+        index.add("paper", "1.0", "2021-06-01", "from solver import old", requires=["solver"])
+        (tmp_path / "site").mkdir()
+        (tmp_path / "site/stack.toml").write_text('held = ["solver"]')
+        project.create("solver", "--manifest", tmp_path / "site")
+        index.add("solver", "3.0", "2024-01-01")
+        index.add("eager", "1.0", "2024-01-01", requires=["solver>=3"])
+
+        assert project.planned("update")["solver"] == "2.0"
+        assert "would replace solver 2.0 with 3.0" in project.refusal("eager")
+        assert "`solver<2`" in project.envctl("add", "paper", status=1).stderr
+        assert "solver 2.0" in project.envctl("export", "lmod").stdout
+        assert project.planned("update", "--stack")["solver"] == "3.0"
+        project.envctl("update", "solver")
+        assert project.versions() == {"solver": "3.0"}

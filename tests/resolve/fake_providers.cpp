@@ -37,10 +37,9 @@ bool choose(std::vector<Requirement> open, Chosen& chosen, const std::vector<Rec
   return false;
 }
 
-Error no_answer(const std::vector<Requirement>& wanted) {
-  return Error("the index has no answer for {}", fmt::join(to_strings(wanted), ", "))
-      .with_kind(Error::Kind::conflict)
-      .about("python");
+Conflict no_answer(const std::vector<Requirement>& wanted) {
+  return {
+      Error("the index has no answer for {}", fmt::join(to_strings(wanted), ", ")).about("python")};
 }
 
 }  // namespace
@@ -73,7 +72,7 @@ const Toml& FakeProviders::entry_of(const Record& record) const {
   });
 }
 
-resolve::IndexAnswer FakeProviders::resolve_on_indexes(const resolve::IndexQuery& query) {
+Answer<resolve::IndexAnswer> FakeProviders::resolve_on_indexes(const resolve::IndexQuery& query) {
   ++questions;
   std::vector<Record> candidates;
   const std::string last_day = query.exclude_newer.empty() ? today : query.exclude_newer;
@@ -114,7 +113,7 @@ resolve::IndexAnswer FakeProviders::resolve_on_indexes(const resolve::IndexQuery
   };
   Chosen chosen;
   if (!choose(query.requirements, chosen, candidates, adjust, query.python))
-    throw no_answer(query.requirements);
+    return no_answer(query.requirements);
   resolve::IndexAnswer answer;
   for (const auto& [name, record] : chosen) {
     const auto is_it = [&](const resolve::KnownRelease& each) {
@@ -139,7 +138,7 @@ std::map<std::string, std::set<std::string>> FakeProviders::pythons_with_wheels(
   return found;
 }
 
-std::vector<Record> FakeProviders::resolve_on_conda(const resolve::CondaQuery& query) {
+Answer<std::vector<Record>> FakeProviders::resolve_on_conda(const resolve::CondaQuery& query) {
   ++questions;
   std::vector<Record> candidates;
   for (const Toml* table : {&world_.at("conda"), &world_.at("manifest-conda")}) {
@@ -151,7 +150,7 @@ std::vector<Record> FakeProviders::resolve_on_conda(const resolve::CondaQuery& q
   if (!choose(
           query.requirements, chosen, candidates, [](const Requirement&) { return true; },
           Version()))
-    throw no_answer(query.requirements);
+    return no_answer(query.requirements);
   std::vector<Record> records;
   for (const auto& [name, record] : chosen) records.push_back(*record);
   return records;

@@ -41,7 +41,7 @@ Lock World::resolve(const std::string& project, const Lock* previous, resolve::R
                              .offline = offline,
                              .previous = previous,
                              .refresh = std::move(refresh)};
-  const solve::Solution solution = resolve::resolve(input, providers);
+  const solve::Solution solution = resolve::resolve(input, providers).value();
   notices = solution.notices;
   // As it would be read back, with nothing that is known only while resolving.
   const Lock lock = parse_lock(format_lock(solution.lock), "envctl.lock");

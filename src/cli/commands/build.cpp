@@ -2,16 +2,16 @@
 #include "cli/command.hpp"
 #include "cli/options.hpp"
 #include "cli/syncing.hpp"
-#include "ops/assemble.hpp"
 #include "ops/why.hpp"
+#include "sync/assemble.hpp"
 
 namespace envctl::cli {
 namespace {
 
 int build_packages(const Arguments& arguments, Console& console) {
   const auto named = arguments.value("--lock");
-  const ops::Workspace workspace = named ? workspace_at(fs::current_path(), arguments, console)
-                                         : project_workspace(arguments, console);
+  const sync::Workspace workspace = named ? workspace_at(fs::current_path(), arguments, console)
+                                          : project_workspace(arguments, console);
   const Lock lock = read_lock(named ? absolute_path(*named) : workspace.lock_file());
   Strings names;
   for (const std::string& typed : arguments.operands) {
@@ -20,7 +20,8 @@ int build_packages(const Arguments& arguments, Console& console) {
   for (const Record& record : lock.packages) {
     if (arguments.operands.empty() && record.recipe) names.push_back(record.name);
   }
-  const Strings keys = build::fetch_and_build_named(lock, names, ops::build_context(workspace));
+  const Strings keys =
+      build::fetch_and_build_named(lock, names, sync::build_context(workspace.for_lock(lock)));
   workspace.store().remember(workspace.lock_file(), keys);
   console.note(names.empty() ? "The lock has nothing to build"
                              : fmt::format("The store has {}", fmt::join(names, ", ")));

@@ -8,7 +8,7 @@
 #include "env/prefix.hpp"
 #include "host/probe.hpp"
 #include "host/python.hpp"
-#include "ops/verdict.hpp"
+#include "sync/verdict.hpp"
 
 namespace envctl::cli {
 namespace {
@@ -34,13 +34,13 @@ check::Report check_what_is_named(const Arguments& arguments) {
 
 void try_imports(check::Report& report, const Arguments& arguments, Console& console) {
   if (const auto python = arguments.value("--python")) {
-    ops::add_trial(report, host::probe_python(program_of(*python)).executable, std::nullopt);
+    sync::add_trial(report, host::probe_python(program_of(*python)).executable, std::nullopt);
     return;
   }
   const env::Generation generation{"", locate_runnable_generation(arguments)};
-  ops::add_trial(
+  sync::add_trial(
       report, generation.python(),
-      ops::asked_packages(any_workspace(arguments, console), read_lock(generation.lock_file())));
+      sync::asked_packages(any_workspace(arguments, console), read_lock(generation.lock_file())));
 }
 
 bool is_managed(const Path& python) {

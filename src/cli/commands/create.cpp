@@ -18,7 +18,7 @@ CommandSpec create_command() {
                    "envctl create -r pyproject.toml --group dev --gpu A100",
                    "envctl create --from ~/venv/bin/python",
                    "ENVCTL_MIRROR=/shared/mirror envctl create --locked --offline"},
-      .action = std::bind_front(describe_and_sync, ops::SyncRequest()),
+      .action = std::bind_front(describe_and_sync, sync::Job()),
       .alias = "sync"};
 }
 

@@ -12,7 +12,7 @@ namespace {
 
 using Exporter = std::string (*)(const cluster::Exported&);
 
-cluster::Exported what_to_export(const Arguments& arguments) {
+cluster::Exported what_to_export(const Arguments& arguments, Console& console) {
   const Path prefix = locate_prefix(arguments);
   const Path root = locate_generation(arguments);
   const env::Generation generation{root.filename().native(), root};
@@ -20,11 +20,14 @@ cluster::Exported what_to_export(const Arguments& arguments) {
   const bool in_project = !hidden.empty();
   const Path named = in_project ? hidden.parent_path() : prefix;
   const std::string ending = in_project && hidden != prefix ? "-" + prefix.filename().native() : "";
+  const Lock lock = read_lock(generation.lock_file());
+  const Path project = in_project ? named : find_project().value_or(fs::current_path());
   return {.name = arguments.value("--name").value_or(named.filename().native() + ending),
           .generation = generation,
-          .lock = read_lock(generation.lock_file()),
+          .lock = lock,
           .programs = (arguments.has("--generation") ? root : prefix) / "bin",
-          .project = in_project ? named : find_project().value_or(fs::current_path())};
+          .project = project,
+          .held = workspace_at(project, arguments, console).manifest_of(lock).names.held};
 }
 
 // Jupyter takes only these characters in a kernel's folder name.
@@ -59,7 +62,7 @@ int deliver(const std::string& text, const std::vector<Path>& files, Console& co
 }
 
 int run_export(Exporter exporter, const Arguments& arguments, Console& console) {
-  const cluster::Exported environment = what_to_export(arguments);
+  const cluster::Exported environment = what_to_export(arguments, console);
   const std::string text = exporter(environment);
   if (exporter == cluster::jupyter_kernel && environment.lock.provider_of("ipykernel") == nullptr)
     console.warn("the kernel needs ipykernel; run `envctl add ipykernel`");

@@ -18,7 +18,7 @@ std::chrono::days days_to_keep(const Arguments& arguments) {
 
 int collect(const Arguments& arguments, Console& console) {
   const bool dry_run = arguments.has("--dry-run");
-  const ops::Workspace workspace = any_workspace(arguments, console);
+  const sync::Workspace workspace = any_workspace(arguments, console);
   const auto [generations, kept, garbage] =
       ops::gc(workspace, {days_to_keep(arguments), dry_run, arguments.has("--ignore-others")});
   for (const auto& [name, use] : kept) {

@@ -1,3 +1,5 @@
+#include "sync/generations.hpp"
+
 #include <array>
 #include <ctime>
 
@@ -5,7 +7,6 @@
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
 #include "model/lock.hpp"
-#include "ops/history.hpp"
 
 namespace envctl::cli {
 namespace {
@@ -48,7 +49,7 @@ int list_generations(const Arguments& arguments, Console& console) {
   Json listed = Json::array();
   std::vector<Strings> rows{{"NAME", "MADE", "STATE", "CHANGE"}};
   for (const env::Generation& each : prefix.generations()) {
-    const auto parent = ops::parent_of(prefix, each);
+    const auto parent = sync::parent_of(prefix, each);
     const auto retired = prefix.retired_at(each);
     const bool pinned = prefix.is_pinned(each);
     const Strings request = request_of(each);

@@ -14,7 +14,7 @@ int run_mirror(const Arguments& arguments, Console& console) {
         .hint("start a project with `envctl create`");
   }
   const Path folder = absolute_path(arguments.operands[0]);
-  const ops::Workspace workspace = workspace_at(*project, arguments, console);
+  const sync::Workspace workspace = workspace_at(*project, arguments, console);
   ops::save_mirror(workspace, folder);
   console.note(fmt::format("Saved; with no network, run: ENVCTL_MIRROR={} {} --locked --offline",
                            shell_quote(folder.native()), workspace.command("create")));

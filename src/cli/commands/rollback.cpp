@@ -2,7 +2,7 @@
 #include "cli/options.hpp"
 #include "cli/sync_report.hpp"
 #include "cli/syncing.hpp"
-#include "ops/history.hpp"
+#include "sync/generations.hpp"
 
 namespace envctl::cli {
 namespace {
@@ -11,8 +11,8 @@ int roll_back(const Arguments& arguments, Console& console) {
   const Path prefix = locate_prefix(arguments);
   std::optional<std::string> name;
   if (!arguments.operands.empty()) name = arguments.operands[0];
-  const ops::Workspace workspace = any_workspace(arguments, console);
-  const auto [from, to] = ops::roll_back(workspace, name);
+  const sync::Workspace workspace = any_workspace(arguments, console);
+  const auto [from, to] = sync::roll_back(workspace, name);
   if (from.name == to.name) {
     console.note(fmt::format("{} is live in {}", to.name, prefix));
     return kDone;

@@ -5,9 +5,9 @@
 #include "cli/options.hpp"
 #include "cli/syncing.hpp"
 #include "launch/names.hpp"
-#include "ops/other_environments.hpp"
 #include "ops/sandbox_policy.hpp"
 #include "ops/tasks.hpp"
+#include "sync/other_environments.hpp"
 
 namespace envctl::cli {
 namespace {
@@ -22,7 +22,7 @@ void add_named_paths(std::vector<Path>& paths, const Arguments& arguments,
 }
 
 // The command itself, unless it is a task. A project file with a mistake stops no command.
-Strings command_to_run(const ops::Workspace& workspace, const Strings& words) {
+Strings command_to_run(const sync::Workspace& workspace, const Strings& words) {
   const auto text = read_file_if_exists(workspace.project_file());
   if (!text || !contains(lower(decode_text(*text)), "tasks")) return words;
   try {
@@ -43,9 +43,9 @@ int run_in_environment(const Arguments& arguments, Console& console) {
       throw Error("`{}` has no effect without `--sandbox`", option).hint("add `--sandbox`").usage();
   }
   const Path root = locate_runnable_generation(arguments);
-  const ops::Workspace workspace = any_workspace(arguments, console);
+  const sync::Workspace workspace = any_workspace(arguments, console);
   if (!arguments.has("--prefix") && !arguments.has("--generation")) {
-    if (const std::string file = ops::unapplied_file(workspace, {"", root}); !file.empty()) {
+    if (const std::string file = sync::unapplied_file(workspace, {"", root}); !file.empty()) {
       console.warn(fmt::format(
           "`{}` has changed since the environment was made; run `{}` to bring it up to date", file,
           workspace.command("create")));

@@ -7,7 +7,7 @@
 #include "cli/reading.hpp"
 #include "cli/syncing.hpp"
 #include "cluster/job.hpp"
-#include "ops/locking.hpp"
+#include "sync/locking.hpp"
 
 namespace envctl::cli {
 namespace {
@@ -59,7 +59,7 @@ int run_selftest(const Arguments& arguments, Console& console) {
     arguments.has("--json") ? console.print_aside(line) : console.print(line);
   };
   const ops::SelfTestReport report = ops::run_selftests(
-      generation, ops::manifest_of(any_workspace(arguments, console), lock), options, show);
+      generation, any_workspace(arguments, console).manifest_of(lock), options, show);
   if (arguments.has("--json")) console.print(selftests_as_json(report));
 
   size_t gpus = 0;

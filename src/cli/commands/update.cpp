@@ -7,9 +7,12 @@ namespace envctl::cli {
 namespace {
 
 int update_packages(const Arguments& arguments, Console& console) {
-  const ops::Workspace workspace = project_workspace(arguments, console);
+  const sync::Workspace workspace = project_workspace(arguments, console);
   resolve::Refresh refresh{.everything = arguments.operands.empty()};
-  if (arguments.has("--stack")) refresh.names = StackNames::builtin().held;
+  if (arguments.has("--stack")) {
+    const Project project = workspace.parse(read_file(workspace.project_file()));
+    refresh.names = workspace.manifest_of(project, kHostArch).names.held;
+  }
   if (!arguments.operands.empty() && is_file(workspace.lock_file())) {
     const Lock lock = read_lock(workspace.lock_file());
     for (const std::string& typed : arguments.operands) {

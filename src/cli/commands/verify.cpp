@@ -48,7 +48,7 @@ std::string report_as_json(const ops::VerifyReport& found, bool repaired) {
 
 int verify_files(const Arguments& arguments, Console& console) {
   const bool with_store = !arguments.has("--skip-store");
-  const ops::Workspace workspace = any_workspace(arguments, console);
+  const sync::Workspace workspace = any_workspace(arguments, console);
   std::optional<env::Generation> generation;
   if (find_project() || arguments.has("--prefix") || arguments.has("--generation") || !with_store) {
     const Path root = locate_generation(arguments);

@@ -4,7 +4,7 @@
 #include "cli/locate.hpp"
 #include "cli/reading.hpp"
 #include "cli/syncing.hpp"
-#include "ops/repair_loop.hpp"
+#include "sync/outcome.hpp"
 
 namespace envctl::cli {
 namespace {
@@ -27,7 +27,7 @@ Lock lock_to_explain(const Arguments& arguments, Console& console) {
     return live;
   } catch (const Error&) {
     auto failed =
-        is_named ? std::nullopt : ops::last_failed_lock(any_workspace(arguments, console));
+        is_named ? std::nullopt : sync::last_failed_lock(any_workspace(arguments, console));
     if (!failed) throw;
     console.note("This is about the last environment that did not work, which was not installed");
     return *std::move(failed);
@@ -38,7 +38,7 @@ int explain_package(const Arguments& arguments, Console& console) {
   const Lock lock = lock_to_explain(arguments, console);
   const Record& package = ops::locked_package(lock, arguments.operands[0]);
   const auto claims =
-      ops::claims_on(package, lock, ops::manifest_of(any_workspace(arguments, console), lock));
+      ops::claims_on(package, lock, any_workspace(arguments, console).manifest_of(lock));
   Json listed = Json::array();
   std::string text = fmt::format("{} ({})\n", package.label(), source_name(package.source));
   for (const ops::Claim& claim : claims) {

@@ -1,0 +1,1 @@
+envctl_layer(sync USES envctl::check envctl::env envctl::providers envctl::trial)

@@ -1,0 +1,302 @@
+#include "sync/additions.hpp"
+
+#include "fetch/fetch.hpp"
+#include "fetch/uv.hpp"
+#include "model/marker.hpp"
+#include "model/project.hpp"
+#include "providers/direct_references.hpp"
+#include "solve/platform.hpp"
+#include "sync/assemble.hpp"
+#include "sync/build_flavours.hpp"
+
+namespace envctl::sync {
+namespace {
+
+// The item as if it had been typed in the current folder.
+std::string as_typed(const PackageList::Item& item) {
+  const std::string& text = item.text;
+  const bool is_path =
+      !contains(text, "://") && !contains(text, "@") && (item.editable || text.starts_with('.'));
+  if (!is_path || text.starts_with('/') || text.starts_with('~')) return text;
+  return ((item.folder.empty() ? Path(".") : item.folder.lexically_relative(fs::current_path())) /
+          text)
+      .native();
+}
+
+Specifier both(const Specifier& one, const Specifier& other) {
+  return one.str() == other.str() ? one : Specifier::parse(one.str() + "," + other.str());
+}
+
+void merge_extras(Requirement& to, const Requirement& from) {
+  for (const std::string& extra : from.extras) {
+    if (!contains(to.extras, extra)) to.extras.push_back(extra);
+  }
+}
+
+bool same_slot(const Requirement& one, const Requirement& other) {
+  return one.name == other.name && one.marker == other.marker;
+}
+
+void set_editable(TomlEditor& editor, const Project& project, const std::string& name,
+                  bool editable) {
+  if (editable == contains(project.editable, name)) return;
+  if (editable) {
+    editor.append_items("editable", {name});
+  } else {
+    editor.remove_items("editable", is_named(name));
+  }
+}
+
+// A bare name adds nothing to what the project says already, and so takes nothing away.
+void restate(TomlEditor& editor, const Requirement& old, const Requirement& wanted) {
+  Requirement next = wanted.versions.empty() && wanted.url.empty() ? old : wanted;
+  next.extras = old.extras;
+  merge_extras(next, wanted);
+  if (next.str() == old.str()) return;
+  editor.put_item("packages", next.str(), [&](const std::string& other) {
+    return same_slot(Requirement::parse(other), next);
+  });
+}
+
+std::string place_in_project(const Workspace& workspace, const std::string& name) {
+  try {
+    const Toml file = Toml::read(workspace.project_file());
+    const std::string& environment = workspace.environment();
+    for (const Toml* table :
+         {environment.empty() ? &file : &file.at("environments").at(environment), &file}) {
+      if (normalize_name(table->text("profile")) == name) return table->at("profile").place();
+      for (const Toml& item : table->items("packages")) {
+        if (item.as<Requirement>().name == name) return item.place();
+      }
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): an absent or broken file has no places
+  }
+  return "";
+}
+
+bool names_a_place(std::string_view text) {
+  const std::string_view head = text.substr(0, text.find_first_of("@;"));
+  return text.starts_with("git+") || head.starts_with('.') || contains(head, "/") ||
+         (is_file(std::string(text)) &&
+          glob_match_any(Strings{"*.whl", "*.tar.*", "*.tgz", "*.zip"}, text));
+}
+
+// What a user typed for a package, as a requirement with a name: a SPEC, or a directory, a wheel,
+// an sdist or a git URL, each perhaps with `[extras]`. A path is taken from the current directory
+// and becomes the project's.
+Requirement name_package(const Workspace& workspace, const std::string& typed) {
+  const size_t bracket = typed.ends_with(']') ? typed.rfind('[') : std::string::npos;
+  const std::string place = typed.substr(0, bracket);
+  const auto from_project = [&](const std::string& url) {
+    return contains(url, "://") ? url : workspace.portable_path(url);
+  };
+  if (!names_a_place(place)) {
+    Requirement wanted = Requirement::parse(typed);
+    if (!wanted.url.empty()) wanted.url = from_project(wanted.url);
+    return wanted;
+  }
+  const std::string url = from_project(place);
+  return Requirement::parse(fmt::format("{}{} @ {}",
+                                        providers::name_at(url, build_context(workspace)),
+                                        typed.substr(place.size()), url));
+}
+
+Additions::Item name_item(const Workspace& workspace, const PackageList::Item& listed) {
+  Additions::Item item{name_package(workspace, as_typed(listed)), listed};
+  Requirement& wanted = item.requirement;
+  flavour_of(wanted);
+  if (listed.editable && wanted.url.empty()) throw Error("`{}` is not a directory", listed.text);
+  const auto warn = [&](std::string_view text) {
+    workspace.reporter().warn(fmt::format("{} {}", wanted.name, text));
+  };
+  // `pip freeze` in a conda environment names the directories in which conda built its packages.
+  if (!listed.place.empty() && wanted.url.starts_with("file:///") &&
+      !fs::exists(std::string(split_once(wanted.url.substr(7), "#").first))) {
+    warn(fmt::format("is taken by its name, since `{}` does not exist", wanted.url));
+    wanted.url.clear();
+  }
+  if (listed.editable && wanted.url.starts_with("git+")) {
+    warn("is installed at its commit; to edit it, clone it and use `envctl add -e DIR`");
+    item.listed.editable = false;
+  }
+  return item;
+}
+
+void merge(std::vector<Additions::Item>& items, Additions::Item item) {
+  const auto earlier = std::ranges::find_if(items, [&](const Additions::Item& each) {
+    return same_slot(each.requirement, item.requirement);
+  });
+  if (earlier == items.end()) {
+    items.push_back(std::move(item));
+    return;
+  }
+  if (!item.requirement.url.empty()) std::swap(*earlier, item);
+  Requirement& wanted = earlier->requirement;
+  merge_extras(wanted, item.requirement);
+  wanted.versions = both(wanted.versions, item.requirement.versions);
+  if (earlier->listed.hashes.empty()) earlier->listed.hashes = item.listed.hashes;
+}
+
+// Asked before anything is solved, so that no search has to go on from an outage.
+bool answers(const Workspace& workspace, Index index) {
+  const std::string torch(solve::kTorch);
+  index.packages = {torch};
+  const TempFolder scratch = workspace.store().scratch();
+  try {
+    fetch::Uv(workspace.store().cache_folder("uv"), scratch.path())
+        .resolve({.python = Version::parse("3.12.0"),
+                  .glibc = Version::parse("2.28"),
+                  .requirements = {{.name = torch}},
+                  .wheels_only = {":all:"},
+                  .indexes = fetch::usable_indexes({index}, workspace.folder()),
+                  .with_dependencies = false});
+    return true;
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::outage) throw;
+    return false;
+  }
+}
+
+void take_index(const Workspace& workspace, Index index, Additions& additions) {
+  const std::string address = without_credentials(index.url);
+  const auto warn = [&](std::string_view text) { workspace.reporter().warn(text); };
+  if (workspace.options().offline)
+    return warn(fmt::format("offline, the index `{}` is left out", address));
+  if (!contains(index.url, "://")) {
+    index.url = workspace.portable_path(index.url);
+  } else if (is_pytorchs(index) && !answers(workspace, index)) {
+    return warn(fmt::format("an index cannot be reached, so `{}` is left out", address));
+  } else if (!contains(index.url, "${") && index.url != address) {
+    additions.logins.push_back(std::exchange(index.url, address));
+    warn(
+        fmt::format("the credentials of `{}` are used once and not saved; for later commands, "
+                    "put them in `~/.netrc`",
+                    address));
+  }
+  additions.indexes.push_back(std::move(index));
+}
+
+}  // namespace
+
+bool is_pytorchs(const Index& index) {
+  return is_flavour(index.name) ||
+         (index.kind == Index::Kind::find_links && index.url.ends_with("/torch_stable.html"));
+}
+
+Additions name_additions(const Workspace& workspace, const Wanted& wanted, PackageList list) {
+  Additions additions{.preferences = std::move(list.preferences), .flavour = list.flavour};
+  for (const std::string& text : wanted.typed) {
+    if (glob_match_any(Strings{"**.txt", "**.yml", "**.yaml", "**.toml", "**.lock"}, text) &&
+        is_file(text)) {
+      throw Error("`{}` is a list of packages", text).hint("write `-r {}`", text).usage();
+    }
+    list.items.push_back({.text = text});
+  }
+  for (const std::string& text : wanted.editable)
+    list.items.push_back({.text = text, .editable = true});
+  for (const std::string& remark : list.remarks) workspace.reporter().warn(remark);
+
+  for (const PackageList::Item& item : list.items) {
+    try {
+      const auto name = [&] { return name_item(workspace, item); };
+      merge(additions.items, item.place.empty() ? name() : with_context(item.place, name));
+    } catch (const Error& error) {
+      if (!item.is_optional || error.kind() == Error::Kind::outage) throw;
+      workspace.reporter().warn(fmt::format("`{}` is left out: {}", item.text, error.what()));
+    }
+  }
+  for (const PackageList::Item& listed : list.overrides) {
+    const Requirement range =
+        with_context(listed.place, [&] { return Requirement::parse(listed.text); });
+    additions.overrides.push_back(
+        {.name = range.name, .versions = range.versions, .marker = range.marker});
+  }
+  for (const PackageList::Item& listed : list.constraints) {
+    const Requirement limit =
+        with_context(listed.place, [&] { return Requirement::parse(listed.text); });
+    const auto item = std::ranges::find_if(additions.items, [&](const Additions::Item& each) {
+      return same_slot(each.requirement, limit);
+    });
+    if (item != additions.items.end()) {
+      item->requirement.versions = both(item->requirement.versions, limit.versions);
+    } else if (!limit.versions.empty()) {
+      additions.constraints.push_back(
+          {.name = limit.name, .versions = limit.versions, .marker = limit.marker});
+    }
+  }
+  for (Index& index : list.indexes) take_index(workspace, std::move(index), additions);
+  return additions;
+}
+
+void add_to_project(const Workspace& workspace, TomlEditor& editor, const Additions& additions) {
+  for (const Requirement& range : additions.overrides)
+    editor.put_item("overrides", range.str(), [&](const std::string& old) {
+      return same_slot(Requirement::parse(old), range);
+    });
+  if (additions.items.empty() && additions.constraints.empty() && additions.indexes.empty() &&
+      additions.flavour.empty())
+    return;
+  const Project project = workspace.parse(editor.text());
+  std::vector<Requirement> packages;
+  std::ranges::transform(additions.items, std::back_inserter(packages),
+                         &Additions::Item::requirement);
+  const Indexes indexes = add_indexes(editor, project, additions.indexes, packages,
+                                      workspace.manifest_of(project, kHostArch).names);
+  replace_flavours(editor, project, indexes, additions.flavour, packages);
+  Strings added;
+  for (const Requirement& wanted : packages) {
+    const auto old = std::ranges::find_if(
+        project.packages, [&](const Requirement& each) { return same_slot(each, wanted); });
+    if (old == project.packages.end()) {
+      added.push_back(wanted.str());
+    } else {
+      restate(editor, *old, wanted);
+    }
+  }
+  editor.append_items("packages", std::move(added));
+  for (const auto& [wanted, listed] : additions.items) {
+    if (!wanted.versions.empty() || !wanted.url.empty())
+      set_editable(editor, project, wanted.name, listed.editable);
+  }
+  if (additions.constraints.empty()) return;
+  editor.remove_items("constraints", [&](const std::string& old) {
+    return contains(additions.constraints, Requirement::parse(old).name, &Requirement::name);
+  });
+  editor.append_items("constraints", to_strings(additions.constraints));
+}
+
+void require_listed_hashes(const Additions& additions, const Lock& lock, Reporter& reporter) {
+  const Interpreter python = lock.interpreter();
+  Strings unhashed;
+  for (const auto& [wanted, listed] : additions.items) {
+    const Record* record = listed.hashes.empty() || !marker_holds(wanted.marker, python)
+                               ? nullptr
+                               : lock.provider_of(wanted.name);
+    if (record == nullptr || contains(listed.hashes, record->sha256)) continue;
+    const bool is_relabelled = !flavour_of(wanted).empty() && record->version.local().empty();
+    if (!is_relabelled && (record->source == Source::pypi || record->source == Source::path)) {
+      throw Error("{}: `{}` has the SHA-256 {}, which is not among those listed", listed.place,
+                  record->file, record->sha256)
+          .hint("if you trust that file, add its hash there");
+    }
+    unhashed.push_back(wanted.name);
+  }
+  if (unhashed.empty()) return;
+  reporter.warn(
+      fmt::format("the listed hashes do not apply to {}, which envctl takes from another source; "
+                  "the lock has its own",
+                  fmt::join(unhashed, ", ")));
+}
+
+void locate(Error& error, const Workspace& workspace, const Additions& additions) {
+  if (error.subject().empty()) return;
+  const auto item =
+      std::ranges::find(additions.items, error.subject(),
+                        [](const Additions::Item& each) { return each.requirement.name; });
+  const std::string place = item != additions.items.end()
+                                ? item->listed.place
+                                : place_in_project(workspace, error.subject());
+  if (!place.empty()) error.add_context(place);
+}
+
+}  // namespace envctl::sync

@@ -1,0 +1,47 @@
+// The packages that a command adds to a project, whether typed or read from a list.
+#pragma once
+
+#include "model/toml_edit.hpp"
+#include "sync/job.hpp"
+#include "sync/workspace.hpp"
+
+namespace envctl::sync {
+
+struct Additions {
+  struct Item {
+    Requirement requirement;
+    PackageList::Item listed;
+  };
+
+  std::vector<Item> items;
+  std::vector<Requirement> constraints;
+  std::vector<Requirement> overrides;
+  /// Versions to take where they fit, before those of the lock.
+  Preferences preferences;
+  Indexes indexes;
+  /// Those of their URLs that had credentials, which are used once and not saved.
+  Strings logins;
+  /// The build that a list's index or marker package stands for, such as "cu121".
+  std::string flavour;
+};
+
+/// Gives a name to each of the list's items, and to what was typed.
+Additions name_additions(const Workspace& workspace, const Wanted& wanted, PackageList list);
+
+void add_to_project(const Workspace& workspace, TomlEditor& editor, const Additions& additions);
+
+/// Throws if the lock breaks a hash of a list, which a project cannot state.
+void require_listed_hashes(const Additions& additions, const Lock& lock, Reporter& reporter);
+
+/// Adds FILE:LINE to an error about a name from a list or the project file.
+void locate(Error& error, const Workspace& workspace, const Additions& additions);
+
+/// Whether PyPI has the same packages as this index of a list, in other builds.
+bool is_pytorchs(const Index& index);
+
+/// A test for the items of a list in the project file.
+inline auto is_named(const std::string& name) {
+  return [name](const std::string& spec) { return Requirement::parse(spec).name == name; };
+}
+
+}  // namespace envctl::sync

@@ -1,0 +1,118 @@
+#include "sync/assemble.hpp"
+
+#include "build/builder.hpp"
+#include "build/bytecode.hpp"
+#include "build/inputs.hpp"
+#include "env/prefix.hpp"
+#include "launch/names.hpp"
+#include "sync/compiler_cache.hpp"
+#include "sync/remote_build.hpp"
+
+namespace envctl::sync {
+namespace {
+
+Path editable_folder_of(const Workspace& workspace, const Record& record) {
+  return record.editable && !record.build_only
+             ? fs::weakly_canonical(workspace.resolve(record.location))
+             : Path();
+}
+
+PackageEntries entries_of(const Workspace& workspace, const Lock& lock) {
+  build::Entries entries = build::fetch_and_build(lock, build_context(workspace.for_lock(lock)));
+  PackageEntries prepared;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const Record& record = lock.packages[i];
+    if (record.build_only) continue;
+    prepared.items.push_back(
+        {&record, std::move(entries[i]), {}, editable_folder_of(workspace, record)});
+  }
+  return prepared;
+}
+
+void add_bytecode(const Workspace& workspace, const Lock& lock, PackageEntries& prepared) {
+  std::vector<const store::Entry*> sources;
+  sources.reserve(prepared.items.size());
+  for (const PackageEntries::Item& item : prepared.items)
+    sources.push_back(item.files ? &*item.files : nullptr);
+  std::optional<TempFolder> scratch;
+  const auto interpreter = [&] {
+    scratch = workspace.store().scratch();
+    return bare_python(workspace, lock, scratch->path());
+  };
+  auto compiled = build::bytecode_for(workspace.store(), sources, *lock.version_of("python"),
+                                      interpreter, workspace.reporter());
+  for (size_t i = 0; i < compiled.size(); ++i) prepared.items[i].bytecode = std::move(compiled[i]);
+}
+
+}  // namespace
+
+std::vector<env::Package> PackageEntries::packages() const {
+  std::vector<env::Package> packages;
+  packages.reserve(items.size());
+  for (const auto& [record, files, bytecode, folder] : items) {
+    packages.push_back(
+        {record, files ? &*files : nullptr, bytecode ? &*bytecode : nullptr, folder});
+  }
+  return packages;
+}
+
+Strings PackageEntries::keys() const {
+  Strings keys;
+  for (const Item& item : items) {
+    if (item.files) keys.push_back(item.files->key);
+    if (item.bytecode) keys.push_back(item.bytecode->key);
+  }
+  return keys;
+}
+
+build::Context build_context(const Workspace& workspace) {
+  build::Context context{workspace.store(), workspace.fetch_options(), workspace.reporter(),
+                         std::bind_front(find_compiler_cache, std::cref(workspace))};
+  if (workspace.options().srun) {
+    context.build_elsewhere = std::bind_front(build_through_srun, std::cref(workspace));
+  }
+  return context;
+}
+
+bool has_editables_in_place(const Workspace& workspace, const Lock& lock,
+                            const env::Generation& generation) {
+  std::vector<env::Package> packages;
+  for (const Record& record : lock.packages) {
+    if (!record.editable) continue;
+    // With the folder gone, nothing could be built in it.
+    if (!is_folder(workspace.resolve(record.location))) return true;
+    packages.push_back(
+        {.record = &record, .editable_folder = editable_folder_of(workspace, record)});
+  }
+  const std::string list = env::list_editable_folders(packages);
+  return list.empty() ||
+         read_file_if_exists(generation.root / std::string(launch::kEditableFile)) == list;
+}
+
+PackageEntries prepare_packages(const Workspace& workspace, const Lock& lock) {
+  PackageEntries prepared = entries_of(workspace, lock);
+  if (workspace.options().bytecode) add_bytecode(workspace, lock, prepared);
+  return prepared;
+}
+
+void materialize_part(const Workspace& workspace, const Lock& lock, Strings names,
+                      const Path& folder) {
+  names.insert(names.end(), {"python", "conda::private-glibc"});
+  Lock part = lock;
+  part.packages.clear();
+  part.least_driver.reset();
+  for (const Record* record : lock.closure_of(std::move(names))) {
+    part.packages.emplace_back(*record).build_only = false;
+  }
+  std::ranges::sort(part.packages, {}, &Record::key);
+  Reporter quiet;
+  env::materialize(part, entries_of(workspace, part).packages(), folder, quiet);
+}
+
+Path bare_python(const Workspace& workspace, const Lock& lock, const Path& folder) {
+  const Lock bare{.target = lock.target, .base = lock.base, .packages = lock.packages};
+  materialize_part(workspace, bare, {}, folder);
+  return env::Generation{"", folder}.python();
+}
+
+}  // namespace envctl::sync

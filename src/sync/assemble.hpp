@@ -1,0 +1,47 @@
+// From a lock to a generation's files.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "build/context.hpp"
+#include "env/materialize.hpp"
+#include "env/prefix.hpp"
+#include "sync/workspace.hpp"
+
+namespace envctl::sync {
+
+/// The store entries of a lock's packages, but for those that only builds need. The lock must
+/// outlive it.
+struct PackageEntries {
+  struct Item {
+    const Record* record;
+    std::optional<store::Entry> files;
+    std::optional<store::Entry> bytecode;
+    Path editable_folder;
+  };
+  std::vector<Item> items;
+
+  /// These point into `items`.
+  std::vector<env::Package> packages() const;
+  Strings keys() const;
+};
+
+build::Context build_context(const Workspace& workspace);
+
+/// Whether a generation's editable packages were built in the folders that the lock names now. They
+/// were not, if the project has been moved or copied since.
+bool has_editables_in_place(const Workspace& workspace, const Lock& lock,
+                            const env::Generation& generation);
+
+/// Fetches, builds and compiles whatever the store lacks of the lock.
+PackageEntries prepare_packages(const Workspace& workspace, const Lock& lock);
+
+/// Makes a generation in `folder` with the lock's Python, these packages, and all that they need.
+void materialize_part(const Workspace& workspace, const Lock& lock, Strings names,
+                      const Path& folder);
+
+/// Makes a generation in `folder` with only the lock's Python, and returns its interpreter.
+Path bare_python(const Workspace& workspace, const Lock& lock, const Path& folder);
+
+}  // namespace envctl::sync

@@ -1,0 +1,56 @@
+// What the driver tries, and what comes of it.
+#pragma once
+
+#include "sync/additions.hpp"
+#include "sync/install.hpp"
+
+namespace envctl::sync {
+
+/// All that may differ between two tries at one job.
+struct Attempt {
+  /// The fault of an earlier round that a repair is for, and which of the proposals it is.
+  struct Aim {
+    size_t round = 0;
+    resolve::Fault fault;
+    size_t proposal = 0;
+  };
+
+  Additions additions;
+  Repairs repairs;
+  resolve::Shortage shortage;
+  std::optional<Aim> aim;
+  /// What of the user's lists it gives up, worded as a warning.
+  std::string concession;
+  /// How often a conda package's pin has been given up.
+  int loosened_pins = 0;
+};
+
+struct Plan {
+  Project project;
+  Lock lock;
+  ProjectFiles files;
+  /// False if the lock is the project's present one.
+  bool is_solved = false;
+};
+
+struct Round {
+  Attempt attempt;
+  Answer<Plan> plan;
+  Verdict verdict;
+};
+
+using History = std::vector<Round>;
+
+/// All that the driver asks of the world, so that tests can give it a table.
+class Installer {
+ public:
+  virtual ~Installer() = default;
+
+  virtual Answer<Plan> plan(const Attempt& attempt) = 0;
+  /// Makes a draft and tries it. Nothing goes live.
+  virtual Verdict install(const Plan& plan) = 0;
+  /// Ways to repair the fault, the most likely first.
+  virtual std::vector<Repairs> propose(const resolve::Fault& fault, const Plan& plan) = 0;
+};
+
+}  // namespace envctl::sync

@@ -1,0 +1,11 @@
+// A list was written for another machine, and some of it can be done without.
+#pragma once
+
+#include "sync/attempt.hpp"
+
+namespace envctl::sync {
+
+/// Takes out of `next` what of a list made this round fail. False if nothing of a list did.
+bool concede(Attempt& next, const Round& failed);
+
+}  // namespace envctl::sync

@@ -1,0 +1,191 @@
+#include "sync/driver.hpp"
+
+#include "sync/concessions.hpp"
+
+namespace envctl::sync {
+namespace {
+
+using resolve::Fault;
+
+constexpr int kBudgetForMinorFault = 2;
+
+// A message that only quotes another version is the same fault.
+bool is_same(const Fault& one, const Fault& other) {
+  const auto without_numbers = [](std::string text) {
+    std::erase_if(
+        text, [](char c) { return c == '.' || std::isdigit(static_cast<unsigned char>(c)) != 0; });
+    return text;
+  };
+  return one.package == other.package && without_numbers(one.text) == without_numbers(other.text);
+}
+
+// A later range for a package takes the place of an earlier one.
+Repairs joined(Repairs repairs, const Repairs& further) {
+  for (const Repair& each : further) {
+    std::erase_if(repairs, [&](const Repair& old) {
+      return old.kind == each.kind && old.requirement.name == each.requirement.name;
+    });
+    repairs.push_back(each);
+  }
+  return repairs;
+}
+
+// An old repair that stands in the way of the new request, or whose package is gone, is given up.
+// The trial finds it again if it is still needed.
+Repairs repairs_that_stand(const Round& round) {
+  Repairs repairs = round.attempt.repairs;
+  if (round.attempt.aim) return repairs;
+  std::erase_if(repairs, [&](const Repair& each) {
+    if (!round.plan) return !round.plan.conflict().is_final();
+    const auto [name, version] = split_once(each.mends, " ");
+    return round.plan->is_solved && !name.empty() &&
+           round.plan->lock.version_of(name) != Version::try_parse(version);
+  });
+  return repairs;
+}
+
+bool has_needless_repairs(const Round& round) {
+  return repairs_that_stand(round).size() < round.attempt.repairs.size();
+}
+
+// What still keeps the package that a repair was for from working; else null.
+const Fault* fault_behind(const Round& repair) {
+  const Fault& aim = repair.attempt.aim->fault;
+  const auto found = std::ranges::find_if(repair.verdict.faults, [&](const Fault& each) {
+    return repair.verdict.failure || (each.package == aim.package && each.is_minor == aim.is_minor);
+  });
+  return found != repair.verdict.faults.end() ? &*found : nullptr;
+}
+
+auto count_installs(std::span<const Round> rounds) {
+  return std::ranges::count_if(rounds, [](const Round& each) {
+    return each.attempt.aim && each.plan && each.verdict.shortage.names.empty();
+  });
+}
+
+class Policy {
+ public:
+  Policy(const History& history, Installer& installer, const Rules& rules)
+      : history_(history), installer_(installer), rules_(rules) {}
+
+  std::optional<Attempt> next_attempt() {
+    const Round& last = history_.back();
+    if (rules_.locked) return std::nullopt;
+    if (!last.verdict.shortage.names.empty() || has_needless_repairs(last)) {
+      Attempt again = following(last);
+      again.repairs = repairs_that_stand(last);
+      again.aim = last.attempt.aim;
+      return again;
+    }
+    if (auto repair = next_repair()) return repair;
+    return next_concession();
+  }
+
+ private:
+  // What the site lacks holds for every later attempt.
+  Attempt following(const Round& round) const {
+    Attempt next = round.attempt;
+    next.aim.reset();
+    next.concession.clear();
+    next.shortage = history_.back().attempt.shortage;
+    const auto& [names, substitutes] = history_.back().verdict.shortage;
+    std::ranges::copy(names, std::back_inserter(next.shortage.names));
+    std::ranges::copy(substitutes, std::back_inserter(next.shortage.substitutes));
+    return next;
+  }
+
+  // Depth first: a repair that got a package past one fault is followed up before its rivals.
+  std::optional<Attempt> next_repair() {
+    if (count_installs(history_) >= rules_.budget) return std::nullopt;
+    const size_t best = best_round(history_);
+    for (size_t at = history_.size() - 1; at > best; at = history_[at].attempt.aim->round) {
+      if (!has_mended(history_, history_[at])) continue;
+      if (auto repair = untried_repair(at, *fault_behind(history_[at]))) return repair;
+    }
+    std::vector<Fault> faults = history_[best].verdict.faults;
+    std::ranges::stable_sort(faults, {}, &Fault::is_minor);
+    for (const Fault& fault : faults) {
+      if (fault.package.empty() || std::ranges::any_of(given_up_, std::bind_front(is_same, fault)))
+        continue;
+      if (auto repair = untried_repair(best, fault)) return repair;
+      if (!fault.is_minor && !rules_.allow_broken) break;
+      given_up_.push_back(fault);
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Attempt> untried_repair(size_t round, const Fault& fault) {
+    const auto is_for_it = [&](const Round& each) {
+      const auto& aim = each.attempt.aim;
+      return aim && aim->round == round && is_same(aim->fault, fault);
+    };
+    const auto first = std::ranges::find_if(history_, is_for_it);
+    if (fault.is_minor && count_installs({first, history_.end()}) >= kBudgetForMinorFault)
+      return std::nullopt;
+    const auto latest = std::find_if(history_.rbegin(), history_.rend(), is_for_it);
+    const size_t number = latest != history_.rend() ? latest->attempt.aim->proposal + 1 : 0;
+
+    const Plan& plan = *history_[round].plan;
+    const auto [known, is_new] = proposals_.try_emplace({round, fault.text});
+    if (is_new) known->second = installer_.propose(fault, plan);
+    if (number >= known->second.size()) return std::nullopt;
+    Attempt next = following(history_[round]);
+    next.repairs = joined(plan.lock.repairs, known->second[number]);
+    next.aim = {round, fault, number};
+    return next;
+  }
+
+  std::optional<Attempt> next_concession() const {
+    const Round& best = history_[best_round(history_)];
+    const bool will_do =
+        !best.verdict.is_broken() || (rules_.allow_broken && !best.verdict.failure);
+    if (best.plan && will_do) return std::nullopt;
+    Attempt next = following(best);
+    next.repairs = history_.front().attempt.repairs;
+    return concede(next, best) ? std::optional(next) : std::nullopt;
+  }
+
+  const History& history_;
+  Installer& installer_;
+  const Rules& rules_;
+  /// By round and fault.
+  std::map<std::pair<size_t, std::string>, std::vector<Repairs>> proposals_;
+  std::vector<Fault> given_up_;
+};
+
+}  // namespace
+
+History drive(Attempt first, Installer& installer, const Rules& rules) {
+  History history;
+  Policy policy(history, installer, rules);
+  for (std::optional attempt = std::move(first); attempt; attempt = policy.next_attempt()) {
+    Round& round = history.emplace_back(*attempt, installer.plan(*attempt));
+    if (round.plan && !has_needless_repairs(round)) round.verdict = installer.install(*round.plan);
+  }
+  return history;
+}
+
+size_t unrepaired_round(const History& history) {
+  size_t at = history.size() - 1;
+  while (history[at].attempt.aim) --at;
+  return at;
+}
+
+size_t best_round(const History& history) {
+  size_t at = history.size() - 1;
+  while (history[at].attempt.aim &&
+         !(has_mended(history, history[at]) && fault_behind(history[at]) == nullptr))
+    --at;
+  return at;
+}
+
+bool has_mended(const History& history, const Round& round) {
+  const auto& aim = round.attempt.aim;
+  const Verdict& now = round.verdict;
+  if (!aim || !round.plan || (now.failure && now.faults.empty())) return false;
+  const Verdict& before = history[aim->round].verdict;
+  return (before.failure || now.count_serious() <= before.count_serious()) &&
+         std::ranges::none_of(now.faults, std::bind_front(is_same, aim->fault));
+}
+
+}  // namespace envctl::sync

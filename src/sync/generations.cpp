@@ -1,0 +1,116 @@
+#include "sync/generations.hpp"
+
+#include "base/hash.hpp"
+#include "env/receipt.hpp"
+#include "sync/other_environments.hpp"
+
+namespace envctl::sync {
+namespace {
+
+Path parent_note(const env::Generation& generation) {
+  return generation.lock_file().parent_path() / "parent";
+}
+
+// For a prefix elsewhere, which several projects and environments could name.
+Path project_note(const env::Generation& generation) {
+  return generation.lock_file().parent_path() / "project";
+}
+
+std::string owner_digest(const Workspace& workspace) {
+  const std::string& name = workspace.environment();
+  return sha256(workspace.folder().native() + (name.empty() ? "" : '\0' + name));
+}
+
+// What no generation has a copy of would otherwise be lost.
+void save_unapplied(const Workspace& workspace, const Path& file,
+                    const std::optional<std::string>& applied) {
+  const auto text = read_file_if_exists(file);
+  if (!text || text == applied) return;
+  Path copy = file.native() + ".unapplied";
+  for (int number = 2; fs::exists(fs::symlink_status(copy)); ++number) {
+    if (is_file(copy) && read_file(copy) == *text) break;
+    copy = fmt::format("{}.unapplied.{}", file, number);
+  }
+  replace_file(copy, *text);
+  workspace.reporter().warn(fmt::format(
+      "`{}` had changes that were never applied; they are kept in `{}`", file.filename(), copy));
+}
+
+// The other environments keep their parts of the project file.
+void restore_project(const Workspace& workspace, const Transaction& transaction,
+                     const env::Generation& from, const env::Generation& to) {
+  const std::string earlier = read_file(to.project_file());
+  const std::string now = read_file(workspace.project_file());
+  const auto restored = [&](const std::string& copy) {
+    return with_environment_from(copy, now, workspace.environment());
+  };
+  const auto applied = read_file_if_exists(from.project_file());
+  save_unapplied(workspace, workspace.project_file(),
+                 applied ? std::optional(restored(*applied)) : applied);
+  save_unapplied(workspace, workspace.lock_file(), read_file_if_exists(from.lock_file()));
+  const std::string merged = restored(earlier);
+  // If the top level has changed since, the generation's copy must go on showing that.
+  const bool serves =
+      merged == earlier || workspace.parse(merged).is_same_environment(workspace.parse(earlier));
+  if (serves && merged != earlier) replace_file(to.project_file(), merged, 0444);
+  transaction.commit(to);
+  if (!serves) write_output(workspace.project_file(), merged);
+  if (merged != earlier) update_project_copies(workspace, merged);
+}
+
+}  // namespace
+
+void record_project(const Workspace& workspace, const env::Generation& draft) {
+  if (workspace.prefix() == workspace.default_prefix()) return;
+  write_file(project_note(draft), owner_digest(workspace), 0444);
+}
+
+bool belongs_to_project(const Workspace& workspace, const env::Generation& generation) {
+  return workspace.prefix() == workspace.default_prefix() ||
+         read_file_if_exists(project_note(generation)) == owner_digest(workspace);
+}
+
+void record_parent(const env::Generation& draft, const env::Generation& parent) {
+  write_file(parent_note(draft), parent.name + "\n", 0444);
+}
+
+std::optional<env::Generation> parent_of(const env::Prefix& prefix,
+                                         const env::Generation& generation) {
+  const std::string noted(trim(read_file_if_exists(parent_note(generation)).value_or("")));
+  std::optional<env::Generation> older;
+  for (env::Generation& each : prefix.generations()) {
+    if (each.name == noted) return std::move(each);
+    if (each.name == generation.name) break;
+    older = std::move(each);
+  }
+  return older;
+}
+
+Rollback roll_back(const Workspace& workspace, const std::optional<std::string>& name) {
+  const env::Prefix prefix(workspace.prefix());
+  if (prefix.generations().empty()) prefix.live();
+  const Transaction transaction(workspace);
+  // With `current` lost, this is the way to name a live one again.
+  const env::Generation from =
+      name ? prefix.current().value_or(prefix.generation(*name)) : prefix.live();
+  const auto to = name ? prefix.generation(*name) : parent_of(prefix, from);
+  if (!to) {
+    throw Error("there is no generation before `{}`", from.name)
+        .hint("`envctl generations` lists the existing ones");
+  }
+  if (!env::is_complete(to->root)) {
+    throw Error("generation `{}` is missing files", to->name)
+        .hint("repair it first with `envctl verify --repair --generation {}`", to->name);
+  }
+  if (is_file(workspace.project_file()) && belongs_to_project(workspace, *to)) {
+    restore_project(workspace, transaction, from, *to);
+  } else {
+    prefix.switch_to(*to);
+    workspace.reporter().note(fmt::format(
+        "No project file was changed, since {} was made elsewhere or for another `--env`",
+        to->name));
+  }
+  return {from, *to};
+}
+
+}  // namespace envctl::sync

@@ -1,0 +1,224 @@
+#include "sync/live_installer.hpp"
+
+#include <unistd.h>
+
+#include "build/inputs.hpp"
+#include "env/receipt.hpp"
+#include "providers/release_history.hpp"
+#include "providers/site_releases.hpp"
+#include "solve/platform.hpp"
+#include "sync/assemble.hpp"
+#include "sync/locking.hpp"
+#include "sync/prebuilt.hpp"
+#include "sync/sources.hpp"
+
+namespace envctl::sync {
+namespace {
+
+using resolve::Fault;
+
+// What the user has accepted already must not bar every later change.
+bool is_as_in_live(const Workspace& workspace, const std::string& package, const Lock& lock) {
+  const auto live = env::Prefix(workspace.prefix()).current();
+  if (!live || lock.provider_of(package) == nullptr || !is_file(live->lock_file())) return false;
+  const Lock old = read_lock(live->lock_file());
+  // It may use packages that it does not declare, so nothing at all may have changed or gone.
+  const auto is_kept = [&](const Record& before) {
+    const Record* now = lock.provider_of(before.key());
+    return now != nullptr && same_identity(before, *now) && before.sha256 == now->sha256;
+  };
+  return old.provider_of(package) != nullptr && old.target == lock.target &&
+         std::ranges::all_of(old.packages, is_kept);
+}
+
+// An old sdist often fails with a new Python or a new setuptools, which can be stepped back too.
+// A CUDA build is too long to be tried again and again.
+Fault fault_of_build(const Record& record, const Lock& lock) {
+  Fault fault{.package = record.name,
+              .text = record.label() + " cannot be built",
+              .involved = {std::string(solve::kPython), record.name},
+              .may_be_repaired = record.outside && record.source == Source::pypi &&
+                                 !build::compiles_with(lock, record, solve::kNvcc)};
+  for (const std::string& spec : record.recipe->requirements)
+    fault.involved.push_back(Requirement::parse(spec).name);
+  return fault;
+}
+
+Verdict verdict_of_failure(const Workspace& workspace, const Lock& lock, const Error& error) {
+  if (error.kind() == Error::Kind::failed_build)
+    return {.faults = {fault_of_build(*lock.provider_of(error.subject()), lock)}, .failure = error};
+  auto shortage =
+      providers::find_shortage(lock, workspace.manifest_of(lock), build_context(workspace));
+  if (workspace.options().offline && shortage.substitutes.empty()) shortage.names.clear();
+  return {.failure = error, .shortage = std::move(shortage)};
+}
+
+}  // namespace
+
+Stored read_stored(const Workspace& workspace) {
+  Stored stored{.project_text = read_file_if_exists(workspace.project_file())};
+  if (auto lock = read_project_lock(workspace))
+    std::tie(stored.lock, stored.lock_text) = *std::move(lock);
+  return stored;
+}
+
+LiveInstaller::~LiveInstaller() {
+  draft_.reset();
+  try {
+    const env::Prefix prefix(workspace_.prefix());
+    if (had_prefix_ && !prefix.current()) prefix.remove_unused(!*had_prefix_);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): another error is on its way
+  }
+}
+
+Attempt LiveInstaller::first_attempt(const Additions& additions) const {
+  if (!stored_.lock || stored_.lock->repairs.empty()) return {additions};
+  const Project project =
+      edit_project(workspace_, stored_.project_text, job_.settings, additions).project;
+  return {additions, resolve::standing_repairs(*stored_.lock, project, job_.refresh)};
+}
+
+// Empty if the project's lock serves.
+std::string LiveInstaller::reason_to_solve(const Project& project, const Attempt& attempt) const {
+  if (!stored_.lock) return "there is none";
+  if (job_.refresh.any()) return "an update is asked for";
+  if (attempt.aim) return "it needs a repair";
+  if (!attempt.shortage.names.empty()) return "this site lacks some of its files";
+  if (!job_.locked && resolve::departs_from(*stored_.lock, attempt.additions.preferences))
+    return "other versions are preferred";
+  return staleness(workspace_, project, *stored_.lock);
+}
+
+// The live generation, if it was made from this very lock, here, and has all its files. A
+// colleague's may be closed to us; a new one then takes its place.
+std::optional<env::Generation> LiveInstaller::serving_generation(const Plan& plan) const {
+  auto live = env::Prefix(workspace_.prefix()).current();
+  if (!live || read_file_if_exists(live->lock_file()) != plan.files.lock ||
+      !has_editables_in_place(workspace_, plan.lock, *live) || !env::is_complete(live->root))
+    return std::nullopt;
+  const bool serves = read_file_if_exists(live->project_file()) == plan.files.project ||
+                      (env::project_variables_of(live->root) == plan.project.variables &&
+                       ::access(live->project_file().parent_path().c_str(), W_OK) == 0);
+  return serves ? live : std::nullopt;
+}
+
+std::optional<Plan> LiveInstaller::plan_in_force(const Additions& additions) const {
+  auto [text, project] = edit_project(workspace_, stored_.project_text, job_.settings, additions);
+  if (stored_.project_text != text || !reason_to_solve(project, {additions}).empty())
+    return std::nullopt;
+  Plan plan{std::move(project), *stored_.lock, {text, stored_.lock_text}};
+  const auto live = serving_generation(plan);
+  if (!live || read_file_if_exists(live->project_file()) != text) return std::nullopt;
+  require_listed_hashes(additions, plan.lock, workspace_.reporter());
+  return plan;
+}
+
+Answer<Plan> LiveInstaller::plan(const Attempt& attempt) {
+  Reporter& reporter = workspace_.reporter();
+  const std::optional<Lock>& old = stored_.lock;
+  if (!attempt.concession.empty()) reporter.warn(attempt.concession);
+  auto [text, project] =
+      edit_project(workspace_, stored_.project_text, job_.settings, attempt.additions);
+  const std::string reason = reason_to_solve(project, attempt);
+  if (reason.empty()) {
+    require_listed_hashes(attempt.additions, *old, reporter);
+    return Plan{std::move(project), *old, {text, stored_.lock_text}};
+  }
+  if (job_.locked) {
+    throw Error("`--locked` needs an up-to-date `{}`, but {}", workspace_.lock_file(), reason)
+        .hint("run `{}` without `--locked` on a node that has the network",
+              workspace_.command(job_.lock_only ? "lock" : "create"));
+  }
+  if (old && old->request == project.request() && !job_.refresh.any() && !attempt.aim)
+    reporter.note(fmt::format("Updating the lock, because {}", reason));
+
+  resolve::Steering steering{attempt.additions.preferences, attempt.shortage};
+  for (const Preference& each : shared_) {
+    if (!contains(steering.preferred, each.name, &Preference::name))
+      steering.preferred.push_back(each);
+  }
+  const Workspace workspace = workspace_.for_project(project);
+  Answer<Lock> lock = make_lock(workspace, project, old, job_.refresh, attempt.repairs, steering);
+  if (!lock) return lock.conflict();
+  require_listed_hashes(attempt.additions, *lock, reporter);
+  if (!std::exchange(has_introduced_, true)) introduce_records(workspace, *lock);
+  if (job_.dry_run) {
+    keep_prebuilt_wheels(*lock, old.value_or(Lock()), job_.refresh);
+  } else {
+    complete_lock(workspace, *lock, old, job_.refresh);
+  }
+  ProjectFiles files{text, format_lock(*lock)};
+  return Plan{std::move(project), std::move(*lock), std::move(files), true};
+}
+
+void LiveInstaller::make_draft_of(const Plan& plan) {
+  const env::Prefix prefix(workspace_.prefix());
+  if (!had_prefix_ && !prefix.exists()) had_prefix_ = fs::exists(prefix.root());
+  draft_.reset();
+  draft_ = make_draft(workspace_.for_project(plan.project), plan.lock, plan.files);
+  drafted_ = plan.files;
+}
+
+Verdict LiveInstaller::install(const Plan& plan) {
+  if (!std::exchange(has_introduced_, true)) introduce_records(workspace_, plan.lock);
+  if (job_.dry_run || job_.lock_only || serving_generation(plan)) return {};
+  try {
+    make_draft_of(plan);
+  } catch (const Error& error) {
+    const bool may_lack_file = error.kind() == Error::Kind::missing_file && !job_.locked;
+    if (!may_lack_file && error.kind() != Error::Kind::failed_build) throw;
+    Verdict verdict = verdict_of_failure(workspace_.for_project(plan.project), plan.lock, error);
+    if (const Strings& names = verdict.shortage.names; !names.empty())
+      workspace_.reporter().note(
+          fmt::format("Taking this site's own release of {}", fmt::join(names, ", ")));
+    return verdict;
+  }
+  for (Fault& fault : draft_->verdict.faults)
+    fault.is_minor |= is_as_in_live(workspace_, fault.package, plan.lock);
+  return draft_->verdict;
+}
+
+std::vector<Repairs> LiveInstaller::propose(const Fault& fault, const Plan& plan) {
+  if (!fault.may_be_repaired) return {};
+  workspace_.reporter().note(
+      fmt::format("Looking for a repair, because {}", split_lines(fault.text).front()));
+  const Workspace workspace = workspace_.for_project(plan.project);
+  const Manifest& manifest = workspace.manifest_of(plan.lock);
+  providers::IndexHistory history(plan.lock, manifest, build_context(workspace));
+  const Strings fixed = resolve::fixed_packages(plan.project, plan.lock,
+                                                stored_.lock ? &*stored_.lock : nullptr, manifest);
+  return resolve::propose_repairs(fault, plan.lock, fixed, manifest, history);
+}
+
+std::vector<Requirement> LiveInstaller::suggest(const Fault& fault, const Plan& plan) const {
+  const Workspace workspace = workspace_.for_project(plan.project);
+  const Manifest& manifest = workspace.manifest_of(plan.lock);
+  providers::IndexHistory history(plan.lock, manifest, build_context(workspace));
+  const Strings fixed = resolve::fixed_packages(plan.project, plan.lock,
+                                                stored_.lock ? &*stored_.lock : nullptr, manifest);
+  return resolve::suggest_pins(fault, plan.lock, fixed, manifest, history);
+}
+
+std::string LiveInstaller::commit(const Plan& plan, const Transaction& transaction) {
+  if (job_.lock_only) {
+    transaction.write(workspace_.project_file(), plan.files.project);
+    transaction.write(workspace_.lock_file(), plan.files.lock);
+    return "";
+  }
+  if (!draft_ || drafted_ != plan.files) {
+    if (const auto live = serving_generation(plan)) {
+      // Only comments, spelling, tasks or other environments can have changed.
+      if (read_file_if_exists(live->project_file()) != plan.files.project)
+        replace_file(live->project_file(), plan.files.project, 0444);
+      transaction.commit(*live);
+      return "";
+    }
+    make_draft_of(plan);
+  }
+  const env::Generation made =
+      make_live(workspace_, transaction, *std::exchange(draft_, std::nullopt));
+  had_prefix_.reset();
+  return made.name;
+}
+
+}  // namespace envctl::sync

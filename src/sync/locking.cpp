@@ -1,0 +1,191 @@
+#include "sync/locking.hpp"
+
+#include "env/prefix.hpp"
+#include "fetch/clients.hpp"
+#include "providers/base.hpp"
+#include "providers/direct_references.hpp"
+#include "providers/host_tools.hpp"
+#include "providers/live.hpp"
+#include "resolve/repair.hpp"
+#include "solve/consistency.hpp"
+#include "solve/platform.hpp"
+#include "solve/solve.hpp"
+#include "sync/assemble.hpp"
+#include "sync/extras.hpp"
+#include "sync/prebuilt.hpp"
+#include "sync/sources.hpp"
+#include "sync/targeting.hpp"
+
+namespace envctl::sync {
+namespace {
+
+bool can_reach_conda(const fetch::Options& options, bool has_base) {
+  if (options.mirror.empty()) return options.offline ? !has_base : fetch::find_conda().has_value();
+  if (!is_folder(options.mirror) || is_folder(Path(options.mirror) / "conda-forge")) return true;
+  return !options.offline && fetch::find_conda();
+}
+
+bool holds_launchers(const Path& folder) {
+  const Path above = absolute_path(folder).parent_path();
+  return is_file(env::Generation{"", above}.lock_file()) ||
+         (is_file(above / "current") && is_file(above / "format"));
+}
+
+// Under `envctl run` or an exported module, the first on PATH is the environment's own launcher.
+Path find_host_python(const std::string& name) {
+  const std::string search = variable("PATH").value_or("");
+  for (const std::string_view each : split(search, ':')) {
+    const Path folder{std::string(each)};
+    if (is_file(folder / name) && !holds_launchers(folder)) return fs::absolute(folder / name);
+  }
+  throw Error("there is no `{}` on PATH outside envctl's own environments", name)
+      .hint("load its module, or give its whole path with `--base`");
+}
+
+// The interpreter to build on: the project's, or the host's where conda-forge's cannot be had.
+Path choose_base(const Workspace& workspace, const Project& project, bool use_conda) {
+  if (contains(project.base, "/")) {
+    Path base = workspace.resolve(project.base);
+    if (!is_contained(base.lexically_relative(workspace.prefix()).native())) return base;
+    throw Error("the base `{}` lies inside the environment itself", base)
+        .hint("name an installation that envctl did not make here");
+  }
+  if (!project.base.empty()) return find_host_python(project.base);
+  if (use_conda) return {};
+  workspace.reporter().warn(
+      "with no conda client and no mirror of conda-forge, the host's `python3` stands in and all "
+      "packages come from PyPI: the environment depends on that Python and the host's compilers, "
+      "and has no CPU torch or private glibc; put micromamba on PATH to get them");
+  return find_host_python("python3");
+}
+
+// They are found by running them.
+void require_no_host_parts(const Project& project, const Path& base, Arch arch) {
+  if (arch == kHostArch || (base.empty() && project.cuda_home.empty())) return;
+  throw Error("the target is {}, and `{}` would be that of this {} node", arch,
+              base.empty() ? project.cuda_home : base.native(), kHostArch)
+      .hint("run the command on an {} node{}", arch,
+            base.empty() || !project.base.empty() ? "" : ", or put micromamba on PATH");
+}
+
+std::vector<Record> host_records(const Workspace& workspace, const Project& project,
+                                 const Manifest& manifest, Path& base) {
+  std::vector<Record> records;
+  if (!base.empty()) {
+    const host::Python python = host::probe_base(base);
+    base = python.executable;
+    records = providers::base_records(python, manifest);
+    std::ranges::move(providers::host_tools(manifest), std::back_inserter(records));
+  }
+  if (project.cuda_home.empty()) return records;
+  std::erase_if(records,
+                [](const Record& each) { return each.version_as(solve::kNvcc) != nullptr; });
+  records.push_back(providers::site_toolkit(workspace.resolve(project.cuda_home), manifest));
+  return records;
+}
+
+// NVIDIA's wheels would point CUDA_HOME at a toolkit that has no nvcc.
+void let_host_tools_set_variables(Lock& lock) {
+  for (const Record& tool : lock.packages) {
+    if (tool.source != Source::base || tool.location.empty()) continue;
+    for (Record& other : lock.packages) {
+      if (&other == &tool) continue;
+      std::erase_if(other.layout.variables,
+                    [&](const auto& each) { return tool.layout.variables.contains(each.first); });
+    }
+  }
+}
+
+}  // namespace
+
+std::string staleness(const Workspace& workspace, const Project& project, const Lock& lock) {
+  const auto [added, removed] = RequestChange::between(lock.request, project.request());
+  if (!added.lines().empty()) return fmt::format("it was not made for `{}`", added.lines().front());
+  if (!removed.lines().empty())
+    return fmt::format("`{}` is no longer asked for", removed.lines().front());
+  const auto profile_provides = [&](const std::string& name) {
+    if (project.profile.empty()) return false;
+    const Manifest& manifest = workspace.manifest_of(lock);
+    const auto profile = std::ranges::find(manifest.profiles, project.profile, &Profile::name);
+    // With the profile's manifest gone, nothing can be said against the lock.
+    return profile == manifest.profiles.end() ||
+           contains(profile->provides, name, &Capability::name);
+  };
+  if (std::string fault = solve::inconsistency(lock, project, profile_provides); !fault.empty())
+    return fault;
+  for (const Record& record : lock.packages) {
+    if (std::string change = providers::source_drift(record, workspace.fetch_options());
+        !change.empty())
+      return change;
+  }
+  const std::string drift = providers::base_drift(lock);
+  return drift.empty() ? "" : "its base has changed: " + drift;
+}
+
+Answer<Lock> make_lock(const Workspace& workspace, const Project& project,
+                       const std::optional<Lock>& old, const resolve::Refresh& refresh,
+                       const Repairs& repairs, const resolve::Steering& steering) {
+  with_context(workspace.project_file().native(), [&] { project.target.require_plausible(); });
+  const Arch arch = choose_arch(project.target, old);
+  const Manifest& manifest = workspace.manifest_of(project, arch);
+  const Profile* profile = project.profile.empty() ? nullptr : &manifest.profile(project.profile);
+  const fetch::Options& fetching = workspace.fetch_options();
+  resolve::Input input{.manifest = manifest,
+                       .project = project,
+                       .target = choose_target(project.target, profile, old, refresh.everything),
+                       .use_conda = can_reach_conda(fetching, !project.base.empty()),
+                       .offline = fetching.offline,
+                       .previous = old && old->arch() == arch ? &*old : nullptr,
+                       .refresh = refresh,
+                       .repairs = repairs,
+                       .steering = steering};
+  input.base = choose_base(workspace, project, input.use_conda);
+  require_no_host_parts(project, input.base, arch);
+  input.host_records = host_records(workspace, project, manifest, input.base);
+  providers::LiveProviders live(manifest, fetching, input.use_conda,
+                                [&] { return build_context(workspace); });
+  auto answer = resolve::resolve(input, live);
+  if (!answer) return answer.conflict();
+  Lock& lock = answer->lock;
+
+  const bool is_news = !old || old->request.profile() != project.profile || refresh.everything ||
+                       old->target.driver != input.target.driver ||
+                       std::ranges::any_of(manifest.names.stack, [&](const std::string& name) {
+                         return lock.version_of(name) && !old->version_of(name);
+                       });
+  for (const std::string& notice : is_news ? answer->notices : Strings())
+    workspace.reporter().note(trim(notice));
+  require_known_extras(workspace, project, manifest, lock, old);
+  let_host_tools_set_variables(lock);
+  apply_local_sources(workspace, project, lock);
+  drop_unused_build_settings(workspace, lock);
+  if (old) keep_pins(lock, *old, refresh);
+  lock.target = target_to_record(lock, project.target);
+  if (old && old->format != lock.format) {
+    // A lock that has not changed keeps its text, and so its generation.
+    lock.format = old->format;
+    if (format_lock(lock) != format_lock(*old)) lock.format = kLockFormat;
+  }
+  return std::move(lock);
+}
+
+void complete_lock(const Workspace& workspace, Lock& lock, const std::optional<Lock>& old,
+                   const resolve::Refresh& refresh) {
+  pin_repositories(workspace, lock);
+  keep_prebuilt_wheels(lock, old.value_or(Lock()), refresh);
+  find_prebuilt_wheels(workspace, lock, old, refresh);
+}
+
+std::optional<std::pair<Lock, std::string>> read_project_lock(const Workspace& workspace) {
+  const auto text = read_file_if_exists(workspace.lock_file());
+  if (!text) return std::nullopt;
+  try {
+    return std::pair(parse_lock(decode_text(*text), workspace.lock_file()), *text);
+  } catch (Error& error) {
+    if (error.kind() == Error::Kind::newer_format) throw;
+    throw std::move(error).hint(
+        "restore the lock from version control, or delete it to solve afresh");
+  }
+}
+
+}  // namespace envctl::sync

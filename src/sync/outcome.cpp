@@ -1,0 +1,96 @@
+#include "sync/outcome.hpp"
+
+#include <ranges>
+
+#include "base/hash.hpp"
+
+namespace envctl::sync {
+namespace {
+
+using resolve::Fault;
+
+Path failed_lock_file(const Workspace& workspace) {
+  return workspace.store().cache_path("failed") / sha256(workspace.lock_file().native());
+}
+
+const Fault& first_serious(const Verdict& verdict) {
+  return *std::ranges::find(verdict.faults, false, &Fault::is_minor);
+}
+
+std::string hint_for(const Fault& fault, const std::vector<Requirement>& suggestions) {
+  if (!suggestions.empty())
+    return fmt::format("it may work with `{}`", fmt::join(to_strings(suggestions), "`, or with `"));
+  if (!fault.fix.empty()) return fault.fix;
+  if (!fault.missing_module.empty())
+    return fmt::format("add the package that has the module `{}`", fault.missing_module);
+  return "envctl found no release that works; `envctl why NAME` says what needs a package";
+}
+
+Error refusal(const History& history, const LiveInstaller& installer) {
+  const size_t at = best_round(history);
+  const Round& best = history[at];
+  Strings lines;
+  for (const Fault& fault : best.verdict.faults) {
+    if (!fault.is_minor) lines.push_back(fault.text);
+  }
+  // A repair may have got past a fault, only to meet one that could not be repaired.
+  for (const Round& later : std::span(history).subspan(at + 1) | std::views::reverse) {
+    if (!has_mended(history, later) || !later.verdict.is_broken()) continue;
+    lines.push_back(fmt::format("and with `{}`, {}", later.attempt.repairs.back().requirement.str(),
+                                first_serious(later.verdict).text));
+    break;
+  }
+  const Fault& fault = first_serious(best.verdict);
+  return Error("the new environment would not work, so nothing was changed:\n  {}",
+               fmt::join(lines, "\n  "))
+      .hint("{}. `--allow-broken` installs it anyway",
+            hint_for(fault, installer.suggest(fault, *best.plan)));
+}
+
+}  // namespace
+
+const Round& choose_round(const Workspace& workspace, const History& history, const Rules& rules,
+                          const LiveInstaller& installer) {
+  const Round& first = history[unrepaired_round(history)];
+  const Round& best = history[best_round(history)];
+  if (!best.plan) throw Error(best.plan.conflict().refusal);
+  if (best.verdict.failure) throw Error(*best.verdict.failure).about("");
+  if (!best.verdict.is_broken() || rules.locked) return best;
+  if (rules.allow_broken) {
+    const bool is_better =
+        first.verdict.failure || best.verdict.count_serious() < first.verdict.count_serious();
+    return is_better ? best : first;
+  }
+  workspace.store().cache_folder("failed");
+  replace_file(failed_lock_file(workspace), first.plan->files.lock);
+  throw refusal(history, installer);
+}
+
+void report_round(const History& history, const Round& chosen, Reporter& reporter) {
+  const Repairs& before = history[unrepaired_round(history)].plan->lock.repairs;
+  const auto spec_of = [](const Repair& each) { return each.requirement.str(); };
+  const Lock& lock = chosen.plan->lock;
+  for (const Repair& repair : lock.repairs) {
+    if (contains(before, spec_of(repair), spec_of)) continue;
+    const Record* record = lock.provider_of(repair.requirement.name);
+    const std::string label = record != nullptr ? record->label() : spec_of(repair);
+    reporter.note(
+        repair.kind == Repair::Kind::add
+            ? fmt::format("Added {}, because {}", label, repair.reason)
+            : fmt::format("Held back {}, because {}", label, split_lines(repair.reason).front()));
+  }
+  for (const Fault& fault : chosen.verdict.faults)
+    reporter.warn(fault.fix.empty() ? fault.text : fmt::format("{}; {}", fault.text, fault.fix));
+  for (const std::string& warning : chosen.verdict.warnings) reporter.warn(warning);
+}
+
+std::optional<Lock> last_failed_lock(const Workspace& workspace) {
+  const Path file = failed_lock_file(workspace);
+  return is_file(file) ? std::optional(read_lock(file)) : std::nullopt;
+}
+
+void forget_failed_lock(const Workspace& workspace) {
+  try_remove(failed_lock_file(workspace));
+}
+
+}  // namespace envctl::sync

@@ -1,0 +1,91 @@
+#include "sync/sync.hpp"
+
+#include "fetch/clients.hpp"
+#include "sync/adoption.hpp"
+#include "sync/other_environments.hpp"
+#include "sync/outcome.hpp"
+#include "sync/targeting.hpp"
+
+namespace envctl::sync {
+namespace {
+
+// Making an environment runs its programs.
+void require_this_arch(const Workspace& workspace, Arch arch) {
+  if (arch == kHostArch) return;
+  throw Error("the environment is for {}, and this node is {}", arch, kHostArch)
+      .hint(
+          "make it on an {} node; `{}` takes the same arguments and works here, and so does "
+          "`envctl mirror`. For this node, add one: `envctl create --env NAME --arch {}`",
+          arch, workspace.command("lock"), kHostArch);
+}
+
+// This takes no lock, so every rank of a job may ask.
+std::optional<Result> as_it_is(const Workspace& workspace, const Job& job, const Stored& stored,
+                               const Additions& additions) {
+  if (job.dry_run || job.lock_only) return std::nullopt;
+  auto plan = LiveInstaller(workspace, job, stored).plan_in_force(additions);
+  if (!plan || needs_recovery(workspace)) return std::nullopt;
+  env::Prefix(workspace.prefix()).refresh_launchers();
+  return Result{.lock = std::move(plan->lock)};
+}
+
+Result change(const Workspace& workspace, const Job& job, const Additions& additions) {
+  std::optional<Transaction> transaction;
+  if (!job.dry_run && !job.lock_only) env::Prefix(workspace.prefix()).require_usable();
+  if (!job.dry_run) transaction.emplace(workspace);
+  const Stored stored = read_stored(workspace);
+  const Rules rules{job.locked, workspace.options().allow_broken};
+
+  LiveInstaller installer(workspace, job, stored, versions_to_share(workspace, stored));
+  History history = drive(installer.first_attempt(additions), installer, rules);
+  const Round& chosen = choose_round(workspace, history, rules, installer);
+  const Plan& plan = *chosen.plan;
+  const auto other_locks = lock_other_environments(workspace, job, stored, plan);
+  report_round(history, chosen, workspace.reporter());
+
+  Result result{
+      .lock = plan.lock, .previous = stored.lock, .is_broken = chosen.verdict.is_broken()};
+  if (transaction) {
+    result.generation = installer.commit(plan, *transaction);
+    if (!result.generation.empty()) forget_failed_lock(workspace);
+    for (const auto& [file, text] : other_locks) {
+      transaction->write(file, text);
+      workspace.reporter().note(fmt::format("Wrote {}", file.filename()));
+    }
+    update_project_copies(workspace, plan.files.project);
+  }
+  result.history = std::move(history);
+  return result;
+}
+
+}  // namespace
+
+Result carry_out(const Workspace& workspace, const Job& job) {
+  const Stored stored = read_stored(workspace);
+  const Project project = edit_project(workspace, stored.project_text, job.settings, {}).project;
+  const Arch arch = choose_arch(project.target, stored.lock);
+  if (!job.dry_run && !job.lock_only) require_this_arch(workspace, arch);
+
+  const Wanted& wanted = job.wanted;
+  PackageList list;
+  std::optional<Adoption> adoption;
+  if (wanted.adopted || !wanted.lists.empty() || !wanted.parts.empty()) {
+    const ListContext context{workspace.manifest_of(project, arch),
+                              !workspace.options().offline && fetch::find_conda(),
+                              workspace.reporter()};
+    list = read_package_lists(wanted.lists, wanted.parts, context);
+    if (wanted.adopted) adoption.emplace(context, *wanted.adopted).add_to(list);
+  }
+  const Additions additions = name_additions(workspace, wanted, std::move(list));
+  try {
+    std::optional<Result> result = as_it_is(workspace, job, stored, additions);
+    if (!result) result = change(workspace.with_logins(additions.logins), job, additions);
+    if (adoption) adoption->report(result->lock);
+    return *std::move(result);
+  } catch (Error& error) {
+    locate(error, workspace, additions);
+    throw;
+  }
+}
+
+}  // namespace envctl::sync

@@ -1,0 +1,22 @@
+// The one workflow behind `create`, `lock`, `add`, `remove` and `update`: edit the project file,
+// bring the lock into line with it, and bring the environment into line with the lock.
+#pragma once
+
+#include "sync/attempt.hpp"
+
+namespace envctl::sync {
+
+struct Result {
+  Lock lock;
+  /// What the project had locked before.
+  std::optional<Lock> previous;
+  /// The generation that was made; empty if the environment was left as it was.
+  std::string generation;
+  /// It was installed although something in it does not work.
+  bool is_broken = false;
+  History history;
+};
+
+Result carry_out(const Workspace& workspace, const Job& job);
+
+}  // namespace envctl::sync

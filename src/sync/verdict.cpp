@@ -1,0 +1,252 @@
+#include "sync/verdict.hpp"
+
+#include "base/hash.hpp"
+#include "check/check.hpp"
+#include "env/prefix.hpp"
+#include "host/sandbox.hpp"
+#include "sync/locking.hpp"
+
+namespace envctl::sync {
+namespace {
+
+using check::Finding;
+using trial::Failure;
+
+// The manifest vouches for a package if it has chosen all that the package stands on.
+bool is_vouched_for(const std::string& name, const Lock& lock) {
+  return std::ranges::none_of(lock.closure_of({name}), &Record::outside);
+}
+
+// Loading a file on this node says nothing of the target's GPUs, driver or glibc.
+bool is_about_loading(const Finding& finding) {
+  using enum check::Kind;
+  const bool is_about_target =
+      finding.kind == gpu_arch || finding.kind == driver || finding.kind == glibc;
+  return finding.severity == check::Severity::error && !is_about_target &&
+         contains(finding.object, ".so") && !finding.package.empty();
+}
+
+bool can_be_tried(const Finding& finding, const Lock& lock) {
+  return is_about_loading(finding) && !is_vouched_for(finding.package, lock);
+}
+
+// The packages whose newest release the user may have ruled out.
+Strings limited_names(const Request& request) {
+  Strings names;
+  for (const Request::Kind kind : {Request::Kind::package, Request::Kind::constraint}) {
+    for (const Requirement& each : request.requirements(kind)) {
+      const std::string range = each.versions.pep440();
+      if (contains(range, "<") || contains(range, "==") || contains(range, "~="))
+        names.push_back(each.name);
+    }
+  }
+  return names;
+}
+
+// A list from `pip freeze` limits every package, and so none lags behind the others.
+bool may_lag(const Record& record, const Strings& limited, const Lock& lock) {
+  const auto is_free = [&](const Record* each) {
+    return std::ranges::any_of(each->distributions(), [&](const Capability& distribution) {
+      return !contains(limited, distribution.name);
+    });
+  };
+  return !is_free(&record) && std::ranges::any_of(lock.closure_of({record.key()}), is_free);
+}
+
+std::string with_fix(const std::string& text, const std::string& fix) {
+  return fix.empty() ? text : fmt::format("{}; {}", text, fix);
+}
+
+class Judge {
+ public:
+  Judge(const Workspace& workspace, const Lock& lock, const Path& generation,
+        const std::string& contents)
+      : workspace_(workspace), lock_(lock), generation_(generation), contents_(contents) {}
+
+  Verdict judge() && {
+    findings_ = check::check_generation(generation_, {}, workspace_.store().cache_folder("check"),
+                                        contents_)
+                    .findings;
+    if (workspace_.options().trial) try_imports();
+    for (const Failure& failure : failures_) take(failure);
+    size_t others = 0;
+    for (const Finding& finding : findings_) {
+      if (finding.severity == check::Severity::error) {
+        take(finding);
+      } else if (finding.urgent && finding.kind == check::Kind::module_abi) {
+        // The import does not reach it, and the first use would.
+        take(finding);
+        verdict_.faults.back().is_minor = true;
+      } else if (finding.urgent) {
+        verdict_.warnings.push_back(relative(with_fix(finding.lines.front(), finding.fix)));
+      } else if (finding.kind != check::Kind::driver) {
+        ++others;
+      }
+    }
+    if (others != 0)
+      verdict_.warnings.push_back(fmt::format("the check has {}; `envctl check` gives the details",
+                                              counted(others, "warning")));
+    return std::move(verdict_);
+  }
+
+ private:
+  // A draft is about to be renamed or removed, so its name would only mislead.
+  std::string relative(const std::string& text) const {
+    return replace_all(text, generation_.native() + "/", "");
+  }
+
+  void try_imports() {
+    if (std::ranges::none_of(lock_.packages, &Record::outside)) return;
+    trial::Request request{.python = env::Generation{"", generation_}.python(),
+                           .readable = host::foundations_of(lock_, workspace_.folder()),
+                           .packages = asked_packages(workspace_, lock_)};
+    request.readable.push_back(generation_);
+    std::erase_if(*request.packages,
+                  [&](const trial::Subject& each) { return is_vouched_for(each.name, lock_); });
+    for (const Finding& finding : findings_) {
+      if (can_be_tried(finding, lock_)) request.files.emplace_back(finding.package, finding.object);
+    }
+    if (request.packages->empty() && request.files.empty()) return;
+    has_tried_ = true;
+    // Only a trial with nothing to say is remembered, since the rest may be this node's doing.
+    const std::string key = fmt::format("{}\n{}\n{}\n{}", trial::trial_key(request), contents_,
+                                        lock_.base, fmt::join(base_versions(), " "));
+    const Path passed = workspace_.store().cache_folder("trial") / sha256(key);
+    if (is_file(passed)) return;
+    if (!host::confines_files()) {
+      workspace_.reporter().warn(
+          "this kernel has no Landlock, so the packages are imported with access to your files; "
+          "`--no-trial` imports nothing");
+    }
+    const Step step(workspace_.reporter(), "Trying the imports", 0);
+    failures_ = trial::run_trial(request);
+    if (failures_.empty()) replace_file(passed, "");
+    has_tried_ = !contains(failures_, "", &Failure::package);
+  }
+
+  Strings base_versions() const {
+    Strings labels;
+    for (const Record& record : lock_.packages) {
+      if (record.source == Source::base) labels.push_back(record.label());
+    }
+    return labels;
+  }
+
+  void take(const Failure& failure) {
+    if (!failure.file.empty() && failure.kind == Failure::Kind::broken) return;
+    if (failure.kind == Failure::Kind::not_tried) {
+      verdict_.warnings.push_back(relative(with_fix(failure.text, failure.fix)));
+      return;
+    }
+    resolve::Fault fault{failure.package, relative(failure.text), failure.involved,
+                         failure.missing_module, failure.missing_library};
+    // The check may know whose symbol is missing, which no traceback says.
+    for (const Finding& finding : findings_) {
+      const bool is_related =
+          finding.package == failure.package || contains(failure.involved, finding.package);
+      if (finding.severity != check::Severity::error || !is_related || finding.culprit.empty())
+        continue;
+      fault.involved.insert(fault.involved.begin(), {finding.culprit, finding.package});
+      fault.fix = relative(finding.fix);
+    }
+    // The user's own code may well be unfinished.
+    const Record* record = lock_.provider_of(failure.package);
+    fault.is_minor = failure.is_in_a_part || (record != nullptr && record->editable);
+    verdict_.faults.push_back(std::move(fault));
+  }
+
+  void take(const Finding& finding) {
+    const bool was_tried = has_tried_ && can_be_tried(finding, lock_);
+    const auto failure = std::ranges::find(failures_, finding.object, &Failure::file);
+    const bool has_passed =
+        was_tried && (failure == failures_.end() || failure->kind == Failure::Kind::not_tried);
+    // A module for another NumPy may load with a printed complaint, and crash when it is used.
+    if (has_passed && finding.kind != check::Kind::module_abi) return;
+    verdict_.faults.push_back(
+        {.package = finding.package,
+         .text = relative(fmt::format("{}: {}", check::kind_name(finding.kind),
+                                      fmt::join(finding.lines, "\n    "))),
+         .involved = {finding.culprit, finding.package},
+         .missing_library = finding.missing,
+         .fix = relative(finding.fix),
+         .is_minor = has_passed || (was_tried && !finding.missing.empty())});
+  }
+
+  const Workspace& workspace_;
+  const Lock& lock_;
+  const Path& generation_;
+  const std::string& contents_;
+  std::vector<Finding> findings_;
+  std::vector<Failure> failures_;
+  bool has_tried_ = false;
+  Verdict verdict_;
+};
+
+}  // namespace
+
+Verdict judge(const Workspace& workspace, const Lock& lock, const Path& generation,
+              const std::string& contents) {
+  return Judge(workspace, lock, generation, contents).judge();
+}
+
+void add_trial(check::Report& report, const Path& python, std::optional<trial::Subjects> packages) {
+  const trial::Request request{
+      .python = python, .readable = {"/"}, .packages = std::move(packages), .as_user_has_it = true};
+  for (const Failure& failure : trial::run_trial(request)) {
+    const bool is_error = failure.kind == Failure::Kind::broken && !failure.is_in_a_part;
+    Finding finding{.kind = check::Kind::import_failure,
+                    .severity = is_error ? check::Severity::error : check::Severity::warning,
+                    .package = failure.package,
+                    .lines = {failure.text},
+                    .fix = failure.fix,
+                    .label = failure.package,
+                    .missing = failure.missing_library,
+                    .urgent = true};
+    const auto culprit = std::ranges::find_if(
+        failure.involved, [&](const std::string& each) { return each != failure.package; });
+    if (culprit != failure.involved.end()) finding.culprit = *culprit;
+    if (failure.kind == Failure::Kind::not_tried) {
+      if (finding.fix.empty()) finding.fix = "try it on a node where the job will run";
+    } else if (!failure.missing_module.empty()) {
+      finding.fix =
+          fmt::format("install the package that has the module `{}`", failure.missing_module);
+    } else {
+      finding.fix =
+          fmt::format("install releases of {} that were published at about the same time",
+                      finding.culprit.empty() ? failure.package + " and its dependencies"
+                                              : failure.package + " and " + finding.culprit);
+    }
+    report.findings.push_back(std::move(finding));
+  }
+  std::ranges::stable_sort(report.findings, {}, &Finding::rank);
+}
+
+trial::Subjects asked_packages(const Workspace& workspace, const Lock& lock) {
+  const Manifest& manifest = workspace.manifest_of(lock);
+  std::vector<Requirement> asked;
+  if (const std::string name = lock.request.profile(); !name.empty()) {
+    const auto profile = std::ranges::find(manifest.profiles, name, &Profile::name);
+    if (profile != manifest.profiles.end())
+      std::ranges::transform(profile->depends, std::back_inserter(asked), &Dependency::requirement);
+  }
+  std::ranges::move(lock.request.requirements(), std::back_inserter(asked));
+  const Strings limited = limited_names(lock.request);
+  trial::Subjects subjects;
+  for (const Requirement& wanted : asked) {
+    const Record* record = lock.supplier_of(wanted.name);
+    if (record == nullptr || record->build_only) continue;
+    for (const Capability& each : record->distributions()) {
+      auto subject = std::ranges::find(subjects, each.name, &trial::Subject::name);
+      if (subject == subjects.end())
+        subject = subjects.insert(subject, {each.name, {}, may_lag(*record, limited, lock)});
+      std::ranges::copy(wanted.extras, std::back_inserter(subject->extras));
+    }
+  }
+  // Extensions of torch often take it that torch is imported first.
+  std::ranges::stable_partition(subjects, [&](const trial::Subject& each) {
+    return contains(manifest.names.held, each.name);
+  });
+  return subjects;
+}
+
+}  // namespace envctl::sync
