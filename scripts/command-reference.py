@@ -25,8 +25,8 @@ def sections(program: str, words: list[str]) -> Iterator[str]:
     text = subprocess.check_output([program, *words, "--help"], text=True)
     heading = f"## {' '.join(words)}\n\n" if words else ""
     yield f"{heading}```text\n{text}```\n"
-    if text.startswith("Usage:"):
-        for name in re.findall(r"^  (\S+)", text, re.MULTILINE):
+    if "[COMMAND]" in text:
+        for name in re.findall(r"^  (\w[\w-]*)", text, re.MULTILINE):
             yield from sections(program, [*words, name])
 
 

@@ -1,41 +1,24 @@
 #include "base/text.hpp"
 
+#include <boost/endian/conversion.hpp>
+#include <boost/locale/encoding_utf.hpp>
 #include <fmt/format.h>
 
 #include <array>
 #include <charconv>
+#include <cstring>
 
 namespace envctl {
 namespace {
 
 constexpr std::string_view kSpace = " \t\r\n\v\f";
 
-void append_utf8(std::string& text, uint32_t point) {
-  if (point < 0x80) {
-    text += static_cast<char>(point);
-    return;
-  }
-  const int tail = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-  text += static_cast<char>((0xFF80 >> tail) | (point >> (6 * tail)));
-  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((point >> (6 * i)) & 0x3F));
-}
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) -> uint32_t {
-    const auto first = static_cast<uint8_t>(bytes[at]);
-    const auto second = static_cast<uint8_t>(bytes[at + 1]);
-    return big_endian ? first << 8 | second : second << 8 | first;
-  };
-  std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    uint32_t point = unit(at);
-    if ((point & 0xFC00) == 0xD800 && at + 3 < bytes.size()) {
-      at += 2;
-      point = 0x10000 + ((point & 0x3FF) << 10) + (unit(at) & 0x3FF);
-    }
-    append_utf8(text, point);
-  }
-  return text;
+std::string from_utf16(std::string_view bytes, boost::endian::order order) {
+  std::u16string units(bytes.size() / 2, 0);
+  std::memcpy(units.data(), bytes.data(), units.size() * 2);
+  for (char16_t& unit : units)
+    boost::endian::conditional_reverse_inplace(unit, order, boost::endian::order::native);
+  return boost::locale::conv::utf_to_utf<char>(units);
 }
 
 // Levenshtein's distance, with a swap of neighbours as one step.
@@ -150,9 +133,8 @@ bool glob_match_any(std::span<const std::string> patterns, std::string_view text
 std::string decode_text(std::string_view bytes) {
   std::string text;
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    text = from_utf16(bytes.substr(2), bytes[0] == '\xFE');
-  } else if (bytes.size() >= 2 && (bytes[0] == '\0') != (bytes[1] == '\0')) {
-    text = from_utf16(bytes, bytes[0] == '\0');
+    text = from_utf16(bytes.substr(2), bytes[0] == '\xFE' ? boost::endian::order::big
+                                                          : boost::endian::order::little);
   } else {
     text = bytes.substr(bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0);
   }

@@ -31,8 +31,8 @@ Variables clean_variables(const Lock& lock, const Path& work) {
   Strings path;
   if (!lock.base.empty()) path.push_back(lock.base.parent_path().native());
   for (const Record& record : lock.packages) {
-    if (record.source != Source::base) continue;
-    if (!record.location.empty()) path.push_back(Path(record.location).parent_path().native());
+    if (record.source() != Source::base) continue;
+    if (!record.location().empty()) path.push_back(Path(record.location()).parent_path().native());
     // A module's Python or compiler may not start without it.
     if (const auto libraries = variable("LD_LIBRARY_PATH"))
       variables["LD_LIBRARY_PATH"] = *libraries;
@@ -62,7 +62,8 @@ BuildEnvironment::BuildEnvironment(const Lock& lock, const Record& record,
                                    const SharedState& shared)
     : shared_(shared),
       package_(record.name),
-      source_(record.editable ? local_path(record, shared.context.fetch) : folder() / record.name),
+      source_(record.is_editable() ? local_path(record, shared.context.fetch)
+                                   : folder() / record.name),
       generation_(cache.generation()),
       log_(shared.context.store.cache_folder("logs") / (build_key(lock, record) + ".log")),
       site_(fmt::format("lib/python{}/site-packages", lock.version_of("python")->leading(2))),
@@ -99,7 +100,7 @@ BuildEnvironment::BuildEnvironment(const Lock& lock, const Record& record,
   variables_["CARGO_BUILD_JOBS"] = values_["jobs"];
   variables_["MAX_JOBS"] = variables_["CMAKE_BUILD_PARALLEL_LEVEL"] = values_["jobs"];
   // A source comes without its history, from which these tools would take its version.
-  if (!record.editable) variables_["SETUPTOOLS_SCM_PRETEND_VERSION"] = values_["version"];
+  if (!record.is_editable()) variables_["SETUPTOOLS_SCM_PRETEND_VERSION"] = values_["version"];
   for (const auto& [name, value] : recipe.variables) variables_[name] = fill(value);
   for (const auto& [name, value] : settings.variables) variables_[name] = fill(value);
 }

@@ -22,7 +22,7 @@ namespace {
 // An editable build leaves its extensions in the user's folder.
 FileTree with_extensions_in_place(const Record& record, const Path& source, const Path& result) {
   FileTree tree = FileTree::of_folder(result);
-  for (const Path& each : record.editable ? extensions_in(source) : std::vector<Path>()) {
+  for (const Path& each : record.is_editable() ? extensions_in(source) : std::vector<Path>()) {
     tree.items.push_back({fs::relative(each, result).native()});
   }
   return tree;
@@ -93,7 +93,7 @@ class Builder {
       if (files || !tool->recipe) packages.push_back({tool, files ? &*files : nullptr});
     }
     BuildEnvironment environment(lock_, *build.record, packages, cache, shared);
-    if (!build.record->editable) build.source.copy_to(environment.source());
+    if (!build.record->is_editable()) build.source.copy_to(environment.source());
     vendor_crates(*build.record, environment, context_);
     return environment;
   }
@@ -117,7 +117,7 @@ class Builder {
     const std::string key = result_key(lock_, record, context_.fetch);
     std::optional<store::Entry>& entry = entry_of(record);
     entry = context_.store.find(key);
-    if (entry || record.editable || context_.fetch.mirror.empty()) return entry.has_value();
+    if (entry || record.is_editable() || context_.fetch.mirror.empty()) return entry.has_value();
     const TempFolder scratch = context_.store.scratch();
     const Path archive = scratch.path() / "build.tar.zst";
     if (fetch::copy_from_mirror(build_archive_name(key), archive, context_.fetch)) {
@@ -220,7 +220,7 @@ class Builder {
       FileTree::of_folder(result).copy_to(to);
     });
     // A local source will be edited and built again; objects count against the quota of files.
-    if (record.source != Source::path) cache.clear();
+    if (record.source() != Source::path) cache.clear();
     if (compiled != 0) {
       context_.reporter.note(
           fmt::format("Built {} ({})", record.label(), counted(compiled, "file")));
@@ -270,7 +270,7 @@ Strings fetch_and_build_named(const Lock& lock, const Strings& names, const Cont
     if (entry) keys.push_back(entry->key);
   }
   for (const Record& record : lock.packages) {
-    if (!record.recipe || record.editable) continue;
+    if (!record.recipe || record.is_editable()) continue;
     const std::string key = record.prebuilt ? record.prebuilt->sha256 : build_key(lock, record);
     if (!contains(keys, key) && context.store.has(key)) keys.push_back(key);
   }
@@ -288,14 +288,14 @@ std::optional<std::string> save_builds(const Lock& lock, const Path& folder,
   };
   const auto lacks_build = [&](const Record& record) {
     if (record.prebuilt && is_file(folder / prebuilt_name(*record.prebuilt))) return false;
-    return record.recipe && !record.editable && !record.build_only &&
+    return record.recipe && !record.is_editable() && !record.build_only &&
            !is_file(folder / build_archive_name(build_key(lock, record)));
   };
   for (const Record& record : lock.packages) {
     if (record.prebuilt && !is_file(folder / prebuilt_name(*record.prebuilt))) {
       download_prebuilt(*record.prebuilt, folder / prebuilt_name(*record.prebuilt), context);
     }
-    if (record.source != Source::git) continue;
+    if (record.source() != Source::git) continue;
     save(tree_archive_name(record), [&] { return source_of(record, context); });
   }
   const auto first = std::ranges::find_if(lock.packages, lacks_build);

@@ -1,7 +1,7 @@
 #include "build/crates.hpp"
 
 #include "base/hash.hpp"
-#include "fetch/fetch.hpp"
+#include "base/url.hpp"
 
 namespace envctl::build {
 namespace {
@@ -24,7 +24,7 @@ void vendor_into(const Path& folder, const Record& record, const BuildEnvironmen
   cargo.supervised = true;
   const Outcome outcome = run(cargo);
   if (!outcome.ok()) {
-    throw Error("cargo cannot fetch its crates{}", quote_tail(fetch::redact(outcome.err)))
+    throw Error("cargo cannot fetch its crates{}", quote_tail(redact(outcome.err)))
         .hint(
             "build it on a node that has the network, or name the site's registry in "
             "`~/.cargo/config.toml`; `envctl mirror` saves the result for other nodes")

@@ -2,7 +2,7 @@
 
 #include "base/files.hpp"
 #include "base/process.hpp"
-#include "fetch/fetch.hpp"
+#include "base/url.hpp"
 
 namespace envctl::build {
 namespace {
@@ -25,7 +25,7 @@ Outcome try_git(const Path& folder, const Strings& arguments) {
 std::string git(const Path& folder, const Strings& arguments) {
   const Outcome outcome = try_git(folder, arguments);
   if (!outcome.ok()) {
-    throw Error("`git {}` failed{}", arguments.front(), quote_tail(fetch::redact(outcome.err), 4));
+    throw Error("`git {}` failed{}", arguments.front(), quote_tail(redact(outcome.err), 4));
   }
   return outcome.out;
 }
@@ -40,7 +40,7 @@ std::string fetch_commit(const Path& folder, const std::string& wanted) {
   if (shallow.ok()) return resolve("FETCH_HEAD");
   // Behind a firewall each attempt takes minutes.
   if (contains(shallow.err, "unable to access")) {
-    throw Error("`git fetch` failed{}", quote_tail(fetch::redact(shallow.err), 4));
+    throw Error("`git fetch` failed{}", quote_tail(redact(shallow.err), 4));
   }
   git(folder, {"fetch", "-q", "--tags", "origin", "+refs/heads/*:refs/remotes/origin/*"});
   for (const std::string& name : {wanted, "origin/" + wanted}) {
@@ -75,15 +75,15 @@ void add_submodules(const Path& top, const std::string& within, const Strings& s
 }  // namespace
 
 Checkout check_out(const Record& record, const Path& folder) {
-  const std::string wanted = !record.commit.empty()     ? record.commit
-                             : !record.revision.empty() ? record.revision
-                                                        : "HEAD";
-  if (wanted.starts_with('-') || record.location.starts_with('-')) {
+  const std::string wanted = !record.git().commit.empty()     ? record.git().commit
+                             : !record.git().revision.empty() ? record.git().revision
+                                                              : "HEAD";
+  if (wanted.starts_with('-') || record.location().starts_with('-')) {
     throw Error("a URL or a revision cannot start with `-`");
   }
   make_folders(folder);
   git(folder, {"init", "-q"});
-  git(folder, {"remote", "add", "origin", record.location});
+  git(folder, {"remote", "add", "origin", record.location()});
   Checkout checkout{fetch_commit(folder, wanted)};
   git(folder, {"checkout", "-q", checkout.commit});
   add_submodules(folder, "", record.recipe ? record.recipe->skip_submodules : Strings(),
@@ -119,7 +119,7 @@ void refuse_credentials(std::string_view location) {
   if (!contains(authority, "@")) return;
   if (scheme.ends_with("ssh") && !contains(split_once(authority, "@").first, ":")) return;
   throw Error("the URL `{}` contains credentials, which would be saved in the lock",
-              fetch::redact(location))
+              redact(location))
       .hint("remove them, and give them to git with a credential helper or `url.….insteadOf`");
 }
 

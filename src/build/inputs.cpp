@@ -31,7 +31,7 @@ std::string identity(const Record& record) {
     write_recipe(out, "recipe", *recipe);
   }
   return fmt::format("{} {} {} {} {}\n{}", record.key(), record.version.str(), record.build,
-                     record.sha256, record.source == Source::base ? record.location : "",
+                     record.sha256, record.source() == Source::base ? record.location() : "",
                      out.str());
 }
 
@@ -55,8 +55,8 @@ Records shaping_records(const Lock& lock, const Record& record) {
     if (std::ranges::any_of(inputs, is_it)) return true;
     if (compilers.empty() || contains(python, each)) return false;
     // Of a base's packages, only the stack's are measured.
-    const bool links = each->source == Source::base ? !each->sha256.empty()
-                                                    : !each->sonames.empty() && !each->outside;
+    const bool links = each->source() == Source::base ? !each->sha256.empty()
+                                                      : !each->sonames.empty() && !each->outside;
     return links || contains(toolchain, each) || (each->recipe && !each->recipe->installs.empty());
   });
   std::ranges::sort(shaping, {}, &Record::key);
@@ -100,8 +100,7 @@ std::string build_key(const Lock& lock, const Record& record) {
     text += identity(*each);
     if (each->version_as("nvcc") != nullptr) {
       text += fmt::format("gpus {}\n", fmt::join(to_strings(lock.target.gpus), " "));
-      // An older envctl may have left a CPU build here. A recipe with evidence sets its own
-      // switches.
+      // The builder switches its kernels on. A recipe with evidence sets its own switches.
       if (!record.evidence) text += "kernels\n";
     }
   }

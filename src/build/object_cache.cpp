@@ -13,7 +13,7 @@ std::string toolchain_digest(const Lock& lock) {
                                  fmt::join(to_strings(lock.target.gpus), " "));
   for (const char* name : {"gcc", "nvcc"}) {
     if (const Record* each = lock.provider_of(name)) {
-      text += fmt::format("\n{} {} {}", each->label(), each->build, each->location);
+      text += fmt::format("\n{} {} {}", each->label(), each->build, each->location());
     }
   }
   return sha256(text).substr(0, 16);

@@ -12,7 +12,7 @@ namespace envctl::build {
 // are as it left them.
 std::string result_key(const Lock& lock, const Record& record, const fetch::Options& options) {
   std::string key = build_key(lock, record);
-  if (!record.editable) return key;
+  if (!record.is_editable()) return key;
   const Path folder = local_path(record, options);
   std::string state = folder.native();
   for (const Path& each : extensions_in(folder)) state += each.native() + sha256_file(each);

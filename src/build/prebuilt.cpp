@@ -29,7 +29,7 @@ std::optional<std::string> pattern_value(std::string_view name, const Lock& lock
 }  // namespace
 
 std::vector<PrebuiltWheel> prebuilt_candidates(const Lock& lock, const Record& record) {
-  if (!record.recipe || record.source == Source::path || lock.builds.contains(record.name))
+  if (!record.recipe || record.source() == Source::path || lock.builds.contains(record.name))
     return {};
   std::vector<PrebuiltWheel> wheels;
   for (const std::string& file : record.recipe->prebuilt.files) {

@@ -175,7 +175,7 @@ void gather_result(const Record& record, const BuildEnvironment& environment,
   }
   rows.push_back({fmt::format("{}{}/RECORD", stem, kInfoSuffix)});
   write_file(folder / rows.back().path, format_wheel_record(rows));
-  if (record.editable) scrub_in_place(environment);
+  if (record.is_editable()) scrub_in_place(environment);
 }
 
 }  // namespace envctl::build

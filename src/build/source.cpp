@@ -14,18 +14,19 @@ std::string tree_key(const std::string& hash) {
 }
 
 Error out_of_reach(const Record& record, std::string_view cause) {
-  Error error("cannot get the source of {} from `{}`: {}", record.name,
-              fetch::redact(record.location), cause);
+  Error error("cannot get the source of {} from `{}`: {}", record.name, redact(record.location()),
+              cause);
   if (record.outside) return std::move(error).hint("check the URL, or use a local copy");
   return std::move(error).hint(
       "clone it{} with its submodules on another machine, copy it here, and pass `--source {}=DIR`",
-      record.revision.empty() ? "" : fmt::format(" at `{}`", record.revision), record.name);
+      record.git().revision.empty() ? "" : fmt::format(" at `{}`", record.git().revision),
+      record.name);
 }
 
 // Sets the record's pins from what was fetched.
 store::Entry clone(Record& record, const Context& context) {
-  refuse_credentials(record.location);
-  if (context.fetch.offline && !is_local_repository(record.location)) {
+  refuse_credentials(record.location());
+  if (context.fetch.offline && !is_local_repository(record.location())) {
     throw out_of_reach(record, "it is not in a mirror, and `--offline` is set");
   }
   const TempFolder scratch = context.store.scratch();
@@ -33,8 +34,8 @@ store::Entry clone(Record& record, const Context& context) {
   try {
     const Step step(context.reporter, fmt::format("Fetching the source of {}", record.name), 0);
     Checkout checkout = check_out(record, folder);
-    record.commit = std::move(checkout.commit);
-    record.submodules = std::move(checkout.submodules);
+    record.git().commit = std::move(checkout.commit);
+    record.git().submodules = std::move(checkout.submodules);
   } catch (const Error& error) {
     throw out_of_reach(record, error.what());
   }
@@ -65,7 +66,7 @@ store::Entry repository_tree(const Record& record, const Context& context) {
   Record fetched = record;
   store::Entry entry = clone(fetched, context);
   if (fetched.sha256 != record.sha256) {
-    throw Error("commit {} of {} does not match the source hash in the lock", fetched.commit,
+    throw Error("commit {} of {} does not match the source hash in the lock", fetched.git().commit,
                 record.name)
         .hint("if you trust the repository, run `envctl update {}`", record.name);
   }
@@ -75,7 +76,7 @@ store::Entry repository_tree(const Record& record, const Context& context) {
 }  // namespace
 
 Path local_path(const Record& record, const fetch::Options& options) {
-  return absolute_path(fs::absolute(expand_home(record.location), options.project));
+  return absolute_path(fs::absolute(expand_home(record.location()), options.project));
 }
 
 std::string local_hash(const Record& record, const fetch::Options& options) {
@@ -86,25 +87,25 @@ std::string local_hash(const Record& record, const fetch::Options& options) {
   }
   if (!is_folder(path)) return sha256_file(path);
   FileTree tree = FileTree::of_checkout(path);
-  if (record.editable) {
+  if (record.is_editable()) {
     std::erase_if(tree.items, [](const FileTree::Item& item) { return !affects_build(item.path); });
   }
   return tree.hash();
 }
 
 void pin_repository(Record& record, const Context& context) {
-  if (record.commit.empty() || record.sha256.empty()) clone(record, context);
+  if (record.git().commit.empty() || record.sha256.empty()) clone(record, context);
 }
 
 FileTree source_of(const Record& record, const Context& context) {
-  if (record.source == Source::git) return FileTree::of_entry(repository_tree(record, context));
+  if (record.source() == Source::git) return FileTree::of_entry(repository_tree(record, context));
   if (!record.file.empty()) {
     const auto entries =
         store::acquire(context.store, {&record, 1}, context.fetch, context.reporter);
     return FileTree::of_entry(entries.front()).without_top_folder();
   }
   if (local_hash(record, context.fetch) != record.sha256) {
-    throw Error("`{}` has changed since {} was locked", record.location, record.name)
+    throw Error("`{}` has changed since {} was locked", record.location(), record.name)
         .hint("run `envctl create` to lock it as it is now");
   }
   return FileTree::of_checkout(local_path(record, context.fetch));

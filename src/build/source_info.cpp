@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/files.hpp"
+#include "check/python_imports.hpp"
 #include "model/requirement.hpp"
 
 namespace envctl::build {
@@ -30,13 +31,9 @@ bool is_aside(std::string_view path) {
 
 Strings imports_of(std::string_view script) {
   Strings modules;
-  for (const std::string_view line : split_lines(script)) {
-    const auto [verb, rest] = split_once(trim(line), " ");
-    if (verb != "import" && verb != "from") continue;
-    for (const std::string_view part : verb == "from" ? std::vector{rest} : split(rest, ',')) {
-      const std::string name(trim(part).substr(0, trim(part).find_first_of(". ;")));
-      if (!name.empty() && !contains(modules, name)) modules.push_back(name);
-    }
+  for (const check::ImportStatement& each : check::parse_imports(script, "setup.py")) {
+    const std::string name(split_once(each.name, ".").first);
+    if (!name.empty() && !contains(modules, name)) modules.push_back(name);
   }
   return modules;
 }
@@ -162,22 +159,6 @@ void inspect_rust(const FileTree& source, SourceInfo& found) {
   if (std::ranges::any_of(source.items, is_vendored)) found.crates.clear();
 }
 
-// Rough times of one file. Most of a torch extension's goes to torch's headers.
-Recipe::Cost guess_cost(const FileTree& source, const SourceInfo& found) {
-  const bool is_heavy = found.has_cuda || contains(found.imports, "torch");
-  uint64_t files = 0, seconds = 0;
-  for (const FileTree::Item& item : source.items) {
-    const bool is_rust = found.uses_rust && item.path.ends_with(".rs");
-    if (is_aside(item.path) || !(is_rust || is_native_source(item.path))) continue;
-    ++files;
-    seconds += item.path.ends_with(".cu")             ? 60
-               : item.path.ends_with(".c") || is_rust ? 1
-               : is_heavy                             ? 20
-                                                      : 5;
-  }
-  return {files, (seconds + 30) / 60 + (found.uses_rust ? 2 : 0)};
-}
-
 }  // namespace
 
 CudaUse cuda_use_of(const FileTree& source) {
@@ -228,7 +209,6 @@ SourceInfo inspect_source(const FileTree& source) {
   found.uses_cmake &= found.compiles;
   inspect_rust(source, found);
   found.compiles |= found.uses_rust;  // rustc links with the C compiler.
-  if (found.compiles) found.cost = guess_cost(source, found);
   return found;
 }
 

@@ -27,7 +27,6 @@ struct SourceInfo {
   bool uses_rust = false;
   /// The `Cargo.toml` files whose crates the source does not carry.
   Strings crates;
-  Recipe::Cost cost;
   /// Patches that aim the build at the target's CPU rather than this node's.
   std::vector<Recipe::Patch> patches;
   /// Its name, if a file states it.

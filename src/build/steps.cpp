@@ -97,7 +97,8 @@ std::vector<Path> run_steps(const Record& record, const BuildEnvironment& enviro
   std::vector<Path> wheels;
   for (const Recipe::Step& step : steps_of(*record.recipe)) {
     if (step.kind == Recipe::Step::Kind::wheel) {
-      wheels.push_back(call_backend(record.editable ? "editable" : "wheel", step, environment));
+      wheels.push_back(
+          call_backend(record.is_editable() ? "editable" : "wheel", step, environment));
     } else {
       run_tool(step, environment);
     }

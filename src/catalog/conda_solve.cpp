@@ -24,7 +24,7 @@ Conflict conflict_of(const Outcome& outcome, const std::vector<Requirement>& wan
   }
   if (reasons.empty()) {
     throw Error("the conda client cannot ask conda-forge for {}{}", conda_spec(wanted.front()),
-                quote_tail(fetch::redact(outcome.out + "\n" + outcome.err)))
+                quote_tail(redact(outcome.out + "\n" + outcome.err)))
         .hint("check that it can reach conda-forge from this node")
         .with_kind(Error::Kind::outage);
   }
@@ -34,7 +34,7 @@ Conflict conflict_of(const Outcome& outcome, const std::vector<Requirement>& wan
     if (mentions(reasons, each.name.substr(kCondaPrefix.size()))) involved.push_back(each.name);
   }
   return {Error("conda-forge has no solution for {}:{}", fmt::join(specs, ", "),
-                quote_tail(fetch::redact(reasons), 12))
+                quote_tail(redact(reasons), 12))
               .hint("check the names and versions with your conda client's `search`")
               .about(involved.empty() ? "" : involved.front()),
           involved};
@@ -67,7 +67,7 @@ Record conda_record(const Json& package, Arch arch) {
   return {.name = package.at("name").get<std::string>(),
           .version = Version::parse(package.at("version").get<std::string>()),
           .build = package.at("build").get<std::string>(),
-          .source = Source::conda_forge,
+          .origin = CondaFile(),
           .arch = arch,
           .file = package.at("fn").get<std::string>(),
           .sha256 = package.at("sha256").get<std::string>(),

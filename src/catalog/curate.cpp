@@ -19,7 +19,7 @@ std::vector<Record> records_in(const Toml& file) {
 }
 
 Path file_for(const Path& folder, const Record& record, int number = 1) {
-  return folder / records_folder(record.arch) / std::string(source_name(record.source)) /
+  return folder / records_folder(record.arch) / std::string(source_name(record.source())) /
          fmt::format("{}{}.toml", record.name, number == 1 ? "" : fmt::format(".{}", number));
 }
 

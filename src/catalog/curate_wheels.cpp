@@ -28,7 +28,7 @@ const Record* known_wheel(const Manifest& manifest, const Requirement& wanted,
   const Record* best = nullptr;
   for (const Record* each : manifest.offering(wanted.name)) {
     const Record& record = *each;
-    if (record.source == Source::conda_forge || record.name != wanted.name) continue;
+    if (record.source() == Source::conda_forge || record.name != wanted.name) continue;
     if (solve::fits_python(record, python) && record.satisfies(wanted) &&
         (best == nullptr || record.version > best->version)) {
       best = &record;
@@ -85,12 +85,11 @@ std::vector<Requirement> needs_of(const Record& record, Strings extras, const Ve
 
 void curate_local_wheel(Curator& curator, const Path& wheel) {
   const Path location = fs::relative(fs::absolute(wheel), fs::absolute(curator.curation().folder));
-  const Record record{.source = Source::path,
+  const Record record{.origin = LocalPath{location.native()},
                       .arch = curator.curation().arch,
                       .file = wheel.filename().native(),
                       .sha256 = sha256_file(wheel),
-                      .size = fs::file_size(wheel),
-                      .location = location.native()};
+                      .size = fs::file_size(wheel)};
   save_wheel(curator, record, curator.store().add_archive(record.sha256, wheel));
 }
 

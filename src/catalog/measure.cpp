@@ -38,7 +38,7 @@ bool is_public(const Record& record, std::string_view path, std::string_view son
       glob_match("*-????????.*so*", soname)) {
     return false;
   }
-  return record.source != Source::conda_forge || glob_match("lib/*", path) ||
+  return record.source() != Source::conda_forge || glob_match("lib/*", path) ||
          glob_match("targets/*/lib/*", path);
 }
 
@@ -197,7 +197,7 @@ void read_statements(Record& record, const Manifest& manifest, const Path& site)
 
 void measure_entry(Record& record, const Manifest& manifest, const store::Entry& entry) {
   using Content = store::Member::Content;
-  const bool conda = record.source == Source::conda_forge;
+  const bool conda = record.source() == Source::conda_forge;
   if (conda) with_context(record.file, [&] { add_distributions(record, entry); });
   Strings binaries;
   Path site = entry.root;

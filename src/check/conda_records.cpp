@@ -5,33 +5,49 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/json.hpp"
 #include "check/text_search.hpp"
 
 namespace envctl::check {
 namespace {
 
-/// The strings of the first array with this key. Those with escapes are left out.
-std::vector<std::string_view> string_array(std::string_view json, std::string_view key) {
-  std::vector<std::string_view> items;
-  const std::string quoted = fmt::format("\"{}\":", key);
-  const size_t found = json.find(quoted);
-  if (found == json.npos) return items;
-  size_t at = json.find_first_not_of(" \t\r\n", found + quoted.size());
-  if (at == json.npos || json[at] != '[') return items;
-  while ((at = json.find_first_not_of(" \t\r\n,", at + 1)) != json.npos && json[at] == '"') {
-    const size_t start = at + 1;
-    at = json.find('"', start);
-    if (at == json.npos) break;
-    const std::string_view item = json.substr(start, at - start);
-    if (!contains(item, "\\")) items.push_back(item);
+// Takes in the strings under one key of the top level, and then stops the parser.
+struct StringsUnder : nlohmann::json_sax<Json> {
+  bool key(string_t& name) override {
+    return depth != 1 || !std::exchange(is_inside, name == wanted);
   }
-  return items;
-}
+  bool string(string_t& text) override {
+    if (is_inside) found.push_back(text);
+    return true;
+  }
+  bool start_object(size_t /*size*/) override { return ++depth > 0; }
+  bool end_object() override { return --depth > 0; }
+  bool null() override { return true; }
+  bool boolean(bool /*value*/) override { return true; }
+  bool number_integer(number_integer_t /*value*/) override { return true; }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
+  bool binary(binary_t& /*value*/) override { return true; }
+  bool start_array(size_t /*size*/) override { return true; }
+  bool end_array() override { return true; }
+  bool parse_error(size_t /*at*/, const std::string& /*token*/,
+                   const Json::exception& /*error*/) override {
+    return false;
+  }
+
+  std::string_view wanted;
+  Strings found;
+  int depth = 0;
+  bool is_inside = false;
+};
 
 }  // namespace
 
-std::vector<std::string_view> CondaRecord::files() const {
-  return string_array(json.bytes(), "files");
+Strings CondaRecord::strings(std::string_view key) const {
+  StringsUnder reader;
+  reader.wanted = key;
+  Json::sax_parse(json.bytes(), &reader);
+  return std::move(reader.found);
 }
 
 bool CondaRecord::lists(std::string_view file) const {
@@ -39,7 +55,7 @@ bool CondaRecord::lists(std::string_view file) const {
 }
 
 bool CondaRecord::depends_on(std::string_view package) const {
-  return std::ranges::any_of(string_array(json.bytes(), "depends"), [&](std::string_view spec) {
+  return std::ranges::any_of(strings("depends"), [&](std::string_view spec) {
     return split_once(spec, " ").first == package;
   });
 }

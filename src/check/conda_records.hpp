@@ -1,5 +1,5 @@
 // The records in a conda environment's `conda-meta`. They run to tens of megabytes of JSON, so they
-// are searched rather than parsed.
+// are read only as far as is needed.
 #pragma once
 
 #include <string>
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/fd.hpp"
+#include "base/text.hpp"
 
 namespace envctl::check {
 
@@ -15,8 +16,8 @@ struct CondaRecord {
   std::string version;
   MappedFile json;
 
-  /// Relative to the prefix.
-  std::vector<std::string_view> files() const;
+  /// Those under a key. The `files` are relative to the prefix.
+  Strings strings(std::string_view key) const;
   bool lists(std::string_view file) const;
   bool depends_on(std::string_view package) const;
 };

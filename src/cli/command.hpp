@@ -45,6 +45,11 @@ struct Option {
   bool is_switch() const { return value.name.empty(); }
 };
 
+/// "--requirements" for "-r,--requirements".
+inline std::string long_name(const Option& option) {
+  return option.name.substr(option.name.find("--"));
+}
+
 struct Operands {
   static constexpr size_t kAny = SIZE_MAX;
 

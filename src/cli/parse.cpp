@@ -1,12 +1,13 @@
 #include <CLI/CLI.hpp>
 
 #include "base/files.hpp"
-#include "cli/help.hpp"
+#include "cli/command.hpp"
 
 namespace envctl::cli {
 namespace {
 
-constexpr const char* kOperands = "operands";
+constexpr std::array kHeadings{"Environments", "Diagnosis and maintenance", "Clusters",
+                               "Catalogue"};
 constexpr const char* kSurplus = "surplus";
 
 Error usage_error(std::string_view message, const std::string& path,
@@ -19,6 +20,16 @@ Error usage_error(std::string_view message, const std::string& path,
 std::string path_of(const CLI::App& app) {
   const CLI::App* parent = app.get_parent();
   return parent == nullptr ? app.get_name() : path_of(*parent) + " " + app.get_name();
+}
+
+std::string name_of(const Operands& operands) {
+  return std::string(split_once(operands.value.name, " ").first);
+}
+
+std::string help_of(const CLI::App& app) {
+  const std::string text =
+      app.get_formatter()->make_help(&app, path_of(app), CLI::AppFormatMode::Normal);
+  return replace_all(trim(text), "\n\n\n", "\n\n") + "\n";
 }
 
 CLI::Option* add_value(CLI::App& app, const std::string& name, const Value& value,
@@ -37,30 +48,42 @@ void declare_command(CLI::App& app, const CommandSpec& command) {
   app.prefix_command(false)->allow_extras()->positionals_at_end(command.operands.end_options);
   for (const Option& option : command.options) {
     if (option.is_switch()) {
-      app.add_flag(option.name)->disable_flag_override();
+      app.add_flag(option.name)->description(option.help)->disable_flag_override();
       continue;
     }
     add_value(app, option.name, option.value, long_name(option))
+        ->description(option.help + (option.repeatable ? " (may be repeated)" : ""))
         ->multi_option_policy(option.repeatable ? CLI::MultiOptionPolicy::TakeAll
                                                 : CLI::MultiOptionPolicy::Throw);
   }
   if (const Operands& operands = command.operands; operands.most > 0) {
     const bool any = operands.most == Operands::kAny;
-    add_value(app, kOperands, operands.value, path_of(app))
+    add_value(app, name_of(operands), operands.value, path_of(app))
+        ->description(operands.help)
+        ->type_name(std::string(split_once(operands.value.name, " ").second))
         ->required(operands.least > 0)
         ->expected(std::max(static_cast<int>(operands.least), 1),
                    any ? CLI::detail::expected_max_vector_size : static_cast<int>(operands.most))
         ->allow_extra_args(any);
   }
+#if CLI11_VERSION_MINOR >= 6
+  if (contains(command.operands.value.name, " "))
+    app.usage(fmt::format("{} [OPTIONS] {}", path_of(app), command.operands.value.name));
+#endif
   // At `--`, CLI11 returns to the parent command unless some positional is still empty.
-  app.add_option(kSurplus, CLI::callback_t())->allow_extra_args()->take_all();
+  app.add_option(kSurplus, CLI::callback_t())->allow_extra_args()->take_all()->group("");
+  if (!command.examples.empty())
+    app.footer(fmt::format("Examples:\n  {}", fmt::join(command.examples, "\n  ")));
 }
 
 void declare_subcommands(CLI::App& app, const std::vector<CommandSpec>& commands) {
   // Parsing stops at the first word that is no command, so that it can be named in the error.
   app.require_subcommand(0, 1)->prefix_command();
   for (const CommandSpec& command : commands) {
-    CLI::App& child = *app.add_subcommand(command.name);
+    CLI::App& child = *app.add_subcommand(command.name, command.summary);
+    child.footer("")->group(app.get_parent() == nullptr
+                                ? kHeadings.at(static_cast<size_t>(command.group))
+                                : "Commands");
     if (!command.alias.empty()) child.alias(command.alias);
     if (command.action) {
       declare_command(child, command);
@@ -76,6 +99,12 @@ class CommandLine {
  public:
   CommandLine(const std::vector<CommandSpec>& commands, Strings words, Console& console)
       : commands_(commands), words_(std::move(words)), console_(console) {
+    root_.get_formatter()->column_width(32);
+    root_.get_formatter()->label("SUBCOMMAND", "COMMAND");
+#if CLI11_VERSION_MINOR >= 6
+    root_.get_formatter()->right_column_width(68);
+    root_.get_formatter()->enable_footer_formatting(false);
+#endif
     declare_subcommands(root_, commands);
     root_.set_version_flag("-V,--version", "envctl " ENVCTL_VERSION);
   }
@@ -102,7 +131,7 @@ class CommandLine {
     const std::string path = path_of(app);
     const Strings unknown = app.remaining();
     if (app.count("--help") > 0) {
-      console_.print(overview(commands, path));
+      console_.print(help_of(app));
       return kDone;
     }
     if (!unknown.empty() && words_[depth] == "help") {
@@ -117,7 +146,7 @@ class CommandLine {
       return command.action ? run_leaf(child, command)
                             : run_group(child, command.subcommands, depth + 1);
     }
-    console_.print_aside(overview(commands, path));
+    console_.print_aside(help_of(app));
     return kUsage;
   }
 
@@ -132,14 +161,14 @@ class CommandLine {
   }
 
   int run_leaf(const CLI::App& app, const CommandSpec& command) const {
-    const CLI::Option* operands = app.get_option_no_throw(kOperands);
+    const CLI::Option* operands = app.get_option_no_throw(name_of(command.operands));
     // Another program's arguments are taken as typed: CLI11 would split `[a,b]` into two.
     const auto own_end =
         words_.end() -
         (command.operands.end_options ? std::ranges::count(app.parse_order(), operands) : 0);
     refuse_empty_values({words_.begin(), own_end}, path_of(app));
     if (wants_help_) {
-      console_.print(help_for(command, path_of(app)));
+      console_.print(help_of(app));
       return kDone;
     }
     refuse_unknown_words(app, command);

@@ -10,11 +10,11 @@ namespace envctl::cli {
 namespace {
 
 bool is_installed(const Record& record) {
-  return record.source != Source::group;
+  return record.source() != Source::group;
 }
 
 const char* from_base(const Record& record) {
-  return record.source == Source::base ? " (the base's)" : "";
+  return record.source() == Source::base ? " (the base's)" : "";
 }
 
 Json lock_as_json(const Lock& lock, const std::vector<Capability>& stack) {
@@ -25,7 +25,7 @@ Json lock_as_json(const Lock& lock, const std::vector<Capability>& stack) {
     if (!is_installed(record)) continue;
     report["packages"].push_back({{"name", record.name},
                                   {"version", record.version.str()},
-                                  {"source", source_name(record.source)},
+                                  {"source", source_name(record.source())},
                                   {"file", or_null(record.file)},
                                   {"sha256", or_null(record.sha256)}});
   }

@@ -3,47 +3,36 @@
 #include <set>
 
 #include "base/json.hpp"
+#include "base/url.hpp"
 #include "cluster/exports.hpp"
-#include "fetch/fetch.hpp"
 #include "host/distributions.hpp"
 
 namespace envctl::cluster {
 namespace {
 
-std::string percent_encoded(std::string_view text, std::string_view kept = "") {
-  std::string out;
-  for (const char each : text) {
-    const std::string_view one(&each, 1);
-    const auto code = static_cast<unsigned char>(each);
-    const bool plain = std::isalnum(code) != 0 || contains("._-~", one) || contains(kept, one);
-    out += plain ? std::string(one) : fmt::format("%{:02X}", code);
-  }
-  return out;
-}
-
 std::string pin(std::string_view name, std::string_view version) {
-  return fmt::format("{}=={}", percent_encoded(name), percent_encoded(version, "+!"));
+  return fmt::format("{}=={}", percent_encode(name), percent_encode(version, "+!"));
 }
 
 // Empty for a record that pip knows by its name and version.
 std::string requirement_by_place(const Record& record, const Path& project) {
-  if (record.source == Source::git)
+  if (record.source() == Source::git)
     return fmt::format("{} @ {}", record.name,
-                       git_url(repository_url(record, project), percent_encoded(record.commit),
-                               percent_encoded(record.subdirectory(), "/")));
-  if (record.source != Source::path) return "";
+                       git_url(repository_url(record, project), percent_encode(record.git().commit),
+                               percent_encode(record.subdirectory(), "/")));
+  if (record.source() != Source::path) return "";
   const std::string url =
-      "file://" + percent_encoded(absolute_path(project / record.location).native(), "/");
-  return record.editable ? "-e " + url : fmt::format("{} @ {}", record.name, url);
+      "file://" + percent_encode(absolute_path(project / record.location()).native(), "/");
+  return record.is_editable() ? "-e " + url : fmt::format("{} @ {}", record.name, url);
 }
 
 std::string package_url(const Record& record) {
   const std::string name =
-      fmt::format("{}@{}", percent_encoded(record.name), percent_encoded(record.version.str()));
-  if (record.source == Source::pypi) return "pkg:pypi/" + name;
-  if (record.source != Source::conda_forge) return "pkg:generic/" + name;
+      fmt::format("{}@{}", percent_encode(record.name), percent_encode(record.version.str()));
+  if (record.source() == Source::pypi) return "pkg:pypi/" + name;
+  if (record.source() != Source::conda_forge) return "pkg:generic/" + name;
   return fmt::format("pkg:conda/{}?build={}&channel=conda-forge", name,
-                     percent_encoded(record.build));
+                     percent_encode(record.build));
 }
 
 Json component_of(const Record& record, const Path& project) {
@@ -56,13 +45,13 @@ Json component_of(const Record& record, const Path& project) {
   // The hash of a tree is envctl's own, and no other tool could check it.
   if (!record.file.empty() && !record.sha256.empty())
     component["hashes"].push_back({{"alg", "SHA-256"}, {"content", record.sha256}});
-  if (record.source == Source::git) {
+  if (record.source() == Source::git) {
     component["externalReferences"].push_back(
         {{"type", "vcs"}, {"url", repository_url(record, project)}});
-    component["pedigree"]["commits"].push_back(Json{{"uid", record.commit}});
+    component["pedigree"]["commits"].push_back(Json{{"uid", record.git().commit}});
   }
   component["properties"].push_back(
-      {{"name", "envctl:source"}, {"value", source_name(record.source)}});
+      {{"name", "envctl:source"}, {"value", source_name(record.source())}});
   if (!record.file.empty())
     component["properties"].push_back({{"name", "envctl:file"}, {"value", record.file}});
   return component;
@@ -81,12 +70,12 @@ std::set<std::string> dependencies_of(const Record& record, const Lock& lock) {
 
 // `user@host:path` is git's own form, and pip wants a URL.
 std::string repository_url(const Record& record, const Path& project) {
-  const std::string location = fetch::redact(record.location);
-  if (contains(location, "://")) return percent_encoded(location, ":/@%+");
+  const std::string location = redact(record.location());
+  if (contains(location, "://")) return percent_encode(location, ":/@%+");
   const auto [host, path] = split_once(location, ":");
   if (!path.empty() && !contains(host, "/"))
-    return percent_encoded(fmt::format("ssh://{}/{}", host, path), ":/@");
-  return "file://" + percent_encoded(absolute_path(project / location).native(), "/");
+    return percent_encode(fmt::format("ssh://{}/{}", host, path), ":/@");
+  return "file://" + percent_encode(absolute_path(project / location).native(), "/");
 }
 
 // A lock does not say which conda packages are Python distributions; site-packages does.

@@ -122,15 +122,15 @@ Path editable_folder(const env::Generation& generation, const Record& record) {
   const auto fields = split(list, '\0');
   const auto project = launch::project_around(generation.root.parent_path().native());
   for (size_t i = 0; i + 1 < fields.size(); i += 2) {
-    if (fields[i + 1] != record.location) continue;
+    if (fields[i + 1] != record.location()) continue;
     Path built = std::string(fields[i]);
-    const Path here = fs::absolute(record.location, project.value_or("/"));
+    const Path here = fs::absolute(record.location(), project.value_or("/"));
     if (!project || !is_folder(here) || fs::canonical(here) == built) return built;
     throw Error("the project was moved or copied, and a pack would read `{}` from `{}`",
                 record.name, built)
         .hint("run `envctl create` first");
   }
-  return record.location;
+  return record.location();
 }
 
 void warn_of_what_stays_outside(const env::Generation& generation, Reporter& reporter) {
@@ -139,7 +139,7 @@ void warn_of_what_stays_outside(const env::Generation& generation, Reporter& rep
     reporter.warn(fmt::format(
         "the pack does not include its base installation; every node needs `{}`", lock.base));
   for (const Record& record : lock.packages) {
-    if (!record.editable) continue;
+    if (!record.is_editable()) continue;
     reporter.warn(fmt::format("`{}` is editable, so every node reads it from `{}`", record.name,
                               editable_folder(generation, record)));
   }

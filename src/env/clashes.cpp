@@ -77,7 +77,7 @@ bool may_replace(const Record& record, const Record& other) {
     return contains(first.depends, second.key(),
                     [](const Dependency& each) { return each.requirement.name; });
   };
-  return record.source == Source::conda_forge && needs(record, other) && !needs(other, record);
+  return record.source() == Source::conda_forge && needs(record, other) && !needs(other, record);
 }
 
 // A module at the top of a wheel whose own code lies in a package, such as its build backend.
@@ -94,7 +94,7 @@ bool is_loose_module(const InstallPlan& plan, std::string_view path, const Recor
 
 // A fork or another build keeps the name within its own, as `ultralytics-thop` does `thop`.
 bool is_variant_of(const Record& record, const Record& other) {
-  return record.source != Source::conda_forge && record.name != other.name &&
+  return record.source() != Source::conda_forge && record.name != other.name &&
          contains("-" + record.name + "-", "-" + other.name + "-");
 }
 

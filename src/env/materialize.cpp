@@ -95,7 +95,7 @@ void add_own_files(InstallPlan& plan, const Lock& lock) {
   add(joined(launch::kOwnFolder, launch::kLockFile), lock_text);
   add(std::string(launch::kSonamesFile), list_sonames(plan));
   const auto can_change = [](const Record& record) {
-    return record.source == Source::base || record.source == Source::path;
+    return record.source() == Source::base || record.source() == Source::path;
   };
   if (lock.base.empty() && std::ranges::none_of(lock.packages, can_change)) {
     add(std::string(launch::kSelfContainedFile), "");
@@ -130,7 +130,7 @@ std::string list_editable_folders(std::span<const Package> packages) {
   std::string list;
   for (const Package& each : packages) {
     if (each.editable_folder.empty()) continue;
-    list += fmt::format("{1}{0}{2}{0}", '\0', each.editable_folder, each.record->location);
+    list += fmt::format("{1}{0}{2}{0}", '\0', each.editable_folder, each.record->location());
   }
   return list;
 }

@@ -110,10 +110,10 @@ class Placer {
     }
     added.push_back(joined(site(), info + "/INSTALLER"));
     plan_.tree.replace(added.back(), Node::written(&record_, "envctl\n"));
-    if (record_.source == Source::git) {
+    if (record_.source() == Source::git) {
       added.push_back(joined(site(), info + "/direct_url.json"));
-      const Json origin{{"url", record_.location},
-                        {"vcs_info", {{"vcs", "git"}, {"commit_id", record_.commit}}}};
+      const Json origin{{"url", record_.location()},
+                        {"vcs_info", {{"vcs", "git"}, {"commit_id", record_.git().commit}}}};
       plan_.tree.replace(added.back(), Node::written(&record_, format_json(origin)));
     }
     write_record(info, added, has_folder(data) || !layout_moves_.empty() || filters());
@@ -258,7 +258,7 @@ void place_package(InstallPlan& plan, const Package& package, Reporter& reporter
   if (package.files != nullptr) {
     with_context(fmt::format("cannot install {}", record.label()), [&] {
       Placer placer(plan, package);
-      if (record.source == Source::conda_forge) {
+      if (record.source() == Source::conda_forge) {
         placer.place_conda_package();
       } else {
         placer.place_wheel(reporter);

@@ -147,7 +147,7 @@ Strings post_link_scripts(const InstallPlan& plan) {
     for (const Dependency& each : record.depends) visit(each.requirement.name);
     std::string path = fmt::format("bin/.{}-post-link.sh", record.name);
     const Node* script = plan.tree.find(path);
-    const bool is_wanted = record.source == Source::conda_forge && !record.layout.skip_activation;
+    const bool is_wanted = record.source() == Source::conda_forge && !record.layout.skip_activation;
     if (is_wanted && script != nullptr && script->owner == &record)
       paths.push_back(std::move(path));
   };

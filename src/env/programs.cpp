@@ -59,7 +59,7 @@ bool is_among_programs(std::string_view path) {
 }
 
 bool is_from_conda(const Node& node) {
-  return node.owner != nullptr && node.owner->source == Source::conda_forge;
+  return node.owner != nullptr && node.owner->source() == Source::conda_forge;
 }
 
 // Where the real file goes, to make way for its launcher.

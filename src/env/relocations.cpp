@@ -89,7 +89,7 @@ StringMap texts_of(const InstallPlan& plan) {
 }  // namespace
 
 bool InstallPlan::is_prefixed_text(const Node& node) const {
-  if (node.owner == nullptr || node.owner->source != Source::conda_forge) return false;
+  if (node.owner == nullptr || node.owner->source() != Source::conda_forge) return false;
   if (node.kind == Node::Kind::written) {
     return contains(node.bytes, store::kPlaceholderPrefix) &&
            node.bytes.find('\0') == std::string::npos;

@@ -135,7 +135,7 @@ void add_layout_variables(const InstallPlan& plan, bool forced, Settings& settin
         continue;
       }
       if (contains(value, "{toolkit}") && !has_toolkit) continue;
-      if (contains(value, "{site}") && package.record->source == Source::base) continue;
+      if (contains(value, "{site}") && package.record->source() == Source::base) continue;
       const std::string rooted = replace_all(replace_all(value, "{site}", "{prefix}/{site}"),
                                              "{toolkit}", "{prefix}/{toolkit}");
       settings[name] = {name, plan.expand(rooted), forced};

@@ -34,7 +34,7 @@ std::set<std::string> matching_folders(const InstallPlan& plan, Strings Layout::
   std::set<std::pair<bool, std::string>> globs;
   for (const Package& package : plan.packages) {
     for (const std::string& glob : package.record->layout.*key) {
-      globs.emplace(package.record->source == Source::base, glob);
+      globs.emplace(package.record->source() == Source::base, glob);
     }
   }
   std::set<std::string> found;

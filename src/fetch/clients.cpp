@@ -2,8 +2,8 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/url.hpp"
 #include "fetch/client_calls.hpp"
-#include "fetch/fetch.hpp"
 
 namespace envctl::fetch {
 namespace {

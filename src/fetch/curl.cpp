@@ -8,8 +8,9 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 #include "base/variables.hpp"
-#include "fetch/fetch.hpp"
+#include "fetch/pip_settings.hpp"
 #include "fetch/stream.hpp"
 
 namespace envctl::fetch {
@@ -43,6 +44,11 @@ class Libcurl {
   ENVCTL_CURL(easy_getinfo);
   ENVCTL_CURL(easy_strerror);
   ENVCTL_CURL(easy_cleanup);
+  ENVCTL_CURL(url);
+  ENVCTL_CURL(url_get);
+  ENVCTL_CURL(url_set);
+  ENVCTL_CURL(url_cleanup);
+  ENVCTL_CURL(free);
   ENVCTL_CURL(multi_init);
   ENVCTL_CURL(multi_add_handle);
   ENVCTL_CURL(multi_remove_handle);
@@ -60,23 +66,42 @@ const Libcurl& libcurl() {
   return library;
 }
 
-// The library's built-in path is that of the machine that built it.
-std::optional<std::string> certificate_bundle() {
-  for (const char* name : {"CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"}) {
-    if (auto path = variable(name)) return path;
+class UrlParts {
+ public:
+  bool set(CURLUPart part, const std::string& text, unsigned flags = 0) {
+    return libcurl().url_set(handle_.get(), part, text.c_str(), flags) == CURLUE_OK;
   }
-  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (is_file(path)) return path;
+
+  std::string get(CURLUPart part, unsigned flags = 0) const {
+    char* text = nullptr;
+    libcurl().url_get(handle_.get(), part, &text, flags);
+    const std::unique_ptr<char, void (*)(void*)> owner(text, libcurl().free);
+    return text != nullptr ? text : "";
   }
-  return std::nullopt;
-}
+
+ private:
+  std::unique_ptr<CURLU, void (*)(CURLU*)> handle_{libcurl().url(), libcurl().url_cleanup};
+};
 
 const char* text_or_null(const std::optional<std::string>& text) {
   return text ? text->c_str() : nullptr;
 }
 
 }  // namespace
+
+std::optional<Url> Url::parse(const std::string& address, std::string_view name) {
+  UrlParts parts;
+  if (!parts.set(CURLUPART_URL, replace_all(with_encoded_login(address), " ", "%20")))
+    return std::nullopt;
+  const std::string scheme = parts.get(CURLUPART_SCHEME), path = parts.get(CURLUPART_PATH);
+  if (scheme != "http" && scheme != "https") return std::nullopt;
+  if (!name.empty())
+    parts.set(CURLUPART_PATH,
+              path.substr(0, path.find_last_not_of('/') + 1) + "/" + percent_encode(name, "/"));
+  return Url{fmt::format("{}://{}:{}", scheme, lower(parts.get(CURLUPART_HOST)),
+                         parts.get(CURLUPART_PORT, CURLU_DEFAULT_PORT)),
+             parts.get(CURLUPART_URL)};
+}
 
 struct Connection::State {
   const Libcurl& curl = libcurl();
@@ -98,6 +123,7 @@ struct Connection::State {
   }
 
   void trust_the_site() {
+    // The library's built-in path is that of the machine that built it.
     const auto bundle = certificate_bundle();
     const auto folder = variable("SSL_CERT_DIR");
     for (const auto option : {CURLOPT_CAINFO, CURLOPT_PROXY_CAINFO})
@@ -152,7 +178,7 @@ Connection::~Connection() {
   stop();
 }
 
-void Connection::get(const Url& url, uint64_t from, bool with_netrc) {
+void Connection::get(const Url& url, uint64_t from, const Url& home) {
   stop();
   State& state = *state_;
   // A new handle, so that no credential is left from the last request. Connections are the multi's.
@@ -160,7 +186,7 @@ void Connection::get(const Url& url, uint64_t from, bool with_netrc) {
   if (!state.multi || !state.easy) throw std::bad_alloc();
   state.reply = {};
   state.message[0] = '\0';
-  state.set(CURLOPT_URL, url.str().c_str());
+  state.set(CURLOPT_URL, url.text.c_str());
   state.set(CURLOPT_USERAGENT, "envctl");
   state.set(CURLOPT_NOSIGNAL, 1L);
   state.set(CURLOPT_BUFFERSIZE, kReceiveBytes);
@@ -171,12 +197,18 @@ void Connection::get(const Url& url, uint64_t from, bool with_netrc) {
   state.set(CURLOPT_WRITEFUNCTION, &State::receive<false>);
   state.set(CURLOPT_WRITEDATA, &state);
   if (from > 0) state.set(CURLOPT_RANGE, fmt::format("{}-", from).c_str());
-  if (with_netrc) {
+  if (url.origin == home.origin) {
+    UrlParts login;
+    login.set(CURLUPART_URL, home.text);
+    if (const std::string user = login.get(CURLUPART_USER, CURLU_URLDECODE); !user.empty()) {
+      state.set(CURLOPT_USERNAME, user.c_str());
+      state.set(CURLOPT_PASSWORD, login.get(CURLUPART_PASSWORD, CURLU_URLDECODE).c_str());
+    }
     state.set(CURLOPT_NETRC, static_cast<long>(CURL_NETRC_OPTIONAL));
     state.set(CURLOPT_NETRC_FILE, text_or_null(variable("NETRC")));
   }
   // libcurl reads every proxy variable but this one, which pip and conda honour.
-  if (url.scheme == "http" && !variable("http_proxy")) {
+  if (!url.is_secure() && !variable("http_proxy")) {
     state.set(CURLOPT_PROXY, text_or_null(variable("HTTP_PROXY")));
   }
   state.trust_the_site();

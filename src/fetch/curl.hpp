@@ -8,9 +8,21 @@
 #include <optional>
 #include <string>
 
-#include "fetch/url.hpp"
+#include "base/url.hpp"
 
 namespace envctl::fetch {
+
+/// An HTTP(S) address, as libcurl reads it.
+struct Url {
+  /// Scheme, host and port.
+  std::string origin;
+  /// With any credentials: for libcurl, never for a message.
+  std::string text;
+
+  /// Nothing if it is no such address. A `name` is that of a file below it.
+  static std::optional<Url> parse(const std::string& address, std::string_view name = "");
+  bool is_secure() const { return origin.starts_with("https:"); }
+};
 
 /// What has arrived of the answer to one request.
 struct Reply {
@@ -28,7 +40,8 @@ struct Reply {
 };
 
 /// Makes one GET at a time, driven by the calling thread, and keeps its connections open between
-/// them. It follows no redirect.
+/// them. It follows no redirect, since libcurl would send a login from `.netrc` to the next server
+/// too.
 class Connection {
  public:
   Connection();
@@ -36,8 +49,9 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
   ~Connection();
 
-  /// Drops any request under way and starts one. `.netrc` is read only if `with_netrc`.
-  void get(const Url& url, uint64_t from, bool with_netrc);
+  /// Drops any request under way and starts one. The login of `home`, from its URL or from
+  /// `.netrc`, is sent only to that origin.
+  void get(const Url& url, uint64_t from, const Url& home);
   /// Takes in what has arrived, without waiting.
   Reply& advance();
   void wait(std::chrono::milliseconds at_most);

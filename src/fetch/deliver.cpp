@@ -88,7 +88,7 @@ class DownloadScheduler {
     Batch pypi;
     for (const Record* record : left_) {
       absent.push_back(*record);
-      (record->source == Source::conda_forge ? conda : pypi).push_back(record);
+      (record->source() == Source::conda_forge ? conda : pypi).push_back(record);
     }
     require_clients(absent, options_);
 
@@ -101,7 +101,7 @@ class DownloadScheduler {
 
   void ask_client(const Batch& batch) {
     const TempFolder folder(receiver_.scratch, "client-");
-    const bool conda = batch[0]->source == Source::conda_forge;
+    const bool conda = batch[0]->source() == Source::conda_forge;
     const std::vector<Fetched> files =
         conda ? fetch_with_conda(batch, folder.path(), receiver_.client_cache)
               : fetch_with_pip(batch, folder.path(),

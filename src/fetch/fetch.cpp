@@ -11,23 +11,12 @@
 namespace envctl::fetch {
 namespace {
 
-// As for pip, a value may be encoded already, or be `USER:PASSWORD`.
-std::string percent_encode(std::string_view text) {
-  std::string encoded;
-  for (const char c : text) {
-    const bool is_plain = std::isalnum(static_cast<unsigned char>(c)) != 0 ||
-                          contains("-._~%:", std::string_view(&c, 1));
-    encoded += is_plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
-  }
-  return encoded;
-}
-
 // "3 files" and, after `between`, their names, one a line.
 std::string list_files(std::span<const Record> records, std::string_view between,
                        std::optional<Source> source = {}) {
   std::set<std::string> names;
   for (const Record& record : records) {
-    if (!source || record.source == *source) names.insert(mirror_name(record));
+    if (!source || record.source() == *source) names.insert(mirror_name(record));
   }
   return fmt::format("{} {}:\n  {}", counted(names.size(), "file"), between,
                      fmt::join(names, "\n  "));
@@ -49,12 +38,12 @@ void require_clients(std::span<const Record> records, const Options& options) {
   bool wants_pip = false;
   bool wants_conda = false;
   for (const Record& record : records) {
-    if (record.source == Source::conda_forge) {
+    if (record.source() == Source::conda_forge) {
       wants_conda = true;
-    } else if (record.source == Source::pypi) {
+    } else if (record.source() == Source::pypi) {
       wants_pip = true;
     } else {
-      throw Error("cannot find `{}`, the file of {}", redact(record.location), record.label())
+      throw Error("cannot find `{}`, the file of {}", redact(record.location()), record.label())
           .hint("put it back, or correct its path in envctl.toml");
     }
   }
@@ -125,7 +114,8 @@ Indexes usable_indexes(Indexes indexes, const Path& project) {
             .hint("export it, or put the credentials in `~/.netrc` and take it out of the URL");
       }
       const bool is_credential = url.find("://") < at && url.find('@', at) < url.find('/', at);
-      const std::string text = is_credential ? percent_encode(*value) : *value;
+      // As for pip, a value may be encoded already, or be `USER:PASSWORD`.
+      const std::string text = is_credential ? percent_encode(*value, "%:") : *value;
       url.replace(at, name.size() + 3, text);
       at += text.size();
     }

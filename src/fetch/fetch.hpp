@@ -28,7 +28,4 @@ bool copy_from_mirror(const std::string& name, const Path& destination, const Op
 /// The indexes with each `${VARIABLE}` filled in, and paths taken from the project's directory.
 Indexes usable_indexes(Indexes indexes, const Path& project);
 
-/// The text without passwords and tokens in URLs, for quoting what a client or `git` printed.
-std::string redact(std::string_view text);
-
 }  // namespace envctl::fetch

@@ -59,13 +59,10 @@ class HttpClient::Download final : public Stream {
   uint64_t size() const override { return size_; }
 
  private:
-  // Credentials, from the URL or from `.netrc`, go only to the mirror's own origin.
-  void request(Url url) {
-    const bool trusted = url.same_origin(url_);
-    url.credentials = trusted ? url_.credentials : "";
+  void request(const Url& url) {
     asked_from_ = use_ranges_ ? delivered_ : 0;
     received_.reset();
-    connection_->get(url, asked_from_, trusted);
+    connection_->get(url, asked_from_, url_);
   }
 
   // Waits for bytes of the file or for the reply's end; null after a stall.
@@ -148,12 +145,13 @@ class HttpClient::Download final : public Stream {
   }
 
   void follow(const std::string& location) {
-    if (!Url::is_http(location) || Url::parse(location).scheme < url_.scheme) {
+    const auto next = Url::parse(location);
+    if (!next || (url_.is_secure() && !next->is_secure())) {
       throw failure("it redirects to a less secure URL scheme").hint("fix the mirror's redirects");
     }
     if (++redirects_ > kMaxRedirects)
       throw failure("it redirects too often").hint("fix the mirror's redirects");
-    request(Url::parse(location));
+    request(*next);
   }
 
   // Starts from the mirror again, since the address that it redirected to may have expired.
@@ -176,7 +174,8 @@ class HttpClient::Download final : public Stream {
   }
 
   Error failure(std::string_view cause) const {
-    return Error("cannot download `{}`: {}", url_.shown(), cause).with_kind(Error::Kind::outage);
+    return Error("cannot download `{}`: {}", without_credentials(url_.text), cause)
+        .with_kind(Error::Kind::outage);
   }
 
   HttpClient& client_;

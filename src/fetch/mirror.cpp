@@ -7,10 +7,10 @@ namespace envctl::fetch {
 
 std::string mirror_name(const Record& record) {
   // One name may stand for a different file on each of conda's platforms.
-  if (record.source == Source::conda_forge && record.arch != Arch::x86_64)
-    return fmt::format("{}/{}/{}", source_name(record.source), names_of(record.arch).conda,
+  if (record.source() == Source::conda_forge && record.arch != Arch::x86_64)
+    return fmt::format("{}/{}/{}", source_name(record.source()), names_of(record.arch).conda,
                        record.file);
-  return fmt::format("{}/{}", source_name(record.source), record.file);
+  return fmt::format("{}/{}", source_name(record.source()), record.file);
 }
 
 Opened Opened::from(const Path& file) {
@@ -20,7 +20,12 @@ Opened Opened::from(const Path& file) {
 Mirror::Mirror(const Options& options) : http_(options) {
   const std::string& place = options.mirror;
   if (contains(place, "://") && !place.starts_with("file://")) {
-    if (!options.offline) url_ = Url::parse(place);
+    if (options.offline) return;
+    url_ = Url::parse(place);
+    if (!url_) {
+      throw Error("`{}` is not an HTTP(S) address", redact(place))
+          .hint("a mirror is a directory, or a URL that starts with http:// or https://");
+    }
   } else if (!place.empty()) {
     folder_ = absolute_path(place.starts_with("file://") ? place.substr(7) : place);
     if (!is_folder(folder_)) {
@@ -50,13 +55,13 @@ std::vector<Path> Mirror::wheels() const {
 Opened Mirror::open(const std::string& name, uint64_t size) {
   if (!may_hold(name)) return {};
   if (!url_) return Opened::from(folder_ / name);
-  const Url url = *url_ / name;
-  return {.bytes = http_.open(url, size), .origin = url.shown()};
+  const Url url = *Url::parse(url_->text, name);
+  return {.bytes = http_.open(url, size), .origin = without_credentials(url.text)};
 }
 
 Path local_file(const Record& record, const Options& options) {
-  if (record.source != Source::path) return {};
-  const Path location = expand_home(record.location);
+  if (record.source() != Source::path) return {};
+  const Path location = expand_home(record.location());
   Path path = location.is_absolute() ? location : options.project / location;
   if (is_file(path)) return path;
   return is_file(path / record.file) ? path / record.file : Path();

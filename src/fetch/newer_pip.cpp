@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "base/files.hpp"
-#include "fetch/fetch.hpp"
+#include "base/url.hpp"
 #include "model/version.hpp"
 
 namespace envctl::fetch {

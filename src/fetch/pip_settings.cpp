@@ -107,4 +107,15 @@ bool PipSettings::is_on(const std::string& key) const {
   return contains(Strings{"1", "true", "yes", "on", "y", "t"}, lower(text(key)));
 }
 
+std::optional<std::string> certificate_bundle() {
+  for (const char* name : {"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"}) {
+    if (auto path = variable(name)) return path;
+  }
+  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (is_file(path)) return path;
+  }
+  return std::nullopt;
+}
+
 }  // namespace envctl::fetch

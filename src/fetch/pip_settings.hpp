@@ -24,4 +24,7 @@ class PipSettings {
   StringMap values_;
 };
 
+/// The file of trusted certificates that a variable names, or else the system's.
+std::optional<std::string> certificate_bundle();
+
 }  // namespace envctl::fetch

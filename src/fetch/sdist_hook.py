@@ -5,7 +5,6 @@ look for nvcc or use the network. This file is `sitecustomize` for pip and its c
 the place of the child that would call the backend. The two talk through files in a folder.
 """
 
-import glob
 import json
 import os
 import sys
@@ -16,29 +15,10 @@ def read(path: str) -> str:
         return file.read()
 
 
-def egg_requirements() -> "list[str]":
-    """Older setuptools leaves them out of PKG-INFO, and lists them under `[extra:marker]`."""
-    found = glob.glob("*.egg-info/requires.txt") or glob.glob("*/*.egg-info/requires.txt")
-    headers, conditions = [], []
-    for line in map(str.strip, read(found[0]).splitlines() if found else []):
-        if line.startswith("["):
-            extra, _, marker = line[1:-1].partition(":")
-            conditions = [f"({marker})"] if marker else []
-            if extra:
-                conditions.append(f'extra == "{extra}"')
-                headers.append(f"Provides-Extra: {extra}")
-        elif line:
-            marker = " ; " + " and ".join(conditions) if conditions else ""
-            headers.append(f"Requires-Dist: {line}{marker}")
-    return headers
-
-
 def write_metadata(folder: str) -> str:
+    """pip is told to leave out dependencies, so a name and a version will do."""
     headers = read("PKG-INFO").partition("\n\n")[0].splitlines()
-    wanted = ("Name:", "Version:", "Requires-Python:", "Requires-Dist:", "Provides-Extra:")
-    kept = [line for line in headers if line.startswith(wanted)]
-    if not any(line.startswith("Requires-Dist:") for line in kept):
-        kept += egg_requirements()
+    kept = [line for line in headers if line.startswith(("Name:", "Version:"))]
     name = next(line[5:].strip() for line in kept if line.startswith("Name:"))
     info = name.replace("-", "_") + ".dist-info"
     os.mkdir(os.path.join(folder, info))

@@ -5,9 +5,8 @@
 #include "base/hash.hpp"
 #include "base/json.hpp"
 #include "base/process.hpp"
-#include "fetch/fetch.hpp"
+#include "base/url.hpp"
 #include "fetch/pip_settings.hpp"
-#include "fetch/url.hpp"
 #include "fetch/uv_settings.hpp"
 
 namespace envctl {

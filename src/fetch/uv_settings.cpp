@@ -89,13 +89,6 @@ void write_indexes(TomlWriter& out, const UvJob& job, const PipSettings& pip,
   out.flag("default", true);
 }
 
-bool has_system_certificates() {
-  return std::ranges::any_of(
-      std::array{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                 "/etc/ssl/ca-bundle.pem"},
-      [](const char* file) { return is_file(file); });
-}
-
 Strings listed_names(const PipSettings& pip, const std::string& key) {
   Strings names;
   for (const std::string& word : pip.words(key)) {
@@ -140,7 +133,7 @@ std::string settings_of(const UvJob& job, const PipSettings& pip, const Path& di
   out.text("index-strategy", "unsafe-first-match")
       .strings("find-links", links)
       .strings("allow-insecure-host", pip.words("trusted-host"))
-      .flag("system-certs", has_system_certificates())
+      .flag("system-certs", certificate_bundle().has_value())
       .text("keyring-provider", keyring == "subprocess" || keyring == "import" ? "subprocess" : "")
       .text("prerelease", pip.is_on("pre") ? "allow" : "")
       .text("exclude-newer", limit);

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "model/mail_fields.hpp"
 #include "model/requirement.hpp"
 
 namespace envctl::host {
@@ -17,15 +18,12 @@ std::string metadata_text(const Path& path) {
 }
 
 void read_metadata_headers(std::string_view text, Distribution& distribution) {
-  for (const std::string_view line : split_lines(split_once(text, "\n\n").first)) {
-    const auto [key, rest] = split_once(line, ":");
-    const std::string field = lower(key);
-    const std::string_view value = trim(rest);
-    if (value.empty()) continue;
-    if (field == "name") distribution.name = normalize_name(value);
-    if (field == "version") distribution.version = value;
-    if (field == "requires-dist") distribution.requirements.emplace_back(value);
-  }
+  MailFields fields(text);
+  if (const std::string name = fields.first_line("Name"); !name.empty())
+    distribution.name = normalize_name(name);
+  if (std::string version = fields.first_line("Version"); !version.empty())
+    distribution.version = std::move(version);
+  distribution.requirements = fields.all("Requires-Dist");
 }
 
 /// In requires.txt, a heading `[extra:marker]` applies to the lines below it.

@@ -301,7 +301,7 @@ std::vector<Path> installations_of(const Lock& lock) {
   std::vector<Path> folders;
   add_installation(folders, lock.base);
   for (const Record& record : lock.packages) {
-    if (record.source == Source::base) add_installation(folders, record.location);
+    if (record.source() == Source::base) add_installation(folders, record.location());
   }
   std::erase_if(folders, holds_home);
   return folders;
@@ -314,8 +314,8 @@ std::vector<Path> foundations_of(const Lock& lock, const Path& project) {
     if (entry.starts_with('/')) folders.emplace_back(std::string(entry));
   }
   for (const Record& record : lock.packages) {
-    if (record.editable)
-      folders.push_back(absolute_path(fs::absolute(expand_home(record.location), project)));
+    if (record.is_editable())
+      folders.push_back(absolute_path(fs::absolute(expand_home(record.location()), project)));
   }
   std::erase_if(folders, holds_home);
   return folders;

@@ -278,4 +278,16 @@ std::optional<bool> is_data_centre_gpu(std::string_view model) {
   return found != nullptr ? std::optional(found->data_centre) : std::nullopt;
 }
 
+std::optional<Version> cuda_named_in(std::string_view text) {
+  for (size_t at = text.find("cu"); at != std::string_view::npos; at = text.find("cu", at + 1)) {
+    if (at > 0 && std::isalpha(static_cast<unsigned char>(text[at - 1])) != 0) continue;
+    std::string_view rest = text.substr(at + 2);
+    if (rest.starts_with("da")) rest.remove_prefix(2);
+    std::string digits(rest.substr(0, rest.find_first_not_of("0123456789")));
+    if (digits.size() == 3 && digits[0] == '1') return Version::parse(digits.insert(2, "."));
+    if (digits.size() == 2 && digits[0] == '1') return Version::parse(digits);
+  }
+  return std::nullopt;
+}
+
 }  // namespace envctl

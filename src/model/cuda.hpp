@@ -81,4 +81,7 @@ const CudaRelease* first_release_for(Gpu gpu);
 /// Whether a model's name is that of a data-centre GPU; unset for an unknown name.
 std::optional<bool> is_data_centre_gpu(std::string_view model);
 
+/// The CUDA that a name or a label speaks of: 12.1 for `2.1+cu121`, and 13 for `cupy-cuda13x`.
+std::optional<Version> cuda_named_in(std::string_view text);
+
 }  // namespace envctl

@@ -114,14 +114,4 @@ const Index* index_of(const Indexes& indexes, std::string_view package, std::str
   return found != indexes.end() ? &*found : nullptr;
 }
 
-std::string without_credentials(std::string_view url) {
-  if (!contains(url, "://")) return std::string(url);
-  auto [scheme, rest] = split_once(url, "://");
-  // People leave `/` and `?` in a password unescaped, so everything before the last `@` goes.
-  if (const size_t at = rest.rfind('@'); at != std::string_view::npos) rest.remove_prefix(at + 1);
-  const auto [before, token] = split_once(split_once(rest, "?").first, "/t/");
-  const std::string_view after = token.substr(std::min(token.find('/'), token.size()));
-  return fmt::format("{}://{}{}", scheme, before, after);
-}
-
 }  // namespace envctl

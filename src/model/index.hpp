@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/url.hpp"
 #include "model/toml.hpp"
 
 namespace envctl {
@@ -42,8 +43,5 @@ const Index* index_of(const Indexes& indexes, std::string_view package);
 
 /// The same for one version of it, or a range that pins one.
 const Index* index_of(const Indexes& indexes, std::string_view package, std::string_view version);
-
-/// A URL with no user, password, channel token or query.
-std::string without_credentials(std::string_view url);
 
 }  // namespace envctl

@@ -127,8 +127,9 @@ void Manifest::add(const Toml& file, const Path& folder) {
   for (const Toml& table : file.items("package")) {
     Record record = read_record(table);
     if (!record.suits(arch())) continue;
-    if (record.source == Source::path && !folder.empty()) {
-      record.location = absolute_path(fs::absolute(record.location, folder)).native();
+    if (record.source() == Source::path && !folder.empty()) {
+      std::get<LocalPath>(record.origin).path =
+          absolute_path(fs::absolute(record.location(), folder)).native();
     }
     for (Record& each : with_other_wheels(std::move(record), table)) {
       if (!folder.empty()) site_files_.insert(each.file);

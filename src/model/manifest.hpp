@@ -119,7 +119,7 @@ class Manifest {
   bool guards(const Record& record) const;
   /// Whether it is a built-in wheel outside the stack, for which any other release would do.
   bool is_mere_preference(const Record& record) const {
-    return record.source == Source::pypi && !record.recipe && !record.outside &&
+    return record.source() == Source::pypi && !record.recipe && !record.outside &&
            !is_from_site(record) && !guards(record);
   }
   /// Whether an index may supply a release of this name that the manifest lacks. PyPI's `apex` and

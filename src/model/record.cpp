@@ -36,6 +36,25 @@ PrebuiltWheel read_prebuilt_wheel(const Toml& table) {
       .hint("let `envctl update` write it");
 }
 
+Origin read_origin(const Toml& table) {
+  const std::string location = table.text("location");
+  switch (read_choice<Source>(table.at("source"), kSources)) {
+    case Source::pypi:
+      return PypiFile();
+    case Source::conda_forge:
+      return CondaFile();
+    case Source::git:
+      return GitTree{location, table.text("revision"), table.text("commit"),
+                     table.string_map("submodules")};
+    case Source::path:
+      return LocalPath{location, table.boolean("editable")};
+    case Source::base:
+      return OnHost{location};
+    default:
+      return Bundle();
+  }
+}
+
 void validate(const Record& record, const Toml& table) {
   if (!is_plain(record.name)) {
     throw table.at("name").error("`name` is not a package's name").hint("correct it");
@@ -46,7 +65,7 @@ void validate(const Record& record, const Toml& table) {
         .error("nothing can replace `python`")
         .hint("write `provides = [\"python 3.12.1\"]`");
   }
-  const bool downloaded = record.source == Source::pypi || record.source == Source::conda_forge;
+  const bool downloaded = record.source() == Source::pypi || record.source() == Source::conda_forge;
   if ((downloaded || !record.file.empty()) && !is_plain(record.file)) {
     throw table.at("file").error("`file` must be a bare file name").hint("leave out any directory");
   }
@@ -107,8 +126,15 @@ Strings dependency_items(const std::vector<Dependency>& dependencies) {
   return items;
 }
 
+std::string Record::location() const {
+  if (const auto* tree = std::get_if<GitTree>(&origin)) return tree->url;
+  if (const auto* local = std::get_if<LocalPath>(&origin)) return local->path;
+  const auto* host = std::get_if<OnHost>(&origin);
+  return host != nullptr ? host->program : "";
+}
+
 std::string Record::key() const {
-  return source == Source::conda_forge ? fmt::format("{}{}", kCondaPrefix, name) : name;
+  return source() == Source::conda_forge ? fmt::format("{}{}", kCondaPrefix, name) : name;
 }
 
 std::string Record::label() const {
@@ -125,14 +151,14 @@ const Version* Record::version_as(std::string_view capability) const {
   }
   const bool conda = capability.starts_with(kCondaPrefix);
   if (conda) capability.remove_prefix(kCondaPrefix.size());
-  return conda == (source == Source::conda_forge) && capability == name ? &version : nullptr;
+  return conda == (source() == Source::conda_forge) && capability == name ? &version : nullptr;
 }
 
 bool Record::satisfies(const Requirement& requirement) const {
   if (contains(replaces, requirement.name)) return true;
   const Version* offered = version_as(requirement.name);
   // A container's torch calls itself 2.1.0a0+abc, and is meant as 2.1.0.
-  if (offered != nullptr && source == Source::base && offered->is_prerelease() &&
+  if (offered != nullptr && source() == Source::base && offered->is_prerelease() &&
       requirement.versions.contains(Version::parse(offered->leading(3)))) {
     return true;
   }
@@ -143,15 +169,15 @@ bool Record::satisfies(const Requirement& requirement) const {
 
 bool Record::suits(Arch wanted) const {
   if (arch == wanted) return true;
-  if (arch != Arch::x86_64 || source == Source::conda_forge) return false;
+  if (arch != Arch::x86_64 || source() == Source::conda_forge) return false;
   return !is_wheel() || file.ends_with("-any.whl");
 }
 
 std::vector<Capability> Record::distributions() const {
-  if (source != Source::conda_forge) {
+  if (source() != Source::conda_forge) {
     // A base's Python and compilers are programs.
-    const bool is_program = source == Source::base && (name == "python" || !location.empty());
-    if (source == Source::group || is_program) return {};
+    const bool is_program = source() == Source::base && (name == "python" || !location().empty());
+    if (source() == Source::group || is_program) return {};
     return {{name, version}};
   }
   return needs("conda::python") ? provides : std::vector<Capability>();
@@ -164,7 +190,7 @@ bool Record::needs(std::string_view package) const {
 }
 
 bool same_identity(const Record& a, const Record& b) {
-  return a.file == b.file && a.name == b.name && a.source == b.source && a.build == b.build &&
+  return a.file == b.file && a.name == b.name && a.source() == b.source() && a.build == b.build &&
          a.version.str() == b.version.str();
 }
 
@@ -179,18 +205,13 @@ Record read_record(const Toml& table) {
   Record record{.name = table.at("name").text(),
                 .version = table.at("version").as<Version>(),
                 .build = table.text("build"),
-                .source = read_choice<Source>(table.at("source"), kSources),
+                .origin = read_origin(table),
                 .arch = read_arch(table).value_or(Arch::x86_64),
                 .file = table.text("file"),
                 .sha256 = lower(table.text("sha256")),
                 .size = table.number("size"),
                 .installed_size = table.number("installed-size"),
                 .file_count = table.number("file-count"),
-                .location = table.text("location"),
-                .revision = table.text("revision"),
-                .commit = table.text("commit"),
-                .submodules = table.string_map("submodules"),
-                .editable = table.boolean("editable"),
                 .build_only = table.boolean("build-only"),
                 .on_request = table.boolean("on-request"),
                 .outside = table.boolean("outside"),
@@ -204,7 +225,7 @@ Record read_record(const Toml& table) {
                 .covers = table.optional<Specifier>("covers"),
                 .evidence = read_evidence(table),
                 .notice = table.text("notice")};
-  if (record.source != Source::conda_forge) record.name = normalize_name(record.name);
+  if (record.source() != Source::conda_forge) record.name = normalize_name(record.name);
   if (const Toml* layout = table.find("layout")) record.layout = read_layout(*layout);
   if (const Toml* recipe = table.find("recipe")) record.recipe = read_recipe(*recipe);
   if (const Toml* wheel = table.find("prebuilt")) record.prebuilt = read_prebuilt_wheel(*wheel);
@@ -213,22 +234,23 @@ Record read_record(const Toml& table) {
 }
 
 void write_record(TomlWriter& out, const Record& record, const Strings& wheels) {
+  const GitTree tree = record.source() == Source::git ? record.git() : GitTree();
   out.array_table("package")
       .text("name", record.name)
       .text("version", record.version.str())
       .text("build", record.build)
-      .text("source", source_name(record.source))
+      .text("source", source_name(record.source()))
       .text("arch", stored_name(record.arch))
       .text("file", record.file)
       .text("sha256", record.sha256)
       .number("size", record.size)
       .number("installed-size", record.installed_size)
       .number("file-count", record.file_count)
-      .text("location", record.location)
-      .text("revision", record.revision)
-      .text("commit", record.commit)
-      .string_map("submodules", record.submodules)
-      .flag("editable", record.editable)
+      .text("location", record.location())
+      .text("revision", tree.revision)
+      .text("commit", tree.commit)
+      .string_map("submodules", tree.submodules)
+      .flag("editable", record.is_editable())
       .flag("build-only", record.build_only)
       .flag("on-request", record.on_request)
       .flag("outside", record.outside)

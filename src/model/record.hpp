@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "base/arch.hpp"
@@ -15,14 +16,38 @@
 
 namespace envctl {
 
-enum class Source {
-  pypi,         ///< A wheel, or an sdist with a recipe.
-  conda_forge,  ///< A `.conda` or `.tar.bz2` package.
-  git,          ///< A repository at `location`, with a recipe.
-  path,         ///< A wheel, an sdist or a source folder at `location`.
-  base,         ///< Already on the host (`--base`); nothing is installed.
-  group,        ///< No file: only dependencies and a layout.
+/// A wheel, or an sdist with a recipe.
+struct PypiFile {};
+
+/// A `.conda` or `.tar.bz2` package.
+struct CondaFile {};
+
+/// A repository, with a recipe.
+struct GitTree {
+  std::string url;
+  std::string revision;  ///< The tag, branch or commit asked for.
+  std::string commit;    ///< What `revision` meant when it was locked.
+  StringMap submodules;  ///< Commits by path.
 };
+
+/// A wheel, an sdist or a source folder.
+struct LocalPath {
+  std::string path;  ///< As the project file has it.
+  bool editable = false;
+};
+
+/// Already on the host (`--base`); nothing is installed.
+struct OnHost {
+  std::string program;  ///< Empty for Python and its packages.
+};
+
+/// No file: only dependencies and a layout.
+struct Bundle {};
+
+using Origin = std::variant<PypiFile, CondaFile, GitTree, LocalPath, OnHost, Bundle>;
+
+/// The kind of an Origin, in the same order.
+enum class Source { pypi, conda_forge, git, path, base, group };
 
 /// "pypi", "conda-forge" and so on: the name in locks, in JSON and in a mirror's folders.
 std::string_view source_name(Source source);
@@ -69,7 +94,7 @@ struct Record {
   std::string name;  ///< Normalized for Python distributions; as it is for conda packages.
   Version version;
   std::string build;  ///< Conda's build string.
-  Source source = Source::pypi;
+  Origin origin;
   /// What it was found or measured for; see `suits`.
   Arch arch = Arch::x86_64;
 
@@ -79,11 +104,6 @@ struct Record {
   uint64_t installed_size = 0;  ///< Like `size` and `file_count`, 0 where not measured.
   uint64_t file_count = 0;
 
-  std::string location;  ///< A repository's URL, or a path as the project file has it.
-  std::string revision;  ///< The tag, branch or commit asked for.
-  std::string commit;    ///< What `revision` meant when it was locked.
-  StringMap submodules;  ///< Commits by path.
-  bool editable = false;
   /// Present while other packages build, and left out of the environment.
   bool build_only = false;
   /// Never chosen to satisfy another package: the user or the profile must name it.
@@ -113,6 +133,16 @@ struct Record {
   std::optional<Evidence> evidence;
   /// Told to the user whenever the record enters an environment.
   std::string notice;
+
+  Source source() const { return static_cast<Source>(origin.index()); }
+  /// The URL, path or program of its origin; else empty.
+  std::string location() const;
+  bool is_editable() const {
+    return source() == Source::path && std::get<LocalPath>(origin).editable;
+  }
+  /// Only for one from a repository.
+  GitTree& git() { return std::get<GitTree>(origin); }
+  const GitTree& git() const { return std::get<GitTree>(origin); }
 
   /// The name that requirements use for it: `torch`, or `conda::pytorch`.
   std::string key() const;

@@ -14,7 +14,7 @@ std::string table_text(const Record& record) {
 }
 
 bool shares_table(const Record& first, const Record& other) {
-  return first.source == Source::pypi && differ_only_in_python(first.file, other.file) &&
+  return first.source() == Source::pypi && differ_only_in_python(first.file, other.file) &&
          table_text(for_other_wheel(first, other.file, other.sha256, other.size)) ==
              table_text(other);
 }

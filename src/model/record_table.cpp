@@ -64,7 +64,7 @@ std::vector<const Record*> RecordTable::all(bool with_conda, std::span<const Rul
   }
   std::vector<const Record*> found;
   for (const Record& record : records_) {
-    if (with_conda || record.source != Source::conda_forge) found.push_back(&record);
+    if (with_conda || record.source() != Source::conda_forge) found.push_back(&record);
   }
   return found;
 }

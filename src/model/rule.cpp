@@ -48,7 +48,7 @@ Rule Rule::read(const Toml& table) {
 }
 
 const Version* Rule::matched_version(const Record& record) const {
-  if (!sources_.empty() && !contains(sources_, source_name(record.source))) return nullptr;
+  if (!sources_.empty() && !contains(sources_, source_name(record.source()))) return nullptr;
   if (!build_.empty() && !glob_match(build_, record.build)) return nullptr;
   if (!locals_.empty() && !glob_match_any(locals_, record.version.local())) return nullptr;
   if (glob_match_any(names_, record.key())) return &record.version;

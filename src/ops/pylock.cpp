@@ -17,19 +17,19 @@ class PylockWriter {
 
   void add_by_place(const Record& record) {
     out_.array_table("packages").text("name", record.name);
-    if (record.source == Source::git) {
+    if (record.source() == Source::git) {
       std::vector<std::pair<std::string, std::string>> vcs{
           {"type", "git"},
           {"url", cluster::repository_url(record, workspace_.folder())},
-          {"commit-id", record.commit}};
+          {"commit-id", record.git().commit}};
       if (!record.subdirectory().empty()) vcs.emplace_back("subdirectory", record.subdirectory());
       out_.assign("vcs", toml_inline_table(vcs));
       return;
     }
-    const Path place = workspace_.resolve(record.location);
+    const Path place = workspace_.resolve(record.location());
     if (is_folder(place)) {
       out_.assign("directory", fmt::format("{{ path = {}{} }}", toml_string(relative(place)),
-                                           record.editable ? ", editable = true" : ""));
+                                           record.is_editable() ? ", editable = true" : ""));
     } else {
       out_.text("version", record.version.str())
           .assign("archive", table_of({.sha256 = record.sha256, .path = place}));
@@ -66,7 +66,7 @@ class PylockWriter {
 
 // The very file that is locked; for a conda package, the best one of the same release.
 const fetch::IndexFile* file_for(const Record& record, const fetch::IndexRelease& release) {
-  if (record.source == Source::conda_forge) return &release.files.front();
+  if (record.source() == Source::conda_forge) return &release.files.front();
   const auto found = std::ranges::find_if(release.files, [&](const fetch::IndexFile& each) {
     return each.sha256.empty() ? each.name == record.file : each.sha256 == record.sha256;
   });
@@ -79,10 +79,10 @@ std::string format_pylock(const sync::Workspace& workspace, const Lock& lock, co
   std::map<std::string, const Record*> records;
   std::vector<Capability> releases;
   for (const Record& record : lock.packages) {
-    if (record.build_only || record.source == Source::base) continue;
+    if (record.build_only || record.source() == Source::base) continue;
     for (const Capability& each : record.distributions()) {
       records[each.name] = &record;
-      if (record.location.empty()) releases.push_back(each);
+      if (record.location().empty()) releases.push_back(each);
     }
   }
   const sync::Workspace with_indexes = workspace.for_lock(lock);
@@ -101,18 +101,18 @@ std::string format_pylock(const sync::Workspace& workspace, const Lock& lock, co
   if (records.empty()) writer.out().assign("packages", "[]");
   Strings from_conda, left_out;
   for (const auto& [name, record] : records) {
-    if (!record->location.empty()) {
+    if (!record->location().empty()) {
       writer.add_by_place(*record);
       continue;
     }
     const auto release = std::ranges::find(found, name, &fetch::IndexRelease::name);
     const fetch::IndexFile* file = release != found.end() ? file_for(*record, *release) : nullptr;
-    if (file == nullptr && record->source != Source::conda_forge) {
+    if (file == nullptr && record->source() != Source::conda_forge) {
       throw Error("no index that can be reached has the locked file `{}`", record->file)
           .hint("pylock.toml needs its address; with no network, use `envctl export requirements`");
     }
     if (file != nullptr) writer.add_release(*release, *file);
-    if (record->source == Source::conda_forge)
+    if (record->source() == Source::conda_forge)
       (file != nullptr ? from_conda : left_out).push_back(name);
   }
   std::erase(from_conda, "pip");

@@ -36,7 +36,7 @@ class ClaimWalk {
   };
 
   static std::string name_of(const Record& record, const std::string& extra) {
-    if (record.version == Version() && record.source == Source::group) return record.name;
+    if (record.version == Version() && record.source() == Source::group) return record.name;
     return extra.empty() ? record.label()
                          : fmt::format("{}[{}] {}", record.name, extra, record.version.str());
   }
@@ -75,15 +75,15 @@ class ClaimWalk {
 std::vector<Claim> claims_on(const Record& package, const Lock& lock, const Manifest& manifest) {
   const auto named = std::ranges::find(manifest.profiles, lock.request.profile(), &Profile::name);
   const Profile* profile = named != manifest.profiles.end() ? &*named : nullptr;
-  Record project{.name = "envctl.toml", .source = Source::group};
+  Record project{.name = "envctl.toml", .origin = Bundle()};
   for (const Requirement& each : lock.request.requirements()) project.depends.push_back({each});
   for (const Requirement& each : lock.request.requirements(Request::Kind::constraint))
     project.constrains.push_back({each});
-  Record repairs{.name = "a repair", .source = Source::group};
+  Record repairs{.name = "a repair", .origin = Bundle()};
   for (const Repair& each : lock.repairs)
     (each.kind == Repair::Kind::add ? repairs.depends : repairs.constrains)
         .push_back(each.dependency());
-  Record profiled{.source = Source::group};
+  Record profiled{.origin = Bundle()};
   if (profile != nullptr) {
     profiled.name = "profile " + profile->name;
     profiled.depends = profile->depends;
@@ -92,7 +92,7 @@ std::vector<Claim> claims_on(const Record& package, const Lock& lock, const Mani
   for (const Wish& each : manifest.wishes_of(profile, lock.request.requirements()))
     (profile != nullptr ? profiled : project).depends.push_back({each.requirement});
   const Record always{.name = "every environment",
-                      .source = Source::group,
+                      .origin = Bundle(),
                       .depends = {{Requirement::parse("python")},
                                   {Requirement::parse("conda::private-glibc"),
                                    "it runs on hosts whose glibc is too old"}}};

@@ -19,13 +19,13 @@ struct Installed {
 // Only the first of each name can be imported.
 std::vector<Installed> installed_in(const host::Python& python) {
   std::vector<Installed> installed{
-      {{.name = "python", .version = python.version, .source = Source::base}}};
+      {{.name = "python", .version = python.version, .origin = OnHost()}}};
   std::set<std::string> names{"python"};
   for (const Path& site : python.sites) {
     for (host::Distribution& each : host::read_distributions(site)) {
       const auto version = Version::try_parse(each.version);
       if (!version || !names.insert(each.name).second) continue;
-      installed.push_back({{.name = each.name, .version = *version, .source = Source::base}, each});
+      installed.push_back({{.name = each.name, .version = *version, .origin = OnHost()}, each});
     }
   }
   return installed;
@@ -93,10 +93,10 @@ std::string base_drift(const Lock& lock) {
   if (!is_file(lock.base)) return fmt::format("`{}` is gone", lock.base);
   const std::vector<Installed> installed = installed_in(host::probe_base(lock.base));
   for (const Record& locked : lock.packages) {
-    if (locked.source != Source::base) continue;
+    if (locked.source() != Source::base) continue;
     // Compilers are known by their place.
-    if (!locked.location.empty()) {
-      if (!fs::exists(locked.location)) return fmt::format("`{}` is gone", locked.location);
+    if (!locked.location().empty()) {
+      if (!fs::exists(locked.location())) return fmt::format("`{}` is gone", locked.location());
       continue;
     }
     const auto now = std::ranges::find(installed, locked.name,

@@ -1,11 +1,11 @@
 #include "providers/direct_references.hpp"
 
+#include "base/url.hpp"
 #include "build/git.hpp"
 #include "build/source.hpp"
 #include "build/source_info.hpp"
 #include "catalog/measure.hpp"
 #include "fetch/fetch.hpp"
-#include "fetch/url.hpp"
 #include "store/acquire.hpp"
 
 namespace envctl::providers {
@@ -26,9 +26,8 @@ void locate_repository(std::string_view url, Record& record) {
   std::string_view address = split_once(url.substr(kGitScheme.size()), "#").first;
   build::refuse_credentials(address);
   const size_t at = address.find('@', address.find('/', address.find("://") + 3));
-  if (at != std::string_view::npos) record.revision = address.substr(at + 1);
-  record.source = Source::git;
-  record.location = address.substr(0, at);
+  record.origin = GitTree{std::string(address.substr(0, at)),
+                          std::string(at != std::string_view::npos ? address.substr(at + 1) : "")};
   const std::string folder = fragment_value(url, "subdirectory");
   if (folder.empty()) return;
   if (!is_contained(folder)) throw Error("`{}` is not a directory within the repository", folder);
@@ -36,21 +35,21 @@ void locate_repository(std::string_view url, Record& record) {
 }
 
 Record pinned_record(const Requirement& wanted, bool editable, const build::Context& context) {
-  Record record{.name = wanted.name, .editable = editable, .outside = true, .recipe = Recipe()};
+  Record record{.name = wanted.name, .outside = true, .recipe = Recipe()};
   const std::string_view url = wanted.url;
   if (url.starts_with(kGitScheme)) {
     locate_repository(url, record);
     build::pin_repository(record, context);
   } else if (url.starts_with("file://")) {
     const std::string_view path = split_once(split_once(url, "://").second, "#").first;
-    take_source_from(fetch::percent_decode(path), context.fetch, record);
+    take_source_from({percent_decode(path), editable}, context.fetch, record);
   } else if (!contains(url, "://")) {
-    take_source_from(wanted.url, context.fetch, record);
+    take_source_from({wanted.url, editable}, context.fetch, record);
   } else {
-    throw Error("URLs of files are not supported: `{}`", fetch::redact(url))
+    throw Error("URLs of files are not supported: `{}`", redact(url))
         .hint("download it, and name it by its path; for a repository, write `git+` before it");
   }
-  if (editable && (record.source != Source::path || !record.file.empty())) {
+  if (editable && (record.source() != Source::path || !record.file.empty())) {
     throw Error("{} cannot be editable, since it is not a local directory", record.name)
         .hint("unpack or clone it, and name that directory");
   }
@@ -64,8 +63,8 @@ void describe_wheel(Record& record, const Manifest& manifest, const build::Conte
       store::acquire(context.store, {&record, 1}, context.fetch, context.reporter).front();
   const auto metadata = catalog::metadata_of_wheel(entry);
   if (metadata.name != record.name) {
-    throw Error("`{}` holds {}, not {}", record.location, metadata.name, record.name)
-        .hint("write `{} @ {}`", metadata.name, record.location);
+    throw Error("`{}` holds {}, not {}", record.location(), metadata.name, record.name)
+        .hint("write `{} @ {}`", metadata.name, record.location());
   }
   record.version = metadata.version;
   record.depends = catalog::wheel_dependencies(record.file, metadata, record.arch);
@@ -97,33 +96,30 @@ Record record_of_reference(const Requirement& wanted, bool editable, const Manif
     return record;
   }
   // It stands until the source tells better, and is what a tool that asks git is told.
-  const std::string tag = record.source == Source::git
-                              ? record.revision
-                              : build::latest_tag(context.fetch.resolve(record.location));
+  const std::string tag = record.source() == Source::git
+                              ? record.git().revision
+                              : build::latest_tag(context.fetch.resolve(record.location()));
   if (contains(tag, ".")) record.version = Version::try_parse(tag).value_or(Version());
   return record;
 }
 
-void take_source_from(const std::string& place, const fetch::Options& options, Record& record) {
-  const Path path = options.resolve(place);
-  record.source = Source::path;
-  record.location = place;
+void take_source_from(const LocalPath& place, const fetch::Options& options, Record& record) {
+  const Path path = options.resolve(place.path);
+  record.origin = place;
   record.file = is_file(path) ? path.filename().native() : "";
   record.size = is_file(path) ? fs::file_size(path) : 0;
-  record.revision = record.commit = "";
-  record.submodules.clear();
   record.sha256 = build::local_hash(record, options);
 }
 
 std::string source_drift(const Record& record, const fetch::Options& options) {
-  if (record.source == Source::git && record.sha256.empty()) {
+  if (record.source() == Source::git && record.sha256.empty()) {
     return fmt::format("the source of {} is not pinned", record.name);
   }
   // With the source gone, the store or a mirror may still have what was made of it.
-  if (record.source != Source::path || !fs::exists(options.resolve(record.location))) return "";
+  if (record.source() != Source::path || !fs::exists(options.resolve(record.location()))) return "";
   if (!record.outside && !record.recipe) return "";
   if (build::local_hash(record, options) == record.sha256) return "";
-  return fmt::format("`{}` has changed", record.location);
+  return fmt::format("`{}` has changed", record.location());
 }
 
 }  // namespace envctl::providers

@@ -18,7 +18,7 @@ Record record_of_reference(const Requirement& wanted, bool editable, const Manif
 std::string name_at(const std::string& url, const build::Context& context);
 
 /// Makes a record take its source from a local directory or archive.
-void take_source_from(const std::string& place, const fetch::Options& options, Record& record);
+void take_source_from(const LocalPath& place, const fetch::Options& options, Record& record);
 
 /// How a record's source is not as locked, as in "`../x` has changed"; else empty.
 std::string source_drift(const Record& record, const fetch::Options& options);

@@ -34,17 +34,16 @@ std::optional<Record> tool_record(const std::string& program, const std::string&
   if (!version) return std::nullopt;
   return Record{.name = "host-" + replace_all(program, "+", "x"),
                 .version = *version,
-                .source = Source::base,
-                .location = path->native(),
+                .origin = OnHost{path->native()},
                 .provides = {{capability, *version}}};
 }
 
 std::optional<Record> compiler_record() {
   std::optional<Record> record = tool_record("g++", "-dumpfullversion", "gcc");
   if (!record) return std::nullopt;
-  record->layout.variables = {{"CC", (Path(record->location).parent_path() / "gcc").native()},
-                              {"CXX", record->location},
-                              {"CUDAHOSTCXX", record->location}};
+  record->layout.variables = {{"CC", (Path(record->location()).parent_path() / "gcc").native()},
+                              {"CXX", record->location()},
+                              {"CUDAHOSTCXX", record->location()}};
   return record;
 }
 
@@ -55,8 +54,7 @@ std::optional<Record> toolkit_record(const Path& home, const Manifest& manifest)
   if (release == nullptr) return std::nullopt;
   Record record{.name = "host-cuda",
                 .version = *version,
-                .source = Source::base,
-                .location = nvcc.native(),
+                .origin = OnHost{nvcc.native()},
                 .provides = {{"nvcc", *version}}};
   manifest.apply_rules(record);
   std::erase_if(record.depends, [](const Dependency& each) { return each.requirement.is_conda(); });

@@ -83,7 +83,7 @@ void LiveProviders::measure(std::vector<Record>& records) {
     Record& record = *places[i];
     catalog::measure_entry(record, manifest_, entries[i]);
     // conda-forge's own metadata keeps its libraries apart, and says which glibc they need.
-    if (record.source == Source::conda_forge && !manifest_.guards(record)) {
+    if (record.source() == Source::conda_forge && !manifest_.guards(record)) {
       record.sonames.clear();
       record.gpu_code.clear();
       std::erase_if(record.depends, [](const Dependency& each) { return !each.reason.empty(); });

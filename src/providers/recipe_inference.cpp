@@ -40,7 +40,6 @@ void add_build_requirements(Record& record, const build::SourceInfo& found, cons
   }
   if (found.uses_cmake) require_for_build(recipe, "cmake");
   if (found.uses_rust) require_for_build(recipe, "conda::rust");
-  recipe.cost = found.cost;
   for (const std::string& file : found.crates) {
     recipe.crates.push_back(
         (Path(recipe.steps.empty() ? "" : recipe.steps[0].folder) / file).native());
@@ -83,8 +82,8 @@ resolve::Inference RecipeInferrer::read_source(Record& record, const Lock& lock)
     add_build_requirements(record, found, lock, manifest_);
     add_compiler(record, found, lock);
     // A folder that is used in place is not ours to edit.
-    if (!record.editable && folder.empty()) record.recipe->patches = std::move(found.patches);
-    if (record.source == Source::pypi) {
+    if (!record.is_editable() && folder.empty()) record.recipe->patches = std::move(found.patches);
+    if (record.source() == Source::pypi) {
       // With no requirements in PKG-INFO and no egg-info either, only `setup.py` knows them.
       const auto is_egg_info = [](const build::FileTree::Item& each) {
         return contains(each.path, ".egg-info/");
@@ -123,7 +122,7 @@ bool RecipeInferrer::advance(Record& record, resolve::Inference& state, const Lo
   if (lock.arch() != kHostArch) {
     const std::string cause =
         fmt::format("only a build on an {} node can tell what {} needs", lock.arch(), record.name);
-    if (record.source != Source::pypi) {
+    if (record.source() != Source::pypi) {
       throw Error("{}", cause)
           .hint(
               "run the same command there, or list its version and dependencies in its "
@@ -139,7 +138,7 @@ bool RecipeInferrer::advance(Record& record, resolve::Inference& state, const Lo
     adopt_metadata(record, build::built_metadata(lock, *lock.provider_of(record.name), context_));
   } catch (Error& error) {
     // The build itself will fail likewise, and that can be repaired.
-    if (record.source == Source::pypi && error.kind() == Error::Kind::failed && error.code() == 0)
+    if (record.source() == Source::pypi && error.kind() == Error::Kind::failed && error.code() == 0)
       return false;
     error.add_context("cannot learn what " + record.name + " needs");
     throw;
@@ -155,7 +154,7 @@ void RecipeInferrer::adopt_metadata(Record& record, const WheelMetadata& metadat
   record.version = metadata.version;
   record.extras = metadata.extras;
   for (Dependency& each :
-       catalog::wheel_dependencies(record.location, metadata, manifest_.arch())) {
+       catalog::wheel_dependencies(record.location(), metadata, manifest_.arch())) {
     record.depends.push_back(std::move(each));
   }
   manifest_.apply_rules(record);

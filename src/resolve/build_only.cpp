@@ -26,7 +26,7 @@ void mark_build_only(Lock& lock, const solve::Goal& goal, const Manifest& manife
   }
   const std::vector<const Record*> running = lock.closure_of(std::move(roots));
   for (Record& record : lock.packages) {
-    record.build_only = record.source != Source::base && !contains(running, &record);
+    record.build_only = record.source() != Source::base && !contains(running, &record);
   }
 }
 

@@ -55,7 +55,7 @@ std::vector<Requirement> conda_needs_of(const solve::Solution& solution, const s
     const auto found_as = manifest.names.found_as.find(wanted.name);
     const Record* locked = solution.lock.provider_of(wanted.name);
     const bool is_cpu_build = goal.is_cpu_only() && contains(manifest.names.held, wanted.name) &&
-                              (locked == nullptr || (locked->source == Source::conda_forge &&
+                              (locked == nullptr || (locked->source() == Source::conda_forge &&
                                                      !locked->satisfies(wanted))) &&
                               wanted.url.empty() && index_of(indexes, wanted.name) == nullptr;
     if (found_as != manifest.names.found_as.end() && found_as->second.starts_with(kCondaPrefix)) {
@@ -82,7 +82,7 @@ CondaQuery make_conda_query(std::vector<Requirement> wanted, const Lock& lock,
                        &Requirement::is_conda);
   const auto leaving = about_to_leave(query.requirements, lock);
   for (const Record& record : lock.packages) {
-    if (record.source == Source::conda_forge && manifest.guards(record) &&
+    if (record.source() == Source::conda_forge && manifest.guards(record) &&
         !contains(leaving, &record))
       query.requirements.push_back(exactly(record));
   }
@@ -103,12 +103,12 @@ const Record* conda_host_of(const Record& release, const std::vector<Record>& ch
                              ? !release.file.ends_with("-any.whl")
                              : release.needs("cxx-compiler") || release.needs("cuda-compiler");
   const bool is_pure = !is_native && !contains(names.family, release.name);
-  if (!release.outside || release.source != Source::pypi || is_pure) return nullptr;
+  if (!release.outside || release.source() != Source::pypi || is_pure) return nullptr;
   for (const Record& other : chosen) {
     const auto is_its_host = [&](const Capability& each) {
       return contains(names.held, each.name) && release.needs(each.name);
     };
-    if (other.source == Source::conda_forge &&
+    if (other.source() == Source::conda_forge &&
         std::ranges::any_of(other.distributions(), is_its_host))
       return &other;
   }

@@ -36,7 +36,7 @@ std::vector<Dependency> held_pins(const Input& input) {
   for (const std::string& name : input.manifest.names.held) {
     const Record* record = input.previous->provider_of(name);
     // A base changes by itself, and envctl only follows.
-    if (record == nullptr || record->source == Source::base) continue;
+    if (record == nullptr || record->source() == Source::base) continue;
     const auto names_it = [&](const std::string& each) {
       return record->version_as(each) != nullptr;
     };

@@ -8,7 +8,7 @@ namespace {
 
 // A container's torch calls itself 2.1.0a0+abc, and is meant as 2.1.0.
 Version as_meant(const Record& record, const Version& version) {
-  return record.source == Source::base && version.is_prerelease()
+  return record.source() == Source::base && version.is_prerelease()
              ? Version::parse(version.leading(3))
              : version;
 }
@@ -115,7 +115,7 @@ class QuestionBuilder {
 
   void add_known(const Record& record) {
     if (is_direct_reference(record) || !solve::fits_python(record, query_.python)) return;
-    if (record.source == Source::conda_forge && !goal_.use_conda) return;
+    if (record.source() == Source::conda_forge && !goal_.use_conda) return;
     for (const auto& [name, stated] : record.distributions()) {
       const Version version = as_meant(record, stated);
       if (!is_for_index(name) || index_of(query_.indexes, name) != nullptr ||
@@ -127,9 +127,9 @@ class QuestionBuilder {
       }
       // conda-forge's torch counts as PyPI's release of that number, and so has its date.
       const bool is_from_pypi =
-          record.source == Source::pypi
+          record.source() == Source::pypi
               ? !manifest_.is_from_site(record)
-              : record.source == Source::conda_forge && manifest_.guards(name);
+              : record.source() == Source::conda_forge && manifest_.guards(name);
       query_.known.push_back({name, version, requirements_of(record), is_from_pypi});
       question_.known.push_back(&record);
     }
@@ -138,12 +138,13 @@ class QuestionBuilder {
   // Where two have one name and version, the first counts.
   void add_known_releases() {
     for (const Record& record : goal_.extra) {
-      if (record.source != Source::conda_forge ||
+      if (record.source() != Source::conda_forge ||
           from_.outline.lock.provider_of(record.key()) != nullptr)
         add_known(record);
     }
     for (const Record& record : from_.outline.lock.packages) {
-      const Record* whole = record.source == Source::conda_forge ? manifest_.find(record) : nullptr;
+      const Record* whole =
+          record.source() == Source::conda_forge ? manifest_.find(record) : nullptr;
       if (whole != nullptr) add_known(*whole);
     }
     for (const Record* record : manifest_.records_but_conda()) {
@@ -174,7 +175,7 @@ class QuestionBuilder {
       const auto names_it = [&](const Requirement& each) {
         return each.is_conda() && each.name == record.key();
       };
-      const bool is_fixed = (record.source == Source::base && manifest_.guards(record)) ||
+      const bool is_fixed = (record.source() == Source::base && manifest_.guards(record)) ||
                             std::ranges::any_of(goal_.packages, names_it) ||
                             std::ranges::any_of(goal_.needs, names_it, &Dependency::requirement);
       if (is_fixed) constrain(query_.known[i].name, "==" + query_.known[i].version.str());
@@ -200,7 +201,7 @@ class QuestionBuilder {
       const auto first = std::ranges::find(query_.known, release.name, &KnownRelease::name);
       if (first->is_from_pypi != release.is_from_pypi) continue;
       Version& best = preferred.try_emplace(release.name, release.version).first->second;
-      if (question_.known[static_cast<size_t>(first - query_.known.begin())]->source !=
+      if (question_.known[static_cast<size_t>(first - query_.known.begin())]->source() !=
           Source::base)
         best = std::max(best, release.version);
     }

@@ -22,7 +22,7 @@ bool is_named_as_before(const Record& locked, const Project& project) {
     return wanted.name == locked.name && !wanted.url.empty();
   };
   return std::ranges::any_of(project.packages, names_place) &&
-         locked.editable == contains(project.editable, locked.name);
+         locked.is_editable() == contains(project.editable, locked.name);
 }
 
 bool is_other_version(const Record& record, const Preferences& preferred,
@@ -95,7 +95,7 @@ class Keeper {
       return locked.version_as(name) != nullptr;
     };
     const bool is_named = std::ranges::any_of(input_.refresh.names, names_it);
-    if (locked.source == Source::pypi &&
+    if (locked.source() == Source::pypi &&
         (locked.outside || (is_named && !input_.manifest.guards(locked)))) {
       kept_.stale.push_back(locked.name);
     }
@@ -112,7 +112,7 @@ class Keeper {
   }
 
   void keep_found(Record locked) {
-    if (!keeps_stack_ && (input_.manifest.guards(locked) || locked.source == Source::conda_forge))
+    if (!keeps_stack_ && (input_.manifest.guards(locked) || locked.source() == Source::conda_forge))
       return;
     prefer(locked);
     const auto has_new_extras = [&](const Requirement& wanted) {
@@ -124,7 +124,7 @@ class Keeper {
         (!is_named_as_before(locked, input_.project) || !providers_.is_unchanged(locked))) {
       return;
     }
-    (locked.source == Source::conda_forge ? kept_.records : kept_.for_python)
+    (locked.source() == Source::conda_forge ? kept_.records : kept_.for_python)
         .push_back(std::move(locked));
   }
 
@@ -142,8 +142,8 @@ class Keeper {
     }
     // A later manifest may drop a record. A project that has it locked keeps it until `update`,
     // unless it has itself let go of a manifest.
-    const bool was_offered = locked.source != Source::base && locked.source != Source::group &&
-                             (locked.source != Source::path || !locked.recipe);
+    const bool was_offered = locked.source() != Source::base && locked.source() != Source::group &&
+                             (locked.source() != Source::path || !locked.recipe);
     if (was_offered && !change_.removed.has(Kind::manifest))
       kept_.records.push_back(std::move(locked));
   }
@@ -174,7 +174,7 @@ bool departs_from(const Lock& lock, const Preferences& preferred) {
   if (preferred.empty()) return false;
   const Interpreter python = lock.interpreter();
   return std::ranges::any_of(lock.packages, [&](const Record& record) {
-    return record.source != Source::base && is_other_version(record, preferred, python);
+    return record.source() != Source::base && is_other_version(record, preferred, python);
   });
 }
 

@@ -82,7 +82,7 @@ class Providers {
 
 /// Whether a record was named by its path or URL.
 inline bool is_direct_reference(const Record& record) {
-  return record.outside && (record.source == Source::path || record.source == Source::git);
+  return record.outside && (record.source() == Source::path || record.source() == Source::git);
 }
 
 }  // namespace envctl::resolve

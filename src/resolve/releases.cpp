@@ -6,18 +6,6 @@
 namespace envctl::resolve {
 namespace {
 
-// The digits after `cu` or `cuda`, where those start a word or follow a number.
-std::string_view cuda_digits(std::string_view text) {
-  for (size_t at = text.find("cu"); at != std::string_view::npos; at = text.find("cu", at + 1)) {
-    if (at > 0 && std::isalpha(static_cast<unsigned char>(text[at - 1])) != 0) continue;
-    std::string_view rest = text.substr(at + 2);
-    if (rest.starts_with("da")) rest.remove_prefix(2);
-    const std::string_view digits = rest.substr(0, rest.find_first_not_of("0123456789"));
-    if (digits.starts_with('1') && (digits.size() == 2 || digits.size() == 3)) return digits;
-  }
-  return {};
-}
-
 const CudaRelease* first_release_of(std::string_view major) {
   const auto releases = cuda_releases();
   const auto found = std::ranges::find_if(releases, [&](const CudaRelease& each) {
@@ -27,19 +15,17 @@ const CudaRelease* first_release_of(std::string_view major) {
 }
 
 void add_version_label(Record& record, const StackNames& names) {
-  const std::string_view digits = cuda_digits(record.version.local());
-  if (digits.empty() || record.needs(solve::kCuda)) return;
-  const bool is_exact = digits.size() == 3 && contains(names.family, record.name);
-  const std::string release = is_exact ? fmt::format("{}.{}", digits.substr(0, 2), digits.substr(2))
-                                       : std::string(digits.substr(0, 2));
+  const auto cuda = cuda_named_in(record.version.local());
+  if (!cuda || record.needs(solve::kCuda)) return;
+  const std::string release = contains(names.family, record.name) ? cuda->str() : cuda->leading(1);
   record.depends.push_back({Requirement::parse(fmt::format("{}=={}.*", solve::kCuda, release)),
                             "it is a build for that CUDA"});
 }
 
 void add_name_label(Record& record, const std::vector<Record>& chosen, const solve::Goal& goal) {
-  const std::string_view digits = cuda_digits(record.name);
-  const std::string_view major = digits.substr(0, 2);
-  const CudaRelease* release = digits.empty() ? nullptr : first_release_of(major);
+  const auto cuda = cuda_named_in(record.name);
+  const std::string major = cuda ? cuda->leading(1) : "";
+  const CudaRelease* release = cuda ? first_release_of(major) : nullptr;
   if (release == nullptr) return;
   const std::string reason = fmt::format("it is a build for CUDA {}", major);
   if (contains(goal.packages, record.name, &Requirement::name) && !goal.target.gpus.empty()) {
@@ -49,9 +35,11 @@ void add_name_label(Record& record, const std::vector<Record>& chosen, const sol
   }
   // A package may bring a build for each CUDA, and choose among them as it runs.
   const auto is_sibling = [&](const Record& other) {
-    const std::string_view theirs = cuda_digits(other.name);
-    return !theirs.empty() && theirs != digits &&
-           replace_all(other.name, theirs, "") == replace_all(record.name, digits, "");
+    const auto theirs = cuda_named_in(other.name);
+    const auto stem = [](const std::string& name, const Version& version) {
+      return replace_all(name, replace_all(version.str(), ".", ""), "");
+    };
+    return theirs && theirs != cuda && stem(other.name, *theirs) == stem(record.name, *cuda);
   };
   if (std::ranges::any_of(chosen, is_sibling)) return;
   record.depends.push_back(
@@ -93,7 +81,7 @@ bool adopt_recipe(Record& sdist, const Manifest& manifest) {
 
 std::optional<Record> borrow_measurements(const Record& wheel, const Manifest& manifest) {
   for (const Record* each : manifest.offering(wheel.name)) {
-    if (each->source != Source::pypi || !differ_only_in_python(each->file, wheel.file)) continue;
+    if (each->source() != Source::pypi || !differ_only_in_python(each->file, wheel.file)) continue;
     if (each->file == wheel.file && each->sha256 != wheel.sha256) return std::nullopt;
     Record record = for_other_wheel(*each, wheel.file, wheel.sha256, wheel.size);
     record.outside = true;

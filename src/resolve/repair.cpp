@@ -323,7 +323,7 @@ Strings fixed_packages(const Project& project, const Lock& lock, const Lock* pre
     }
   }
   for (const Record& record : lock.packages) {
-    if (record.source == Source::base && manifest.guards(record)) names.push_back(record.name);
+    if (record.source() == Source::base && manifest.guards(record)) names.push_back(record.name);
   }
   for (const std::string& name : previous != nullptr ? manifest.names.held : Strings()) {
     if (previous->version_of(name) == lock.version_of(name)) names.push_back(name);

@@ -181,7 +181,7 @@ Search::Outcome Search::try_branches(const State& state, const solve::Explanatio
   for (const solve::Cause& cause : conflict.causes) {
     for (const auto& [name, version] : cause.record->distributions()) {
       const bool is_held = contains(manifest_.names.held, name);
-      if (cause.record->outside || cause.record->source == Source::base ||
+      if (cause.record->outside || cause.record->source() == Source::base ||
           !manifest_.is_on_indexes(name))
         continue;
       if (!(is_held || cause.record->recipe) || !filtered.filtered.insert(name).second) continue;
@@ -213,7 +213,7 @@ Search::Outcome Search::try_branches(const State& state, const solve::Explanatio
 // The index knows releases of torch that conda-forge has no CPU build of.
 Search::Outcome Search::try_older_cpu_build(State state) {
   const auto lacking = std::ranges::find_if(state.chosen, [&](const Record& each) {
-    return contains(manifest_.names.held, each.name) && each.source == Source::pypi &&
+    return contains(manifest_.names.held, each.name) && each.source() == Source::pypi &&
            !each.needs(solve::kCpuOnly);
   });
   if (!goal_.is_cpu_only() || !goal_.use_conda || lacking == state.chosen.end())

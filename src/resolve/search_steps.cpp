@@ -89,7 +89,7 @@ solve::Goal Search::whole_goal(const State& state) const {
   // The manifest has no dates, so only what the index has chosen may come from it.
   if (!input_.project.exclude_newer.empty()) {
     goal.is_hidden = [this](const Record& each) {
-      return (each.source == Source::pypi && !manifest_.is_from_site(each)) ||
+      return (each.source() == Source::pypi && !manifest_.is_from_site(each)) ||
              goal_.is_hidden(each);
     };
   }
@@ -201,11 +201,11 @@ std::optional<Conflict> Search::put_question(State& state, bool for_target) {
   for (const Record& record : frame->lock.packages) {
     for (const Capability& each : record.distributions()) {
       if (contains(manifest_.names.held, each.name) && !record.outside &&
-          record.source != Source::base)
+          record.source() != Source::base)
         state.filtered.insert(each.name);
       const bool is_replaceable =
           !manifest_.guards(record) && !contains(goal.packages, record.key(), &Requirement::name);
-      if (record.source == Source::conda_forge && is_replaceable)
+      if (record.source() == Source::conda_forge && is_replaceable)
         state.conda_names[each.name] = record.key();
     }
   }

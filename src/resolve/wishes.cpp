@@ -123,7 +123,7 @@ class WishSolver {
   void follow_preferences(solve::Solution& solution) {
     const Lock first = solution.lock;
     for (const Record& owner : first.packages) {
-      if (owner.source == Source::base) continue;
+      if (owner.source() == Source::base) continue;
       for (Dependency range : input_.manifest.preferences_of(owner)) {
         const std::string name = range.requirement.name;
         const Record* chosen = solution.lock.provider_of(name);

@@ -30,7 +30,7 @@ void Candidates::add(const Record& record) {
 }
 
 bool Candidates::is_on_offer(const Record& record) const {
-  if (record.source == Source::conda_forge && !goal_.use_conda) return false;
+  if (record.source() == Source::conda_forge && !goal_.use_conda) return false;
   if (!record.on_request) return true;
   const auto names = [&](const Requirement& each) { return record.satisfies(each); };
   return std::ranges::any_of(goal_.packages, names) ||

@@ -53,7 +53,7 @@ std::string fault_of_record(const Record& record, const LockIndex& index) {
     }
   }
   for (const Dependency& each : record.depends) {
-    const bool at_run_time = !record.build_only && record.source != Source::base;
+    const bool at_run_time = !record.build_only && record.source() != Source::base;
     const std::string need = index.unmet(each.requirement, at_run_time);
     if (!need.empty()) return fmt::format("{} needs {}", record.label(), need);
   }

@@ -154,7 +154,7 @@ class ConflictFormatter {
     }
     for (const Edge* edge : statement) {
       const auto& [record, role, extra, is_ruled_out] = problem_.nodes[edge->from];
-      if (record->source == Source::group || is_ruled_out) continue;
+      if (record->source() == Source::group || is_ruled_out) continue;
       conflict_.causes.push_back({record, *edge->dependency, edge->kind == Edge::Kind::needs});
     }
     tell_versions(statement);

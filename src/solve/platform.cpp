@@ -4,7 +4,7 @@ namespace envctl::solve {
 namespace {
 
 Record group(std::string_view name, const Version& version) {
-  return {.name = std::string(name), .version = version, .source = Source::group};
+  return {.name = std::string(name), .version = version, .origin = Bundle()};
 }
 
 // With no model named, the architecture may well be a data-centre card's, and the user asked.

@@ -43,7 +43,7 @@ class ProblemBuilder {
   }
 
   const Record& make_root() {
-    Record root{.name = "request", .source = Source::group, .constrains = goal_.constraints};
+    Record root{.name = "request", .origin = Bundle(), .constrains = goal_.constraints};
     for (const Requirement& package : goal_.packages) root.depends.push_back({package, ""});
     // Earlier choices get their best candidate first, so the stack goes before the rest.
     std::ranges::stable_sort(root.depends, {}, [&](const Dependency& each) {
@@ -56,7 +56,7 @@ class ProblemBuilder {
     }
     if (const Profile* profile = goal_.profile) {
       profile_ = &keep({.name = "profile " + profile->name,
-                        .source = Source::group,
+                        .origin = Bundle(),
                         .depends = profile->depends,
                         .constrains = profile->constrains,
                         .provides = profile->provides},
@@ -110,7 +110,7 @@ class ProblemBuilder {
     }
     for (const Dependency& constraint : record.constrains)
       add_exclusion(id, *in_force(node, &constraint));
-    if (record.glibc && record.source != Source::base) {
+    if (record.glibc && record.source() != Source::base) {
       add_need(id, node, *keep(fmt::format("{}>={}", kGlibc, record.glibc->str()), ""));
     }
     if (std::string objection = gpu_objection(record, goal_.target); !objection.empty()) {
@@ -128,7 +128,8 @@ class ProblemBuilder {
     }
     for (const Record& record : goal_.extra) {
       // A host's compilers have a place, and may be left out.
-      if (record.source != Source::base || !record.location.empty() || !manifest_.guards(record))
+      if (record.source() != Source::base || !record.location().empty() ||
+          !manifest_.guards(record))
         continue;
       const Dependency* given = keep(
           record.key(), fmt::format("the base has {}, which is never replaced", record.label()));
@@ -166,13 +167,13 @@ class ProblemBuilder {
   bool may_be_found(const Node& node, const Dependency& dependency) {
     const std::string& name = dependency.requirement.name;
     const bool on_demand = goal_.gaps != Gaps::ordinary;
-    const bool is_curated =
-        node.role == Role::package && !node.record->outside && node.record->source != Source::group;
+    const bool is_curated = node.role == Role::package && !node.record->outside &&
+                            node.record->source() != Source::group;
     if (is_target_fact(name)) return false;
     if (dependency.requirement.is_conda()) return on_demand && goal_.use_conda && !is_curated;
     if (!dependency.requirement.url.empty()) {
       return std::ranges::none_of(goal_.extra, [&](const Record& each) {
-        return each.name == name && !each.location.empty() && each.outside;
+        return each.name == name && !each.location().empty() && each.outside;
       });
     }
     // An index has chosen a release already, knowing nothing of this rule.
@@ -206,7 +207,7 @@ class ProblemBuilder {
       return false;
     const Record& record = *node.record;
     const bool is_direct =
-        record.outside && record.source != Source::pypi && record.source != Source::conda_forge;
+        record.outside && record.source() != Source::pypi && record.source() != Source::conda_forge;
     const auto is_indexed = [&](const Capability& each) {
       return manifest_.is_on_indexes(each.name);
     };
@@ -218,7 +219,7 @@ class ProblemBuilder {
 
   // An index has nothing else under that version, so it stays in view, to be the conflict's cause.
   bool is_pinned_cpu_build(const Record& record) {
-    if (record.source != Source::pypi || goal_.is_cpu_only() || !record.needs(kCpuOnly))
+    if (record.source() != Source::pypi || goal_.is_cpu_only() || !record.needs(kCpuOnly))
       return false;
     return std::ranges::any_of(goal_.packages, [&](const Requirement& each) {
       const auto is_cpu_build = [](const Record* other) { return other->needs(kCpuOnly); };
@@ -305,9 +306,9 @@ class ProblemBuilder {
       const Record& record = *node.record;
       const bool kept = !goal_.preferred.empty() && goal_.preferred.contains(identity_of(record));
       // Among builds of one version the file name decides, which favours the newer Python.
-      merits.emplace_back(kept, record.source == Source::base || node.role == Role::target,
+      merits.emplace_back(kept, record.source() == Source::base || node.role == Role::target,
                           record.replaces.empty(), !record.version.is_prerelease(),
-                          record.source != Source::conda_forge, record.version, record.file);
+                          record.source() != Source::conda_forge, record.version, record.file);
     }
     std::vector<NodeId> order(merits.size());
     std::iota(order.begin(), order.end(), 0);

@@ -55,7 +55,8 @@ Strings remedies(const Manifest& manifest, const Goal& goal, const Explanation& 
   if (!goal.use_conda) {
     Goal with_conda = goal;
     with_conda.use_conda = true;
-    std::erase_if(with_conda.extra, [](const Record& each) { return each.source == Source::base; });
+    std::erase_if(with_conda.extra,
+                  [](const Record& each) { return each.source() == Source::base; });
     if (attempt(manifest, with_conda)) {
       found.emplace_back(
           "packages from conda-forge (put micromamba on PATH or set ENVCTL_MIRROR, "

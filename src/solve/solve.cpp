@@ -8,7 +8,7 @@
 namespace envctl::solve {
 
 std::string identity_of(const Record& record) {
-  return fmt::format("{} {} {} {}", source_name(record.source), record.label(), record.build,
+  return fmt::format("{} {} {} {}", source_name(record.source()), record.label(), record.build,
                      record.file);
 }
 

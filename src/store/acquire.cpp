@@ -26,7 +26,7 @@ Strings part_to_unpack(const Record& record) {
   Strings globs = record.layout.only;
   const bool placed =
       std::ranges::any_of(globs, [](const std::string& glob) { return contains(glob, "{"); });
-  if (record.source != Source::conda_forge || globs.empty() || placed) return {};
+  if (record.source() != Source::conda_forge || globs.empty() || placed) return {};
   globs.insert(globs.end(), {"info/**", "site-packages/**", "python-scripts/**"});
   return globs;
 }

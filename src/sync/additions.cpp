@@ -274,7 +274,7 @@ void require_listed_hashes(const Additions& additions, const Lock& lock, Reporte
                                : lock.provider_of(wanted.name);
     if (record == nullptr || contains(listed.hashes, record->sha256)) continue;
     const bool is_relabelled = !flavour_of(wanted).empty() && record->version.local().empty();
-    if (!is_relabelled && (record->source == Source::pypi || record->source == Source::path)) {
+    if (!is_relabelled && (record->source() == Source::pypi || record->source() == Source::path)) {
       throw Error("{}: `{}` has the SHA-256 {}, which is not among those listed", listed.place,
                   record->file, record->sha256)
           .hint("if you trust that file, add its hash there");

@@ -4,7 +4,8 @@
 #include <set>
 
 #include "base/json.hpp"
-#include "fetch/url.hpp"
+#include "base/url.hpp"
+#include "check/conda_records.hpp"
 #include "host/python.hpp"
 #include "model/marker.hpp"
 #include "sync/package_lists.hpp"
@@ -57,8 +58,8 @@ void name_its_place(const host::Distribution& distribution, PackageList::Item& i
   if (origin.contains("vcs_info")) {
     place = git_url(url, origin["vcs_info"].value("commit_id", "HEAD"),
                     origin.value("subdirectory", ""));
-  } else if (url.starts_with("file://") && fs::exists(fetch::percent_decode(url.substr(7)))) {
-    place = fetch::percent_decode(url.substr(7));
+  } else if (url.starts_with("file://") && fs::exists(percent_decode(url.substr(7)))) {
+    place = percent_decode(url.substr(7));
     item.editable = origin.contains("dir_info") && origin["dir_info"].value("editable", false);
   } else if (!url.empty() && distribution.read_installer() != "conda") {
     // An index's package of that name may be a stranger's.
@@ -68,21 +69,10 @@ void name_its_place(const host::Distribution& distribution, PackageList::Item& i
   if (!place.empty()) item.text = fmt::format("{} @ {}", distribution.name, place);
 }
 
-std::vector<Json> conda_records(const Path& prefix) {
-  std::vector<Json> records;
-  for (const std::string& name : list_folder(prefix / "conda-meta")) {
-    if (!name.ends_with(".json")) continue;
-    Json record = Json::parse(read_file(prefix / "conda-meta" / name), nullptr, false);
-    if (record.is_object() && record.contains("name")) records.push_back(std::move(record));
-  }
-  return records;
-}
-
 // From "lib/python3.11/site-packages/torch-2.1.0.dist-info/METADATA".
-Strings distributions_in(const Json& record) {
+Strings distributions_in(const check::CondaRecord& record) {
   Strings names;
-  for (const Json& file : record.value("files", Json::array())) {
-    const std::string path = file.is_string() ? file.get<std::string>() : "";
+  for (const std::string& path : record.strings("files")) {
     const std::string_view top = split_once(split_once(path, "site-packages/").second, "/").first;
     if (top.ends_with(".dist-info") || top.ends_with(".egg-info"))
       names.push_back(normalize_name(split_once(top.substr(0, top.rfind('.')), "-").first));
@@ -148,23 +138,24 @@ Strings Adoption::roots() const {
 // Adds the programs and libraries that nothing else needs. Returns conda's name for each Python
 // distribution that it installed.
 StringMap Adoption::add_conda_packages(PackageList& list) const {
-  const std::vector<Json> records = conda_records(prefix_);
+  const auto records = check::read_conda_records(prefix_);
   std::set<std::string> needed{"python", "pip"};
   StringMap conda_names;
-  for (const Json& record : records) {
-    for (const Json& spec : record.value("depends", Json::array()))
-      needed.emplace(split_once(spec.get<std::string>(), " ").first);
+  for (const check::CondaRecord& record : records) {
+    for (const std::string& spec : record.strings("depends"))
+      needed.emplace(split_once(spec, " ").first);
   }
   std::string text = "dependencies:\n";
-  for (const Json& record : records) {
-    const std::string name = record.value("name", "");
+  for (const check::CondaRecord& record : records) {
+    const std::string& name = record.name;
     const Strings distributions = distributions_in(record);
     for (const std::string& each : distributions) conda_names[each] = name;
-    if (contains(distributions, "torch") && contains(record.value("build", ""), "cpu")) {
+    if (contains(distributions, "torch") &&
+        contains(fmt::to_string(fmt::join(record.strings("build"), "")), "cpu")) {
       list.flavour = "cpu";
     }
     if (distributions.empty() && !needed.contains(name))
-      text += fmt::format("- {}\n", Json(name + "==" + record.value("version", "*")).dump());
+      text += fmt::format("- {}\n", Json(name + "==" + record.version).dump());
   }
   const size_t first = list.items.size();
   read_conda_environment(

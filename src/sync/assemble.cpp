@@ -12,8 +12,8 @@ namespace envctl::sync {
 namespace {
 
 Path editable_folder_of(const Workspace& workspace, const Record& record) {
-  return record.editable && !record.build_only
-             ? fs::weakly_canonical(workspace.resolve(record.location))
+  return record.is_editable() && !record.build_only
+             ? fs::weakly_canonical(workspace.resolve(record.location()))
              : Path();
 }
 
@@ -78,9 +78,9 @@ bool has_editables_in_place(const Workspace& workspace, const Lock& lock,
                             const env::Generation& generation) {
   std::vector<env::Package> packages;
   for (const Record& record : lock.packages) {
-    if (!record.editable) continue;
+    if (!record.is_editable()) continue;
     // With the folder gone, nothing could be built in it.
-    if (!is_folder(workspace.resolve(record.location))) return true;
+    if (!is_folder(workspace.resolve(record.location()))) return true;
     packages.push_back(
         {.record = &record, .editable_folder = editable_folder_of(workspace, record)});
   }

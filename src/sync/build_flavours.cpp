@@ -99,10 +99,9 @@ void replace_flavours(TomlEditor& editor, const Project& project, const Indexes&
         Specifier::parse(replace_all(split_once(wanted.versions.str(), "+").first, "===", "=="));
   }
   if (flavour == "cpu") choose_cpu_builds(editor, project);
-  if (!flavour.starts_with("cu") || contains(packages, solve::kCuda, &Requirement::name)) return;
-  const size_t minor = flavour.size() - 1;
-  packages.push_back(Requirement::parse(fmt::format(
-      "{}=={}.{}.*", solve::kCuda, flavour.substr(2, minor - 2), flavour.substr(minor))));
+  const auto cuda = cuda_named_in(flavour);
+  if (cuda && !contains(packages, solve::kCuda, &Requirement::name))
+    packages.push_back(Requirement::parse(fmt::format("{}=={}.*", solve::kCuda, cuda->str())));
 }
 
 }  // namespace envctl::sync

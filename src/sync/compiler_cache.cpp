@@ -68,7 +68,7 @@ Path find_compiler_cache(const Workspace& workspace) {
 
 void save_compiler_cache(const Workspace& workspace, const Lock& lock, const Path& mirror) {
   const Record* compiler = lock.provider_of("gcc");
-  if (compiler == nullptr || compiler->source != Source::conda_forge) return;
+  if (compiler == nullptr || compiler->source() != Source::conda_forge) return;
   try {
     fetch::download(compiler_cache_lock(lock.arch()).packages, mirror, workspace.fetch_options(),
                     workspace.reporter());

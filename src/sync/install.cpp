@@ -15,11 +15,11 @@ void announce(const Workspace& workspace, const Lock& lock) {
   uint64_t packages = 0, bytes = 0, files = 0, download = 0;
   bool all_measured = true;
   for (const Record& record : lock.packages) {
-    if (record.source == Source::base || record.source == Source::group) continue;
+    if (record.source() == Source::base || record.source() == Source::group) continue;
     ++packages;
     bytes += record.installed_size;
     files += record.file_count;
-    all_measured &= record.file_count != 0 || record.source == Source::conda_forge;
+    all_measured &= record.file_count != 0 || record.source() == Source::conda_forge;
   }
   if (packages == 0) return;
   const std::vector<Record> missing = store::missing(workspace.store(), lock.packages);

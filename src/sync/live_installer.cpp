@@ -37,7 +37,7 @@ Fault fault_of_build(const Record& record, const Lock& lock) {
   Fault fault{.package = record.name,
               .text = record.label() + " cannot be built",
               .involved = {std::string(solve::kPython), record.name},
-              .may_be_repaired = record.outside && record.source == Source::pypi &&
+              .may_be_repaired = record.outside && record.source() == Source::pypi &&
                                  !build::compiles_with(lock, record, solve::kNvcc)};
   for (const std::string& spec : record.recipe->requirements)
     fault.involved.push_back(Requirement::parse(spec).name);

@@ -87,7 +87,7 @@ std::vector<Record> host_records(const Workspace& workspace, const Project& proj
 // NVIDIA's wheels would point CUDA_HOME at a toolkit that has no nvcc.
 void let_host_tools_set_variables(Lock& lock) {
   for (const Record& tool : lock.packages) {
-    if (tool.source != Source::base || tool.location.empty()) continue;
+    if (tool.source() != Source::base || tool.location().empty()) continue;
     for (Record& other : lock.packages) {
       if (&other == &tool) continue;
       std::erase_if(other.layout.variables,

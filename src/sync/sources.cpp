@@ -30,13 +30,14 @@ Strings built_names(const Lock& lock) {
 }
 
 void keep_pin(Record& record, const Record& old) {
-  const bool same = record.source == Source::git && old.source == Source::git &&
-                    record.location == old.location && record.revision == old.revision &&
-                    (record.commit.empty() || record.commit == old.commit) && record.recipe &&
+  if (record.source() != Source::git || old.source() != Source::git || !record.sha256.empty())
+    return;
+  const GitTree &now = record.git(), &then = old.git();
+  const bool same = now.url == then.url && now.revision == then.revision &&
+                    (now.commit.empty() || now.commit == then.commit) && record.recipe &&
                     old.recipe && record.recipe->skip_submodules == old.recipe->skip_submodules;
-  if (!same || !record.sha256.empty()) return;
-  record.commit = old.commit;
-  record.submodules = old.submodules;
+  if (!same) return;
+  record.origin = old.origin;
   record.sha256 = old.sha256;
 }
 
@@ -47,7 +48,7 @@ void apply_local_sources(const Workspace& workspace, const Project& project, Loc
   for (const auto& [name, place] : project.sources) {
     const auto found = std::ranges::find(lock.packages, name, &Record::key);
     if (contains(built, name)) {
-      providers::take_source_from(place, workspace.fetch_options(), *found);
+      providers::take_source_from({place}, workspace.fetch_options(), *found);
     } else if (const auto near = closest(name, built)) {
       throw Error("a source is given for `{}`, which is not built here", name)
           .hint("did you mean `{}`?", *near);
@@ -80,7 +81,7 @@ void keep_pins(Lock& lock, const Lock& old, const resolve::Refresh& refresh) {
 
 void pin_repositories(const Workspace& workspace, Lock& lock) {
   for (Record& record : lock.packages) {
-    if (record.source == Source::git) build::pin_repository(record, build_context(workspace));
+    if (record.source() == Source::git) build::pin_repository(record, build_context(workspace));
   }
 }
 

@@ -127,7 +127,7 @@ class Judge {
   Strings base_versions() const {
     Strings labels;
     for (const Record& record : lock_.packages) {
-      if (record.source == Source::base) labels.push_back(record.label());
+      if (record.source() == Source::base) labels.push_back(record.label());
     }
     return labels;
   }
@@ -151,7 +151,7 @@ class Judge {
     }
     // The user's own code may well be unfinished.
     const Record* record = lock_.provider_of(failure.package);
-    fault.is_minor = failure.is_in_a_part || (record != nullptr && record->editable);
+    fault.is_minor = failure.is_in_a_part || (record != nullptr && record->is_editable());
     verdict_.faults.push_back(std::move(fault));
   }
 

@@ -112,8 +112,8 @@ TEST_F(Parser, ExplainsWrongUsage) {
 }
 
 TEST_F(Parser, PrintsHelpAndTheVersion) {
-  EXPECT_THAT(output_of({"help"}), HasSubstr("Usage: envctl COMMAND"));
-  EXPECT_THAT(output_of({"export", "-h"}), HasSubstr("Usage: envctl export COMMAND"));
+  EXPECT_THAT(output_of({"help"}), HasSubstr("envctl [OPTIONS] [COMMAND]"));
+  EXPECT_THAT(output_of({"export", "-h"}), HasSubstr("envctl export [OPTIONS] [COMMAND]"));
   EXPECT_THAT(output_of({"unpack", "--help"}), HasSubstr("About unpack"));
   EXPECT_THAT(output_of({"help", "export", "lmod"}), HasSubstr("About lmod"));
   EXPECT_THAT(output_of({"export", "help", "lmod"}), HasSubstr("About lmod"));

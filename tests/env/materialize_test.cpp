@@ -44,7 +44,9 @@ class Materialize : public ::testing::Test {
               const std::string& bytes) {
     write_file(temp.path() / file, bytes);
     entries.push_back(store.add_archive(name, temp.path() / file));
-    records.push_back({.name = name, .version = Version::parse("1"), .source = source});
+    records.push_back({.name = name,
+                       .version = Version::parse("1"),
+                       .origin = source == Source::conda_forge ? Origin(CondaFile()) : PypiFile()});
     packages.push_back({&records.back(), &entries.back()});
     return records.back();
   }
@@ -303,7 +305,7 @@ TEST_F(Materialize, ABasesLibrariesAndCommandsAreUsedWhereTheyAre) {
   lock.base = venv / "bin/python";
   const Record rand{
       .name = "rand",
-      .source = Source::base,
+      .origin = OnHost(),
       .layout = {.libraries = {"{site}/nvidia/*/lib"}, .toolkit = {"{site}/nvidia/*"}}};
   packages.push_back({&rand});
   make();

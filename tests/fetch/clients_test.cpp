@@ -15,7 +15,7 @@ class Clients : public ::testing::Test {
     write_file(root_ / "index" / file, file);
     return {.name = file.substr(0, 1),
             .version = Version::parse("1"),
-            .source = source,
+            .origin = source == Source::conda_forge ? Origin(CondaFile()) : PypiFile(),
             .file = file,
             .sha256 = sha256(file)};
   }

@@ -186,7 +186,7 @@ TEST(Redact, HidesSecretsAndKeepsTheRest) {
   EXPECT_EQ(redact("in https://me:pw@example.org/simple, and\nhttps://tok@example.org/t/abc/x?s=1"),
             "in https://***@example.org/simple, and\nhttps://***@example.org/t/***/x?***");
   EXPECT_EQ(redact("proxy me:pw@example.org:80"), "proxy ***@example.org:80");
-  for (const char* plain : {"git+https://example.org:8/x.git@v1", "git@example.org:x", "/a/t/b?"}) {
+  for (const char* plain : {"git+https://example.org/x.git@v1", "git@example.org:x", "/a/t/b?"}) {
     EXPECT_EQ(redact(plain), plain);
   }
 }

@@ -14,7 +14,7 @@ PackageList list_in(const std::vector<std::pair<std::string, std::string>>& file
   };
   Manifest manifest;
   manifest.add(Record{.name = "python"});
-  manifest.add(Record{.name = "make", .source = Source::conda_forge});
+  manifest.add(Record{.name = "make", .origin = CondaFile()});
   PackageList list;
   if (files[0].first.ends_with(".yml")) {
     read_conda_environment(files[0].first, source, manifest, false, list);

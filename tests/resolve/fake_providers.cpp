@@ -46,8 +46,9 @@ Conflict no_answer(const std::vector<Requirement>& wanted) {
 
 Record fake_record(const Toml& entry, Source source, const std::string& python) {
   const auto words = split_words(entry.key());
-  Record record{
-      .name = std::string(words[0]), .version = Version::parse(words[1]), .source = source};
+  Record record{.name = std::string(words[0]),
+                .version = Version::parse(words[1]),
+                .origin = source == Source::conda_forge ? Origin(CondaFile()) : PypiFile()};
   const std::string tag =
       python.empty() ? "py3-none-any"
                      : fmt::format("cp{0}-cp{0}-linux_x86_64", replace_all(python, ".", ""));
@@ -66,7 +67,7 @@ Record fake_record(const Toml& entry, Source source, const std::string& python) 
 }
 
 const Toml& FakeProviders::entry_of(const Record& record) const {
-  const Toml& table = world_.at(record.source == Source::conda_forge ? "conda" : "pypi");
+  const Toml& table = world_.at(record.source() == Source::conda_forge ? "conda" : "pypi");
   return *std::ranges::find_if(table.members(), [&](const Toml& each) {
     return each.key() == record.label() || each.key() == record.label() + " " + record.build;
   });
@@ -168,8 +169,7 @@ void FakeProviders::measure(std::vector<Record>& records) {
 
 Record FakeProviders::direct_reference(const Requirement& wanted, bool editable) {
   Record record = fake_record(world_.at("local").at(wanted.name + " 1"), Source::path);
-  record.location = wanted.url;
-  record.editable = editable;
+  record.origin = LocalPath{wanted.url, editable};
   record.outside = true;
   return record;
 }

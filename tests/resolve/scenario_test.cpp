@@ -19,7 +19,7 @@ Strings descriptions_of(const Lock& lock) {
   Strings lines;
   for (const Record& record : lock.packages) {
     lines.push_back(record.label());
-    lines.push_back(fmt::format("{} {}", record.label(), source_name(record.source)));
+    lines.push_back(fmt::format("{} {}", record.label(), source_name(record.source())));
     if (record.build_only) lines.push_back(record.label() + " build-only");
     if (!record.recipe) continue;
     lines.push_back(record.label() + " built");

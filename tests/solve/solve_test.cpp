@@ -150,7 +150,7 @@ TEST(Solve, KeepsWhatWasLocked) {
 TEST(Solve, ABasesTorchIsNeverReplaced) {
   Catalogue catalogue = torches();
   catalogue.request.extra = {
-      {.name = "torch", .version = Version::parse("2.1.0a0+abc"), .source = Source::base}};
+      {.name = "torch", .version = Version::parse("2.1.0a0+abc"), .origin = OnHost()}};
   EXPECT_THAT(catalogue.choose({"torch>=2.1"}), Contains("torch 2.1.0a0+abc"));
   EXPECT_THAT(catalogue.refusal({"torch>=2.2"}, "gpus='89'"), HasSubstr("never replaced"));
 }

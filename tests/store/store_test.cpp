@@ -48,7 +48,7 @@ class Stores : public ::testing::Test {
                Source source = Source::pypi) const {
     write_file(root_ / "mirror" / std::string(source_name(source)) / file, bytes);
     return {.name = file.substr(0, 1),
-            .source = source,
+            .origin = source == Source::conda_forge ? Origin(CondaFile()) : PypiFile(),
             .file = file,
             .sha256 = sha256(bytes),
             .size = bytes.size()};
@@ -88,8 +88,7 @@ class Stores : public ::testing::Test {
 
 TEST_F(Stores, AcquiresInOrderAndOnlyOnce) {
   Record local = wheel("l");
-  local.source = Source::path;
-  local.location = "mirror/pypi/" + local.file;
+  local.origin = LocalPath{"mirror/pypi/" + local.file};
   const std::vector records{wheel("a"),
                             offer("b-1-0.conda", make_conda({{"b", "b"}}), Source::conda_forge),
                             wheel("a"), local};

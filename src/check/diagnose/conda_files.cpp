@@ -42,7 +42,7 @@ bool is_used_at_run_time(std::string_view file) {
 }
 
 /// The name of the Python distribution in a conda package, or nothing.
-std::string distribution_in(const std::vector<std::string_view>& files) {
+std::string distribution_in(const Strings& files) {
   for (const std::string_view file : files) {
     const std::string_view top = split_once(split_once(file, "/site-packages/").second, "/").first;
     if (top.ends_with(".dist-info") || top.ends_with(".egg-info"))
@@ -52,7 +52,7 @@ std::string distribution_in(const std::vector<std::string_view>& files) {
 }
 
 void check_record(const Context& context, const CondaRecord& record, FolderListings& listings) {
-  const std::vector<std::string_view> files = record.files();
+  const Strings files = record.strings("files");
   const std::string distribution = distribution_in(files);
   // Its RECORD is checked, or pip has put another release in its place.
   const Package* installed = context.inventory.package(distribution);

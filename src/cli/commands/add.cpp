@@ -1,4 +1,4 @@
-#include "cli/help.hpp"
+#include "cli/command.hpp"
 #include "cli/options.hpp"
 #include "cli/syncing.hpp"
 

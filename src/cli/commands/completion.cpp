@@ -1,6 +1,6 @@
 // The scripts hold no list of commands. They ask `envctl completion words`, so they never go stale.
 
-#include "cli/help.hpp"
+#include "cli/command.hpp"
 #include "cli/locate.hpp"
 #include "cli/reading.hpp"
 #include "env/prefix.hpp"

@@ -9,7 +9,7 @@ CommandSpec create_command() {
       {"--locked", "", "Install the lock as it is, and fail if it is out of date"}};
   return {
       .name = "create",
-      .summary = "Write envctl.toml and the lock, and make the environment (also: sync)",
+      .summary = "Write envctl.toml and the lock, and make the environment",
       .operands = {"SPEC", "Packages, written as for pip", 0, Operands::kAny},
       .options = description_options() + own + sync_options(),
       .examples = {"envctl create --profile cpu",

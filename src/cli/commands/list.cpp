@@ -16,8 +16,9 @@ bool matches(const Record& record, const Strings& words) {
 }
 
 std::string place_of(const Record& record) {
-  if (record.source == Source::git) return record.location + "@" + record.commit.substr(0, 12);
-  return record.editable ? record.location + " (editable)" : record.location;
+  if (record.source() == Source::git)
+    return record.location() + "@" + record.git().commit.substr(0, 12);
+  return record.is_editable() ? record.location() + " (editable)" : record.location();
 }
 
 int list_packages(const Arguments& arguments, Console& console) {
@@ -26,15 +27,16 @@ int list_packages(const Arguments& arguments, Console& console) {
   Json packages = Json::array();
   std::vector<Strings> rows{{"NAME", "VERSION", "SOURCE"}};
   for (const Record& record : lock.packages) {
-    if (record.source == Source::group || record.build_only || !matches(record, arguments.operands))
+    if (record.source() == Source::group || record.build_only ||
+        !matches(record, arguments.operands))
       continue;
-    const std::string source(source_name(record.source));
+    const std::string source(source_name(record.source()));
     rows.push_back({record.name, record.version.str(), source, place_of(record)});
     packages.push_back({{"name", record.name},
                         {"version", record.version.str()},
                         {"source", source},
-                        {"location", record.location.empty() ? Json() : Json(record.location)},
-                        {"editable", record.editable}});
+                        {"location", record.location().empty() ? Json() : Json(record.location())},
+                        {"editable", record.is_editable()}});
   }
   if (arguments.has("--json")) {
     console.print(format_json({{"packages", packages}}));

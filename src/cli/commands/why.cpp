@@ -40,7 +40,7 @@ int explain_package(const Arguments& arguments, Console& console) {
   const auto claims =
       ops::claims_on(package, lock, any_workspace(arguments, console).manifest_of(lock));
   Json listed = Json::array();
-  std::string text = fmt::format("{} ({})\n", package.label(), source_name(package.source));
+  std::string text = fmt::format("{} ({})\n", package.label(), source_name(package.source()));
   for (const ops::Claim& claim : claims) {
     text += sentence_for(claim);
     listed.push_back({{"chain", claim.chain},
@@ -49,7 +49,7 @@ int explain_package(const Arguments& arguments, Console& console) {
                       {"reason", claim.dependency.reason}});
   }
   if (package.build_only) text += "  it is needed only while other packages are built\n";
-  if (package.source == Source::base) text += "  it is part of the base\n";
+  if (package.source() == Source::base) text += "  it is part of the base\n";
   console.print(arguments.has("--json") ? format_json({{"name", package.name},
                                                        {"version", package.version.str()},
                                                        {"claims", listed}})

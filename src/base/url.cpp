@@ -1,0 +1,99 @@
+#include "base/url.hpp"
+
+#include <fmt/format.h>
+
+#include <charconv>
+
+#include "base/text.hpp"
+
+namespace envctl {
+namespace {
+
+constexpr size_t kNowhere = std::string_view::npos;
+
+struct Login {
+  std::string_view before;  ///< With its `://`.
+  std::string_view text;
+  std::string_view after;  ///< From the host on.
+};
+
+// People paste passwords with `/` and `?` in them, so after a colon the last `@` ends one.
+Login find_login(std::string_view url) {
+  const size_t start = contains(url, "://") ? url.find("://") + 3 : 0;
+  const std::string_view rest = url.substr(start);
+  const std::string_view authority = rest.substr(0, rest.find_first_of("/?#"));
+  const bool may_be_cut = contains(authority, ":") && !contains(authority, "@");
+  const size_t at = (may_be_cut ? rest : authority).rfind('@');
+  if (at == kNowhere) return {url.substr(0, start), {}, rest};
+  return {url.substr(0, start), rest.substr(0, at), rest.substr(at + 1)};
+}
+
+// With a `mark`, that stands where each secret was.
+std::string hide_secrets(std::string_view url, std::string_view mark) {
+  const auto [scheme, login, rest] = find_login(url);
+  const auto [path, query] = split_once(rest, "?");
+  // Conda channels carry their token as `/t/TOKEN/`.
+  const auto [before, token] = split_once(path, "/t/");
+  const auto marked = [&](std::string_view secret, std::string_view start,
+                          std::string_view end = "") {
+    return secret.empty() || mark.empty() ? "" : fmt::format("{}{}{}", start, mark, end);
+  };
+  return fmt::format("{}{}{}{}{}{}", scheme, marked(login, "", "@"), before, marked(token, "/t/"),
+                     token.substr(std::min(token.find('/'), token.size())), marked(query, "?"));
+}
+
+std::string redact_word(std::string_view word) {
+  // A proxy may be written with no scheme.
+  const bool is_url =
+      contains(word, "://") || (contains(word, "@") && word.find(':') < word.find('@'));
+  return is_url ? hide_secrets(word, "***") : std::string(word);
+}
+
+}  // namespace
+
+std::string percent_encode(std::string_view text, std::string_view kept) {
+  std::string encoded;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    const std::string_view one(&letter, 1);
+    const bool plain = std::isalnum(byte) != 0 || contains("-._~", one) || contains(kept, one);
+    encoded += plain ? std::string(one) : fmt::format("%{:02X}", byte);
+  }
+  return encoded;
+}
+
+std::string percent_decode(std::string_view text) {
+  std::string decoded;
+  for (size_t at = 0; at < text.size(); ++at) {
+    unsigned char byte = 0;
+    const bool escaped =
+        text[at] == '%' && at + 2 < text.size() &&
+        std::from_chars(&text[at + 1], &text[at + 2] + 1, byte, 16).ptr == &text[at + 2] + 1;
+    decoded += escaped ? static_cast<char>(byte) : text[at];
+    if (escaped) at += 2;
+  }
+  return decoded;
+}
+
+std::string without_credentials(std::string_view url) {
+  return contains(url, "://") ? hide_secrets(url, "") : std::string(url);
+}
+
+std::string with_encoded_login(std::string_view url) {
+  const auto [scheme, login, rest] = find_login(url);
+  return fmt::format("{}{}{}{}", scheme, percent_encode(login, ":%"), login.empty() ? "" : "@",
+                     rest);
+}
+
+std::string redact(std::string_view text) {
+  std::string shown;
+  while (!text.empty()) {
+    const std::string_view word = text.substr(0, text.find_first_of(" \t\r\n\"`"));
+    shown += redact_word(word);
+    shown += text.substr(word.size(), 1);
+    text.remove_prefix(std::min(text.size(), word.size() + 1));
+  }
+  return shown;
+}
+
+}  // namespace envctl
