@@ -21,7 +21,8 @@ include(Embed)
 include(Layer)
 
 # Each layer may use only those before it; docs/architecture.md gives their jobs.
-foreach(layer base model elf launch host solve resolve fetch store check trial env build catalog providers sync cluster ops cli)
+foreach(layer base spec manifest project elf launch host sandbox solve resolve clients fetch store check
+    interop trial env build catalog providers sync cluster ops cli)
   add_subdirectory(src/${layer})
 endforeach()
 add_subdirectory(runtime)

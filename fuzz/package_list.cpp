@@ -1,5 +1,5 @@
 // A requirements.txt or an environment.yml may be refused. Whatever it includes is the same text.
-#include "model/package_list.hpp"
+#include "interop/package_list.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace envctl;

@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
-#include "model/marker.hpp"
-#include "model/requirement.hpp"
+#include "spec/marker.hpp"
+#include "spec/requirement.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace envctl;

@@ -1,9 +1,9 @@
 // Any project file that is accepted can be edited, and then says what it said but for the edit.
-#include "model/toml_edit.hpp"
+#include "base/toml_edit.hpp"
 
 #include <cstdlib>
 
-#include "model/project.hpp"
+#include "project/project.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace envctl;

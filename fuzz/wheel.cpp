@@ -1,5 +1,5 @@
 // A wheel's name, METADATA, WHEEL and RECORD may each be refused. A RECORD must read back the same.
-#include "model/wheel.hpp"
+#include "spec/wheel.hpp"
 
 #include <cstdlib>
 

@@ -9,7 +9,7 @@
 #include "build/source.hpp"
 #include "env/install_plan.hpp"
 #include "launch/names.hpp"
-#include "model/builtin.hpp"
+#include "spec/builtin.hpp"
 
 namespace envctl::build {
 namespace {
@@ -70,8 +70,8 @@ BuildEnvironment::BuildEnvironment(const Lock& lock, const Record& record,
       variables_(clean_variables(lock, own_folder())) {
   write_file(log_, "");
   // A site's Python and compilers may keep their parts anywhere.
-  if (!lock.base.empty()) sandbox_.readable = host::folders_beside_home();
-  for (const Path& each : host::foundations_of(lock, shared.context.fetch.project))
+  if (!lock.base.empty()) sandbox_.readable = sandbox::folders_beside_home();
+  for (const Path& each : sandbox::foundations_of(lock, shared.context.fetch.project))
     sandbox_.readable.push_back(each);
   // The generation's files are the store's, by hard link.
   sandbox_.readable.push_back(generation_);
@@ -221,7 +221,7 @@ Command BuildEnvironment::step_command(const Strings& argv, const std::string& w
 
 Outcome BuildEnvironment::try_run(const Strings& argv, const std::string& within,
                                   const StringMap& variables) const {
-  return host::run_confined(sandbox_, step_command(argv, within, variables));
+  return sandbox::run_confined(sandbox_, step_command(argv, within, variables));
 }
 
 void BuildEnvironment::run(std::string_view title, const Strings& argv, const std::string& within,
@@ -235,7 +235,7 @@ void BuildEnvironment::run(std::string_view title, const Strings& argv, const st
       fmt::format("\n$ cd {} && {}\n", shell_quote(command.folder.native()), fmt::join(words, " ")),
       log_);
   const uint64_t start = fs::file_size(log_);
-  const Outcome outcome = host::run_confined(sandbox_, command);
+  const Outcome outcome = sandbox::run_confined(sandbox_, command);
   if (outcome.ok()) return;
   const MappedFile output(log_);
   if (contains(output.bytes().substr(start), "Permission denied") ||

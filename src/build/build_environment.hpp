@@ -9,7 +9,7 @@
 #include "build/job_server.hpp"
 #include "build/object_cache.hpp"
 #include "env/materialize.hpp"
-#include "host/sandbox.hpp"
+#include "sandbox/sandbox.hpp"
 
 namespace envctl::build {
 
@@ -87,7 +87,7 @@ class BuildEnvironment {
   Variables variables_;
   StringMap values_;
   StringMap wrapped_;
-  host::Sandbox sandbox_;
+  sandbox::Sandbox sandbox_;
 };
 
 }  // namespace envctl::build

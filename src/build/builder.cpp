@@ -13,7 +13,7 @@
 #include "build/source.hpp"
 #include "build/steps.hpp"
 #include "fetch/fetch.hpp"
-#include "model/marker.hpp"
+#include "spec/marker.hpp"
 #include "store/acquire.hpp"
 
 namespace envctl::build {
@@ -150,7 +150,7 @@ class Builder {
 
   void build_here(const std::vector<Build>& builds) {
     WorkFolder::clear_abandoned();
-    if (!host::confines_files()) {
+    if (!sandbox::confines_files()) {
       context_.reporter.warn(
           "this kernel has no Landlock, so a build's code can read and write all your files");
     }

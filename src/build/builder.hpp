@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "build/context.hpp"
-#include "model/lock.hpp"
-#include "model/wheel.hpp"
+#include "project/lock.hpp"
+#include "spec/wheel.hpp"
 
 namespace envctl::build {
 

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "model/version.hpp"
+#include "spec/version.hpp"
 #include "store/store.hpp"
 
 namespace envctl::build {

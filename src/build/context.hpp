@@ -4,7 +4,7 @@
 
 #include "base/reporter.hpp"
 #include "fetch/options.hpp"
-#include "model/lock.hpp"
+#include "project/lock.hpp"
 #include "store/store.hpp"
 
 namespace envctl::build {

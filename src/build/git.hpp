@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/record.hpp"
+#include "manifest/record.hpp"
 
 namespace envctl::build {
 

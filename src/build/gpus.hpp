@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/cuda.hpp"
+#include "spec/cuda.hpp"
 
 namespace envctl::build {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/lock.hpp"
+#include "project/lock.hpp"
 
 namespace envctl::build {
 

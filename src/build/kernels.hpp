@@ -4,7 +4,7 @@
 
 #include "base/reporter.hpp"
 #include "build/file_tree.hpp"
-#include "model/record.hpp"
+#include "manifest/record.hpp"
 
 namespace envctl::build {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fetch/fetch.hpp"
-#include "model/lock.hpp"
+#include "project/lock.hpp"
 #include "store/store.hpp"
 
 namespace envctl::build {

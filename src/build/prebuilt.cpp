@@ -3,7 +3,7 @@
 #include "base/hash.hpp"
 #include "base/variables.hpp"
 #include "fetch/fetch.hpp"
-#include "model/wheel.hpp"
+#include "spec/wheel.hpp"
 
 namespace envctl::build {
 namespace {

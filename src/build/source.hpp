@@ -3,7 +3,7 @@
 
 #include "build/context.hpp"
 #include "build/file_tree.hpp"
-#include "model/record.hpp"
+#include "manifest/record.hpp"
 
 namespace envctl::build {
 

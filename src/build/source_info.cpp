@@ -4,7 +4,7 @@
 
 #include "base/files.hpp"
 #include "check/python_imports.hpp"
-#include "model/requirement.hpp"
+#include "spec/requirement.hpp"
 
 namespace envctl::build {
 namespace {

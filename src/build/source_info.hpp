@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "build/file_tree.hpp"
-#include "model/recipe.hpp"
-#include "model/wheel.hpp"
+#include "manifest/recipe.hpp"
+#include "spec/wheel.hpp"
 
 namespace envctl::build {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "build/build_environment.hpp"
-#include "model/wheel.hpp"
+#include "spec/wheel.hpp"
 
 namespace envctl::build {
 

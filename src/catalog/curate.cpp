@@ -3,7 +3,7 @@
 #include <array>
 
 #include "catalog/measure.hpp"
-#include "model/record_file.hpp"
+#include "manifest/record_file.hpp"
 #include "store/maintenance.hpp"
 
 namespace envctl::catalog {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/reporter.hpp"
-#include "model/manifest.hpp"
+#include "manifest/manifest.hpp"
 #include "store/store.hpp"
 
 namespace envctl::catalog {

@@ -1,5 +1,5 @@
-#include "catalog/conda_solve.hpp"
 #include "catalog/curate.hpp"
+#include "clients/conda_solve.hpp"
 #include "store/acquire.hpp"
 
 namespace envctl::catalog {
@@ -7,7 +7,7 @@ namespace envctl::catalog {
 void curate_from_conda(Curator& curator, const std::vector<Requirement>& wanted) {
   const TempFolder scratch = curator.store().scratch();
   std::vector<Record> records =
-      solve_on_conda(wanted, {.arch = curator.curation().arch}, scratch.path()).value();
+      clients::solve_on_conda(wanted, {.arch = curator.curation().arch}, scratch.path()).value();
   std::erase_if(records, [&](const Record& each) {
     const bool is_wanted =
         curator.curation().with_dependencies || contains(wanted, each.key(), &Requirement::name);

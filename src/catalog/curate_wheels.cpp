@@ -3,9 +3,9 @@
 #include "base/hash.hpp"
 #include "catalog/curate.hpp"
 #include "catalog/measure.hpp"
-#include "fetch/uv.hpp"
-#include "model/marker.hpp"
+#include "clients/uv.hpp"
 #include "solve/solve.hpp"
+#include "spec/marker.hpp"
 #include "store/acquire.hpp"
 
 namespace envctl::catalog {
@@ -40,15 +40,15 @@ const Record* known_wheel(const Manifest& manifest, const Requirement& wanted,
 void fetch_wheels(Curator& curator, std::vector<Requirement> wanted, const Version& python) {
   for (Requirement& each : wanted) each = {.name = each.name, .versions = each.versions};
   const TempFolder scratch = curator.store().scratch();
-  fetch::Uv uv(curator.store().cache_folder("uv"), scratch.path());
-  const fetch::UvJob job{.python = Version::parse(python.leading(2) + ".99"),
-                         .arch = curator.curation().arch,
-                         .glibc = Version::parse(kNewestGlibc),
-                         .requirements = std::move(wanted),
-                         .wheels_only = {":all:"},
-                         .with_dependencies = false};
-  for (const fetch::IndexRelease& release : uv.resolve(job).value()) {
-    const fetch::IndexFile& file = release.files.front();
+  clients::Uv uv(curator.store().cache_folder("uv"), scratch.path());
+  const clients::UvJob job{.python = Version::parse(python.leading(2) + ".99"),
+                           .arch = curator.curation().arch,
+                           .glibc = Version::parse(kNewestGlibc),
+                           .requirements = std::move(wanted),
+                           .wheels_only = {":all:"},
+                           .with_dependencies = false};
+  for (const clients::IndexRelease& release : uv.resolve(job).value()) {
+    const clients::IndexFile& file = release.files.front();
     Record record{.name = release.name,
                   .version = release.version,
                   .arch = job.arch,

@@ -6,8 +6,8 @@
 #include "base/files.hpp"
 #include "elf/fatbin.hpp"
 #include "elf/object.hpp"
-#include "model/libraries.hpp"
-#include "model/marker.hpp"
+#include "manifest/libraries.hpp"
+#include "spec/marker.hpp"
 
 namespace envctl::catalog {
 namespace {

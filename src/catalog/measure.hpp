@@ -1,8 +1,8 @@
 // The facts of a record that are read from a package's files rather than taken on trust.
 #pragma once
 
-#include "model/manifest.hpp"
-#include "model/wheel.hpp"
+#include "manifest/manifest.hpp"
+#include "spec/wheel.hpp"
 #include "store/entry.hpp"
 
 namespace envctl::catalog {

@@ -1,7 +1,7 @@
 #include "check/advice.hpp"
 
 #include "base/files.hpp"
-#include "model/libraries.hpp"
+#include "manifest/libraries.hpp"
 
 namespace envctl::check {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/path.hpp"
 #include "base/variables.hpp"
 #include "check/finding.hpp"
-#include "model/target.hpp"
+#include "spec/target.hpp"
 
 namespace envctl::check {
 

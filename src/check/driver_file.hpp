@@ -4,7 +4,7 @@
 
 #include "base/path.hpp"
 #include "launch/driver.hpp"
-#include "model/version.hpp"
+#include "spec/version.hpp"
 
 namespace envctl::check {
 

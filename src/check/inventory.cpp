@@ -8,7 +8,7 @@
 
 #include "base/files.hpp"
 #include "check/walk.hpp"
-#include "model/libraries.hpp"
+#include "manifest/libraries.hpp"
 
 namespace envctl::check {
 namespace {

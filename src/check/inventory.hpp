@@ -10,7 +10,7 @@
 #include "check/elf_cache.hpp"
 #include "check/subject.hpp"
 #include "host/distributions.hpp"
-#include "model/requirement.hpp"
+#include "spec/requirement.hpp"
 
 namespace envctl::check {
 

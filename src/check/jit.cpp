@@ -5,7 +5,7 @@
 #include <ctime>
 
 #include "base/files.hpp"
-#include "model/libraries.hpp"
+#include "manifest/libraries.hpp"
 
 namespace envctl::check {
 namespace {

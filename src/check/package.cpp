@@ -1,6 +1,6 @@
 // What an installed package's metadata says.
 #include "check/inventory.hpp"
-#include "model/marker.hpp"
+#include "spec/marker.hpp"
 
 namespace envctl::check {
 

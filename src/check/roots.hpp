@@ -5,7 +5,7 @@
 
 #include "check/inventory.hpp"
 #include "check/need.hpp"
-#include "model/libraries.hpp"
+#include "manifest/libraries.hpp"
 
 namespace envctl::check {
 

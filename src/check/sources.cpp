@@ -6,7 +6,7 @@
 #include "base/parallel.hpp"
 #include "check/python_imports.hpp"
 #include "check/text_search.hpp"
-#include "model/libraries.hpp"
+#include "manifest/libraries.hpp"
 
 namespace envctl::check {
 namespace {

@@ -6,8 +6,8 @@
 #include "base/text.hpp"
 #include "base/variables.hpp"
 #include "host/python.hpp"
-#include "model/lock.hpp"
-#include "model/target.hpp"
+#include "project/lock.hpp"
+#include "spec/target.hpp"
 
 namespace envctl::check {
 

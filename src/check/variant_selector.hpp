@@ -5,7 +5,7 @@
 #include <string>
 
 #include "check/inventory.hpp"
-#include "model/libraries.hpp"
+#include "manifest/libraries.hpp"
 
 namespace envctl::check {
 

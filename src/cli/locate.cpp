@@ -6,7 +6,7 @@
 #include "launch/binary.hpp"
 #include "launch/names.hpp"
 #include "launch/project.hpp"
-#include "model/project.hpp"
+#include "project/project.hpp"
 
 namespace envctl::cli {
 

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "cli/command.hpp"
-#include "model/manifest.hpp"
-#include "model/target.hpp"
+#include "manifest/manifest.hpp"
+#include "spec/target.hpp"
 
 namespace envctl::cli {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cli/command.hpp"
-#include "model/lock.hpp"
+#include "project/lock.hpp"
 
 namespace envctl::cli {
 

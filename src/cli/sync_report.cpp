@@ -89,16 +89,16 @@ Json checkouts_as_json(const std::vector<Checkout>& checkouts, const Lock& lock)
   for (const Checkout& each : checkouts) {
     list.push_back({{"name", each.title},
                     {"repository", each.repository},
-                    {"revision", each.revision_for(lock)},
-                    {"flags", each.flags_for(lock)}});
+                    {"revision", lock.revision_of(each)},
+                    {"flags", lock.flags_for(each)}});
   }
   return list;
 }
 
 std::string describe_checkout(const Checkout& checkout, const Lock& lock) {
-  const Strings flags = checkout.flags_for(lock);
+  const Strings flags = lock.flags_for(checkout);
   return fmt::format("For {}, check out {} of {}\n  {}{}", checkout.title,
-                     checkout.revision_for(lock), checkout.repository,
+                     lock.revision_of(checkout), checkout.repository,
                      flags.empty()
                          ? "Its scripts need no further flags here"
                          : fmt::format("Give its scripts these flags: {}", fmt::join(flags, " ")),

@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "cluster/exports.hpp"
-#include "model/manifest.hpp"
+#include "manifest/manifest.hpp"
 
 namespace envctl::cluster {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "env/prefix.hpp"
-#include "model/lock.hpp"
+#include "project/lock.hpp"
 
 namespace envctl::cluster {
 

@@ -1,1 +1,1 @@
-envctl_layer(elf USES envctl::model)
+envctl_layer(elf USES envctl::spec)

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/path.hpp"
-#include "model/cuda.hpp"
+#include "spec/cuda.hpp"
 
 namespace envctl::elf {
 

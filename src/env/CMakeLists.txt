@@ -1,4 +1,4 @@
-envctl_layer(env USES envctl::elf envctl::host envctl::launch envctl::model envctl::store)
+envctl_layer(env USES envctl::elf envctl::host envctl::launch envctl::sandbox envctl::store)
 
 envctl_embed(envctl-env launcher_files BASE ${PROJECT_BINARY_DIR}/runtime/embedded
   FILES ${PROJECT_BINARY_DIR}/runtime/embedded/launcher DEPENDS envctl-launcher)

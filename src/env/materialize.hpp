@@ -6,7 +6,7 @@
 #include <span>
 
 #include "base/reporter.hpp"
-#include "model/lock.hpp"
+#include "project/lock.hpp"
 #include "store/entry.hpp"
 
 namespace envctl::env {

@@ -6,7 +6,7 @@
 #include "env/entry_points.hpp"
 #include "env/install_plan.hpp"
 #include "launch/words.hpp"
-#include "model/wheel.hpp"
+#include "spec/wheel.hpp"
 
 namespace envctl::env {
 namespace {

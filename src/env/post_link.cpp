@@ -10,11 +10,11 @@
 
 #include "base/files.hpp"
 #include "env/install_plan.hpp"
-#include "host/sandbox.hpp"
 #include "launch/names.hpp"
 #include "launch/node.hpp"
 #include "launch/system.hpp"
 #include "launch/words.hpp"
+#include "sandbox/sandbox.hpp"
 
 namespace envctl::env {
 namespace {
@@ -48,7 +48,8 @@ class PostLink {
                                                  {"TMPDIR", temporary_.path().native()},
                                                  {std::string(launch::kIgnoreDriverVariable), "1"}},
                           .folder = folder_};
-    const Outcome outcome = host::run_confined({.writable = {folder_, temporary_.path()}}, command);
+    const Outcome outcome =
+        sandbox::run_confined({.writable = {folder_, temporary_.path()}}, command);
     if (!outcome.ok()) {
       reporter_.warn(fmt::format("the post-link script of {} failed, so parts of it may not work{}",
                                  record.label(), quote_tail(outcome.out + outcome.err)));

@@ -10,7 +10,7 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "base/variables.hpp"
-#include "fetch/pip_settings.hpp"
+#include "clients/pip_settings.hpp"
 #include "fetch/stream.hpp"
 
 namespace envctl::fetch {
@@ -124,7 +124,7 @@ struct Connection::State {
 
   void trust_the_site() {
     // The library's built-in path is that of the machine that built it.
-    const auto bundle = certificate_bundle();
+    const auto bundle = clients::certificate_bundle();
     const auto folder = variable("SSL_CERT_DIR");
     for (const auto option : {CURLOPT_CAINFO, CURLOPT_PROXY_CAINFO})
       set(option, text_or_null(bundle));

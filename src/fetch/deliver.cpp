@@ -21,7 +21,8 @@ constexpr uint64_t kClientMemory = 400 << 20;
 
 class DownloadScheduler {
  public:
-  DownloadScheduler(Batch records, const Options& options, const Receiver& receiver, Step& step)
+  DownloadScheduler(clients::Batch records, const Options& options, const Receiver& receiver,
+                    Step& step)
       : records_(std::move(records)),
         total_(total_size(records_)),
         options_(options),
@@ -84,29 +85,29 @@ class DownloadScheduler {
   void ask_clients() {
     std::ranges::stable_sort(left_, std::greater(), &Record::size);
     std::vector<Record> absent;
-    Batch conda;
-    Batch pypi;
+    clients::Batch conda;
+    clients::Batch pypi;
     for (const Record* record : left_) {
       absent.push_back(*record);
       (record->source() == Source::conda_forge ? conda : pypi).push_back(record);
     }
     require_clients(absent, options_);
 
-    std::vector<Batch> batches = pip_batches(pypi, options_.indexes);
+    std::vector<clients::Batch> batches = clients::pip_batches(pypi, options_.indexes);
     if (!conda.empty()) batches.insert(batches.begin(), conda);
     // One more than the cores, since a client spends much of its time waiting.
     const unsigned clients = std::min(usable_jobs(kClientMemory) + 1, kMaxClients);
     each(batches.size(), clients, [&](size_t index) { ask_client(batches[index]); });
   }
 
-  void ask_client(const Batch& batch) {
+  void ask_client(const clients::Batch& batch) {
     const TempFolder folder(receiver_.scratch, "client-");
     const bool conda = batch[0]->source() == Source::conda_forge;
-    const std::vector<Fetched> files =
-        conda ? fetch_with_conda(batch, folder.path(), receiver_.client_cache)
-              : fetch_with_pip(batch, folder.path(),
-                               usable_indexes(options_.indexes, options_.project),
-                               receiver_.client_cache);
+    const std::vector<clients::Fetched> files =
+        conda ? clients::fetch_with_conda(batch, folder.path(), receiver_.client_cache)
+              : clients::fetch_with_pip(batch, folder.path(),
+                                        usable_indexes(options_.indexes, options_.project),
+                                        receiver_.client_cache);
     each(batch.size(), std::min(usable_cpus(), kMaxThreads), [&](size_t index) {
       Opened source = Opened::from(files[index].file);
       source.origin = mirror_name(*batch[index]);
@@ -131,7 +132,7 @@ class DownloadScheduler {
     }
   }
 
-  Batch records_;
+  clients::Batch records_;
   uint64_t total_;
   const Options& options_;
   const Receiver& receiver_;
@@ -142,18 +143,18 @@ class DownloadScheduler {
   std::condition_variable thread_free_;
   size_t next_ = 0;
   unsigned reading_ = 0;
-  Batch left_;  ///< Claimed, and for the clients to fetch.
+  clients::Batch left_;  ///< Claimed, and for the clients to fetch.
   std::atomic<bool> cancelled_ = false;
   std::exception_ptr failure_;
 };
 
 }  // namespace
 
-void deliver(Batch records, const Options& options, const Receiver& receiver, Step& step) {
+void deliver(clients::Batch records, const Options& options, const Receiver& receiver, Step& step) {
   DownloadScheduler(std::move(records), options, receiver, step).run();
 }
 
-uint64_t total_size(const Batch& records) {
+uint64_t total_size(const clients::Batch& records) {
   uint64_t total = 0;
   for (const Record* record : records) total += record->size;
   return total;

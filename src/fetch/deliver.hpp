@@ -5,7 +5,8 @@
 #include <functional>
 
 #include "base/reporter.hpp"
-#include "fetch/client_calls.hpp"
+#include "clients/client_calls.hpp"
+#include "fetch/options.hpp"
 #include "fetch/stream.hpp"
 
 namespace envctl::fetch {
@@ -34,8 +35,11 @@ struct Receiver {
 };
 
 /// Advances `step` by the bytes of each file that it delivers. The first failure stops the rest.
-void deliver(Batch records, const Options& options, const Receiver& receiver, Step& step);
+void deliver(clients::Batch records, const Options& options, const Receiver& receiver, Step& step);
 
-uint64_t total_size(const Batch& records);
+uint64_t total_size(const clients::Batch& records);
+
+/// Throws, naming them all, unless a client can be asked for each of these.
+void require_clients(std::span<const Record> records, const Options& options);
 
 }  // namespace envctl::fetch

@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "fetch/clients.hpp"
+#include "clients/clients.hpp"
 #include "fetch/deliver.hpp"
 #include "fetch/verified.hpp"
 
@@ -47,14 +47,14 @@ void require_clients(std::span<const Record> records, const Options& options) {
           .hint("put it back, or correct its path in envctl.toml");
     }
   }
-  if (wants_conda && !find_conda()) {
+  if (wants_conda && !clients::find_conda()) {
     throw Error("there is no micromamba, mamba or conda on PATH to fetch {}",
                 list_files(records, looked, Source::conda_forge))
-        .hint("{}", kNoCondaHint);
+        .hint("{}", clients::kNoCondaHint);
   }
-  if (wants_pip && !find_pip()) {
+  if (wants_pip && !clients::find_pip()) {
     throw Error("there is no pip on PATH to fetch {}", list_files(records, looked, Source::pypi))
-        .hint("{}", kNoPipHint);
+        .hint("{}", clients::kNoPipHint);
   }
 }
 
@@ -72,7 +72,7 @@ void require_reachable(std::span<const Record> records, const Options& options) 
 void download(std::span<const Record> records, const Path& folder, const Options& options,
               Reporter& reporter) {
   std::set<std::string> names;
-  Batch wanted;
+  clients::Batch wanted;
   for (const Record& record : records) {
     if (!record.file.empty() && names.insert(mirror_name(record)).second) wanted.push_back(&record);
   }

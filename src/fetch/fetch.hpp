@@ -7,7 +7,7 @@
 
 #include "base/reporter.hpp"
 #include "fetch/options.hpp"
-#include "model/record.hpp"
+#include "manifest/record.hpp"
 
 namespace envctl::fetch {
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "fetch/http.hpp"
-#include "model/record.hpp"
+#include "manifest/record.hpp"
 
 namespace envctl::fetch {
 

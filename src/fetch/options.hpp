@@ -7,7 +7,7 @@
 #include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/variables.hpp"
-#include "model/index.hpp"
+#include "project/index.hpp"
 
 namespace envctl::fetch {
 

@@ -1,1 +1,1 @@
-envctl_layer(host USES envctl::model)
+envctl_layer(host USES envctl::spec)

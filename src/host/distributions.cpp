@@ -2,8 +2,8 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "model/mail_fields.hpp"
-#include "model/requirement.hpp"
+#include "spec/mail_fields.hpp"
+#include "spec/requirement.hpp"
 
 namespace envctl::host {
 namespace {

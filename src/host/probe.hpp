@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/path.hpp"
-#include "model/target.hpp"
+#include "spec/target.hpp"
 
 namespace envctl::host {
 

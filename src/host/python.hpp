@@ -7,7 +7,7 @@
 #include "base/arch.hpp"
 #include "base/path.hpp"
 #include "base/variables.hpp"
-#include "model/version.hpp"
+#include "spec/version.hpp"
 
 namespace envctl::host {
 

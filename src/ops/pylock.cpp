@@ -36,7 +36,7 @@ class PylockWriter {
     }
   }
 
-  void add_release(const fetch::IndexRelease& release, const fetch::IndexFile& file) {
+  void add_release(const clients::IndexRelease& release, const clients::IndexFile& file) {
     out_.array_table("packages").text("name", release.name).text("version", release.version.str());
     if (file.name.ends_with(".whl")) {
       out_.list("wheels", {table_of(file)});
@@ -51,7 +51,7 @@ class PylockWriter {
                                                 : path.native();
   }
 
-  std::string table_of(const fetch::IndexFile& file) const {
+  std::string table_of(const clients::IndexFile& file) const {
     const bool is_local = !file.path.empty();
     return fmt::format(
         "{{ {} = {}, hashes = {{ sha256 = {} }} }}", is_local ? "path" : "url",
@@ -65,9 +65,9 @@ class PylockWriter {
 };
 
 // The very file that is locked; for a conda package, the best one of the same release.
-const fetch::IndexFile* file_for(const Record& record, const fetch::IndexRelease& release) {
+const clients::IndexFile* file_for(const Record& record, const clients::IndexRelease& release) {
   if (record.source() == Source::conda_forge) return &release.files.front();
-  const auto found = std::ranges::find_if(release.files, [&](const fetch::IndexFile& each) {
+  const auto found = std::ranges::find_if(release.files, [&](const clients::IndexFile& each) {
     return each.sha256.empty() ? each.name == record.file : each.sha256 == record.sha256;
   });
   return found != release.files.end() ? &*found : nullptr;
@@ -89,7 +89,7 @@ std::string format_pylock(const sync::Workspace& workspace, const Lock& lock, co
   const Version python = *lock.version_of("python");
   providers::IndexHistory indexes(lock, workspace.manifest_of(lock),
                                   sync::build_context(with_indexes));
-  const std::vector<fetch::IndexRelease> found = indexes.find(releases);
+  const std::vector<clients::IndexRelease> found = indexes.find(releases);
 
   PylockWriter writer(with_indexes, folder);
   writer.out()
@@ -105,8 +105,8 @@ std::string format_pylock(const sync::Workspace& workspace, const Lock& lock, co
       writer.add_by_place(*record);
       continue;
     }
-    const auto release = std::ranges::find(found, name, &fetch::IndexRelease::name);
-    const fetch::IndexFile* file = release != found.end() ? file_for(*record, *release) : nullptr;
+    const auto release = std::ranges::find(found, name, &clients::IndexRelease::name);
+    const clients::IndexFile* file = release != found.end() ? file_for(*record, *release) : nullptr;
     if (file == nullptr && record->source() != Source::conda_forge) {
       throw Error("no index that can be reached has the locked file `{}`", record->file)
           .hint("pylock.toml needs its address; with no network, use `envctl export requirements`");

@@ -5,7 +5,7 @@
 #include "launch/config.hpp"
 #include "launch/names.hpp"
 #include "launch/node.hpp"
-#include "model/lock.hpp"
+#include "project/lock.hpp"
 #include "store/location.hpp"
 #include "store/maintenance.hpp"
 
@@ -25,7 +25,7 @@ void add_own_caches(std::vector<Path>& folders, const Path& generation) {
 
 // With `--prefix .`, the environment shares its folder with the project.
 void add_environment(std::vector<Path>& paths, const Path& root) {
-  if (!is_file(root / std::string(launch::kProjectFile)) && !host::holds_home(root)) {
+  if (!is_file(root / std::string(launch::kProjectFile)) && !sandbox::holds_home(root)) {
     paths.push_back(root);
     return;
   }
@@ -33,13 +33,13 @@ void add_environment(std::vector<Path>& paths, const Path& root) {
   for (const char* name : {"bin", "current", "format"}) paths.push_back(root / name);
 }
 
-void seal_if_environment(host::Sandbox& sandbox, const Path& folder) {
+void seal_if_environment(sandbox::Sandbox& sandbox, const Path& folder) {
   if (env::Prefix(folder).exists()) add_environment(sandbox.sealed, folder);
 }
 
 // No record leads to a store that is no longer named, or to an environment that was moved or copied
 // with its hard links. Those at the top of a writable folder are found all the same.
-void seal_neighbours(host::Sandbox& sandbox) {
+void seal_neighbours(sandbox::Sandbox& sandbox) {
   for (const Path& folder : sandbox.writable) {
     boost::system::error_code closed;
     for (fs::directory_iterator each(folder, closed), end; !closed && each != end;
@@ -62,7 +62,7 @@ void seal_neighbours(host::Sandbox& sandbox) {
 
 // Every environment of a store shares its files by hard link, so one that is writable opens them
 // all.
-void seal_stores(host::Sandbox& sandbox) {
+void seal_stores(sandbox::Sandbox& sandbox) {
   const auto is_in_reach = [&](const Path& path) {
     return std::ranges::any_of(sandbox.writable, [&](const Path& each) {
       return is_within(fs::weakly_canonical(path), fs::weakly_canonical(each));
@@ -82,11 +82,11 @@ void seal_stores(host::Sandbox& sandbox) {
   }
 }
 
-void drop_links_into_home(host::Sandbox& sandbox, const Lock& lock, Reporter& reporter) {
+void drop_links_into_home(sandbox::Sandbox& sandbox, const Lock& lock, Reporter& reporter) {
   const std::vector<Path> writable = sandbox.writable;
   const auto is_refused = [&](const Path& path) {
     // A venv's `python` is always a link, and opens only that one program.
-    if (path == lock.base || !host::links_into_home(path, writable)) return false;
+    if (path == lock.base || !sandbox::links_into_home(path, writable)) return false;
     reporter.warn(
         fmt::format("`{}` is a link into your home directory, so the sandbox cannot use it; "
                     "name it with `--read` or `--write` if you made it",
@@ -99,9 +99,9 @@ void drop_links_into_home(host::Sandbox& sandbox, const Lock& lock, Reporter& re
 
 }  // namespace
 
-host::Sandbox default_sandbox(const env::Generation& generation, const Path& project,
-                              Reporter& reporter) {
-  if (host::holds_home(project)) {
+sandbox::Sandbox default_sandbox(const env::Generation& generation, const Path& project,
+                                 Reporter& reporter) {
+  if (sandbox::holds_home(project)) {
     reporter.warn(fmt::format(
         "`{}` contains your home directory, so the sandbox cannot use it; name what it needs "
         "with `--read` and `--write`",
@@ -109,9 +109,9 @@ host::Sandbox default_sandbox(const env::Generation& generation, const Path& pro
   }
   const Path scratch = launch::scratch_folder(launch::Environment(environ));
   const Lock lock = read_lock(generation.lock_file());
-  host::Sandbox sandbox{.readable = host::foundations_of(lock, project),
-                        .writable = {project, "/tmp"},
-                        .sealed = host::installations_of(lock)};
+  sandbox::Sandbox sandbox{.readable = sandbox::foundations_of(lock, project),
+                           .writable = {project, "/tmp"},
+                           .sealed = sandbox::installations_of(lock)};
   for (const char* name : {"TMPDIR", "SLURM_TMPDIR"}) {
     if (const auto folder = variable(name)) sandbox.writable.push_back(absolute_path(*folder));
   }
@@ -121,7 +121,7 @@ host::Sandbox default_sandbox(const env::Generation& generation, const Path& pro
     sandbox.sealed.push_back(scratch / "staged");
   }
   add_own_caches(sandbox.writable, generation.root);
-  std::erase_if(sandbox.writable, host::holds_home);
+  std::erase_if(sandbox.writable, sandbox::holds_home);
   // A project's own installation is sealed; the system's needs no mount.
   std::erase_if(sandbox.sealed, [](const Path& each) {
     return ::access(each.c_str(), W_OK) != 0 || each == "/usr";

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "env/prefix.hpp"
-#include "host/sandbox.hpp"
+#include "sandbox/sandbox.hpp"
 
 namespace envctl::ops {
 
 /// What `run --sandbox` allows unasked: reading the environment and all that it stands on, and
 /// writing `project`, the temporary folders and the JIT caches. None of these is granted if it
 /// holds the user's home, or is a link into it. The stores and their environments are sealed.
-host::Sandbox default_sandbox(const env::Generation& generation, const Path& project,
-                              Reporter& reporter);
+sandbox::Sandbox default_sandbox(const env::Generation& generation, const Path& project,
+                                 Reporter& reporter);
 
 }  // namespace envctl::ops

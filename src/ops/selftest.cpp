@@ -3,8 +3,8 @@
 #include "base/json.hpp"
 #include "base/parallel.hpp"
 #include "cluster/job.hpp"
-#include "model/builtin.hpp"
-#include "model/lock.hpp"
+#include "project/lock.hpp"
+#include "spec/builtin.hpp"
 
 namespace envctl {
 std::span<const EmbeddedFile> selftest_runner();

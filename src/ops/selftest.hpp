@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "env/prefix.hpp"
-#include "model/manifest.hpp"
+#include "manifest/manifest.hpp"
 
 namespace envctl::ops {
 

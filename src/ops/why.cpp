@@ -3,7 +3,7 @@
 #include <deque>
 #include <set>
 
-#include "model/marker.hpp"
+#include "spec/marker.hpp"
 
 namespace envctl::ops {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "model/lock.hpp"
-#include "model/manifest.hpp"
+#include "manifest/manifest.hpp"
+#include "project/lock.hpp"
 
 namespace envctl::ops {
 

@@ -6,7 +6,7 @@
 #include "base/hash.hpp"
 #include "catalog/measure.hpp"
 #include "host/distributions.hpp"
-#include "model/marker.hpp"
+#include "spec/marker.hpp"
 
 namespace envctl::providers {
 namespace {

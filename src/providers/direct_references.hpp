@@ -5,7 +5,7 @@
 #include <string>
 
 #include "build/context.hpp"
-#include "model/manifest.hpp"
+#include "manifest/manifest.hpp"
 
 namespace envctl::providers {
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "model/manifest.hpp"
+#include "manifest/manifest.hpp"
 
 namespace envctl::providers {
 

@@ -1,9 +1,9 @@
 #include "providers/live.hpp"
 
 #include "base/hash.hpp"
-#include "catalog/conda_solve.hpp"
 #include "catalog/measure.hpp"
-#include "model/record_file.hpp"
+#include "clients/conda_solve.hpp"
+#include "manifest/record_file.hpp"
 #include "providers/direct_references.hpp"
 #include "providers/python_indexes.hpp"
 #include "providers/recipe_inference.hpp"
@@ -42,11 +42,11 @@ Answer<std::vector<Record>> LiveProviders::resolve_on_conda(const resolve::Conda
   const Step step(
       context.reporter,
       "Asking conda-forge for " + query.requirements.front().name.substr(kCondaPrefix.size()), 0);
-  const catalog::CondaPlatform platform{manifest_.arch(), query.cuda ? query.cuda->str() : "",
+  const clients::CondaPlatform platform{manifest_.arch(), query.cuda ? query.cuda->str() : "",
                                         query.glibc.leading(2)};
   // The client has no ranges that hold only if a package is there, so a broken one is asked for.
   for (std::vector<Requirement> wanted = query.requirements;;) {
-    auto answer = catalog::solve_on_conda(wanted, platform, context.store.scratch().path());
+    auto answer = clients::solve_on_conda(wanted, platform, context.store.scratch().path());
     if (!answer) return answer;
     const std::vector<Record>& records = *answer;
     const auto is_broken = [&](const Requirement& limit) {

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "build/context.hpp"
-#include "model/manifest.hpp"
+#include "manifest/manifest.hpp"
 #include "resolve/providers.hpp"
 
 namespace envctl::providers {

@@ -2,25 +2,25 @@
 
 #include "base/hash.hpp"
 #include "catalog/measure.hpp"
+#include "clients/uv.hpp"
 #include "fetch/fetch.hpp"
-#include "fetch/uv.hpp"
 #include "store/acquire.hpp"
 
 namespace envctl::providers {
 namespace {
 
-fetch::UvJob job_for(const resolve::IndexQuery& query, const build::Context& context) {
-  fetch::UvJob job{.python = query.python,
-                   .arch = query.arch,
-                   .glibc = query.glibc,
-                   .requirements = query.requirements,
-                   .constraints = query.constraints,
-                   .overrides = query.overrides,
-                   .excluded = query.excluded,
-                   .wheels_only = query.wheels_only,
-                   .preferred = query.preferred,
-                   .indexes = fetch::usable_indexes(context.fetch.indexes, context.fetch.project),
-                   .exclude_newer = query.exclude_newer};
+clients::UvJob job_for(const resolve::IndexQuery& query, const build::Context& context) {
+  clients::UvJob job{.python = query.python,
+                     .arch = query.arch,
+                     .glibc = query.glibc,
+                     .requirements = query.requirements,
+                     .constraints = query.constraints,
+                     .overrides = query.overrides,
+                     .excluded = query.excluded,
+                     .wheels_only = query.wheels_only,
+                     .preferred = query.preferred,
+                     .indexes = fetch::usable_indexes(context.fetch.indexes, context.fetch.project),
+                     .exclude_newer = query.exclude_newer};
   for (Index& index : job.indexes) {
     const auto asked = std::ranges::find(query.indexes, index.name, &Index::name);
     if (asked != query.indexes.end() && !index.followers.empty()) index.packages = asked->packages;
@@ -31,8 +31,8 @@ fetch::UvJob job_for(const resolve::IndexQuery& query, const build::Context& con
   return job;
 }
 
-Record record_of(const fetch::IndexRelease& release, Arch arch) {
-  const fetch::IndexFile& file = release.files.front();
+Record record_of(const clients::IndexRelease& release, Arch arch) {
+  const clients::IndexFile& file = release.files.front();
   Record record{.name = release.name,
                 .version = release.version,
                 .arch = arch,
@@ -76,7 +76,7 @@ void describe_from_files(std::vector<Record> wheels, const build::Context& conte
 Answer<resolve::IndexAnswer> ask_indexes(const resolve::IndexQuery& query,
                                          const build::Context& context) {
   const TempFolder scratch = context.store.scratch();
-  fetch::Uv uv(context.store.cache_folder("uv"), scratch.path());
+  clients::Uv uv(context.store.cache_folder("uv"), scratch.path());
   const auto releases = [&] {
     const Step step(context.reporter, "Resolving for Python " + query.python.leading(2), 0);
     return uv.resolve(job_for(query, context));
@@ -85,7 +85,7 @@ Answer<resolve::IndexAnswer> ask_indexes(const resolve::IndexQuery& query,
   if (!releases) return releases.conflict();
   resolve::IndexAnswer answer;
   std::vector<Record> undescribed;
-  for (const fetch::IndexRelease& release : *releases) {
+  for (const clients::IndexRelease& release : *releases) {
     const auto is_it = [&](const resolve::KnownRelease& each) {
       return each.name == release.name && each.version == release.version;
     };
@@ -117,22 +117,22 @@ Answer<resolve::IndexAnswer> ask_indexes(const resolve::IndexQuery& query,
 std::map<std::string, std::set<std::string>> wheels_by_python(
     const std::vector<Capability>& releases, const resolve::IndexQuery& query,
     const Strings& pythons, const build::Context& context) {
-  fetch::UvJob job{.python = query.python,
-                   .arch = query.arch,
-                   .glibc = query.glibc,
-                   .indexes = fetch::usable_indexes(context.fetch.indexes, context.fetch.project),
-                   .with_dependencies = false,
-                   .lists_all_files = true};
+  clients::UvJob job{.python = query.python,
+                     .arch = query.arch,
+                     .glibc = query.glibc,
+                     .indexes = fetch::usable_indexes(context.fetch.indexes, context.fetch.project),
+                     .with_dependencies = false,
+                     .lists_all_files = true};
   for (const auto& [name, version] : releases) {
     job.requirements.push_back(Requirement::parse(fmt::format(
         "{}=={}; python_full_version == '{}'", name, version.str(), query.python.leading(3))));
   }
   const TempFolder scratch = context.store.scratch();
   std::map<std::string, std::set<std::string>> found;
-  const auto answer = fetch::Uv(context.store.cache_folder("uv"), scratch.path()).resolve(job);
+  const auto answer = clients::Uv(context.store.cache_folder("uv"), scratch.path()).resolve(job);
   if (!answer) return found;
-  for (const fetch::IndexRelease& release : *answer) {
-    for (const fetch::IndexFile& file : release.files) {
+  for (const clients::IndexRelease& release : *answer) {
+    for (const clients::IndexFile& file : release.files) {
       if (!glob_match(fmt::format("*manylinux*{}.whl", names_of(query.arch).machine), file.name))
         continue;
       const Specifier range = Specifier::parse(WheelName::parse(file.name).python_range());

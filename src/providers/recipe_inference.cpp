@@ -4,8 +4,8 @@
 #include "build/source.hpp"
 #include "build/source_info.hpp"
 #include "catalog/measure.hpp"
-#include "model/marker.hpp"
 #include "solve/platform.hpp"
+#include "spec/marker.hpp"
 
 namespace envctl::providers {
 namespace {

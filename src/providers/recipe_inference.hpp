@@ -3,9 +3,9 @@
 #pragma once
 
 #include "build/context.hpp"
-#include "model/manifest.hpp"
-#include "model/wheel.hpp"
+#include "manifest/manifest.hpp"
 #include "resolve/providers.hpp"
+#include "spec/wheel.hpp"
 
 namespace envctl::providers {
 

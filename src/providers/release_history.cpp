@@ -13,39 +13,39 @@ IndexHistory::IndexHistory(const Lock& lock, const Manifest& manifest, build::Co
           .glibc = resolve::usable_glibc({.target = lock.target, .extra = lock.packages}, manifest),
           .with_dependencies = false} {}
 
-std::optional<std::vector<fetch::IndexRelease>> IndexHistory::ask(fetch::UvJob job) {
+std::optional<std::vector<clients::IndexRelease>> IndexHistory::ask(clients::UvJob job) {
   if (context_.fetch.offline) return std::nullopt;
   job.indexes = fetch::usable_indexes(context_.fetch.indexes, context_.fetch.project);
   const TempFolder scratch = context_.store.scratch();
-  auto answer = fetch::Uv(context_.store.cache_folder("uv"), scratch.path()).resolve(job);
+  auto answer = clients::Uv(context_.store.cache_folder("uv"), scratch.path()).resolve(job);
   return answer ? std::optional(std::move(*answer)) : std::nullopt;
 }
 
 // One release that no index has would spoil the answer for all, so a list that fails is halved.
-std::vector<fetch::IndexRelease> IndexHistory::find(const std::vector<Capability>& releases) {
-  fetch::UvJob job = job_;
+std::vector<clients::IndexRelease> IndexHistory::find(const std::vector<Capability>& releases) {
+  clients::UvJob job = job_;
   for (const auto& [name, version] : releases)
     job.requirements.push_back({.name = name, .versions = Specifier::parse("==" + version.str())});
   if (auto answer = ask(job)) return *std::move(answer);
   if (releases.size() < 2) return {};
   const auto middle = releases.begin() + std::ssize(releases) / 2;
-  std::vector<fetch::IndexRelease> found = find({releases.begin(), middle});
+  std::vector<clients::IndexRelease> found = find({releases.begin(), middle});
   std::ranges::move(find({middle, releases.end()}), std::back_inserter(found));
   return found;
 }
 
 StringMap IndexHistory::days_of(const std::vector<Capability>& releases) {
   StringMap days;
-  for (const fetch::IndexRelease& release : find(releases)) {
+  for (const clients::IndexRelease& release : find(releases)) {
     // A file in a directory gets no entry, and one on an index with no dates an empty one.
     // A wheel for a new Python may follow its release by years.
-    const auto first = std::ranges::min_element(release.files, {}, &fetch::IndexFile::published);
+    const auto first = std::ranges::min_element(release.files, {}, &clients::IndexFile::published);
     if (first != release.files.end() && first->path.empty()) days[release.name] = first->published;
   }
   return days;
 }
 
-std::optional<Version> IndexHistory::version_for(fetch::UvJob job, const Requirement& range) {
+std::optional<Version> IndexHistory::version_for(clients::UvJob job, const Requirement& range) {
   const auto [known, is_new] = versions_.try_emplace(
       fmt::format("{} {} {}", range.str(), job.exclude_newer, job.prefers_oldest));
   if (!is_new) return known->second;
@@ -57,13 +57,13 @@ std::optional<Version> IndexHistory::version_for(fetch::UvJob job, const Require
 }
 
 std::optional<Version> IndexHistory::newest(const Requirement& range, const std::string& day) {
-  fetch::UvJob job = job_;
+  clients::UvJob job = job_;
   job.exclude_newer = day;
   return version_for(std::move(job), range);
 }
 
 std::optional<Version> IndexHistory::oldest(const Requirement& range) {
-  fetch::UvJob job = job_;
+  clients::UvJob job = job_;
   job.prefers_oldest = true;
   return version_for(std::move(job), range);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "build/context.hpp"
-#include "fetch/uv.hpp"
+#include "clients/uv.hpp"
 #include "resolve/repair.hpp"
 
 namespace envctl::providers {
@@ -14,7 +14,7 @@ class IndexHistory : public resolve::ReleaseHistory {
   IndexHistory(const Lock& lock, const Manifest& manifest, build::Context context);
 
   /// Those of the releases that an index has, each with its files that fit.
-  std::vector<fetch::IndexRelease> find(const std::vector<Capability>& releases);
+  std::vector<clients::IndexRelease> find(const std::vector<Capability>& releases);
 
   StringMap days_of(const std::vector<Capability>& releases) override;
   std::optional<Version> newest(const Requirement& range, const std::string& day) override;
@@ -22,11 +22,11 @@ class IndexHistory : public resolve::ReleaseHistory {
 
  private:
   /// Nothing if there is no answer.
-  std::optional<std::vector<fetch::IndexRelease>> ask(fetch::UvJob job);
-  std::optional<Version> version_for(fetch::UvJob job, const Requirement& range);
+  std::optional<std::vector<clients::IndexRelease>> ask(clients::UvJob job);
+  std::optional<Version> version_for(clients::UvJob job, const Requirement& range);
 
   build::Context context_;
-  fetch::UvJob job_;
+  clients::UvJob job_;
   /// By a job's range, day and order.
   std::map<std::string, std::optional<Version>> versions_;
 };

@@ -3,8 +3,8 @@
 #include "base/hash.hpp"
 #include "catalog/measure.hpp"
 #include "fetch/mirror.hpp"
-#include "model/wheel.hpp"
 #include "providers/release_history.hpp"
+#include "spec/wheel.hpp"
 #include "store/acquire.hpp"
 
 namespace envctl::providers {
@@ -41,9 +41,9 @@ resolve::Shortage find_shortage(const Lock& lock, const Manifest& manifest,
   const auto on_indexes = IndexHistory(lock, manifest, context).find(releases);
   resolve::Shortage shortage;
   for (const Record& each : absent) {
-    const auto release = std::ranges::find(on_indexes, each.name, &fetch::IndexRelease::name);
+    const auto release = std::ranges::find(on_indexes, each.name, &clients::IndexRelease::name);
     if (release == on_indexes.end() ||
-        !contains(release->files, each.file, &fetch::IndexFile::name))
+        !contains(release->files, each.file, &clients::IndexFile::name))
       shortage.names.push_back(each.name);
   }
   for (const Path& file : mirror.wheels()) {

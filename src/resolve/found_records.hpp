@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/manifest.hpp"
+#include "manifest/manifest.hpp"
 #include "resolve/providers.hpp"
 
 namespace envctl::resolve {

@@ -1,7 +1,7 @@
 #include "resolve/index_query.hpp"
 
-#include "model/marker.hpp"
 #include "solve/platform.hpp"
+#include "spec/marker.hpp"
 
 namespace envctl::resolve {
 namespace {

@@ -1,7 +1,7 @@
 #include "resolve/previous.hpp"
 
-#include "model/marker.hpp"
 #include "solve/platform.hpp"
+#include "spec/marker.hpp"
 
 namespace envctl::resolve {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "model/conflict.hpp"
-#include "model/lock.hpp"
+#include "project/lock.hpp"
+#include "spec/conflict.hpp"
 
 namespace envctl::resolve {
 

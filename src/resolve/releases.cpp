@@ -1,6 +1,6 @@
 #include "resolve/releases.hpp"
 
-#include "model/record_file.hpp"
+#include "manifest/record_file.hpp"
 #include "solve/platform.hpp"
 
 namespace envctl::resolve {

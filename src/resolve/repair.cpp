@@ -1,7 +1,7 @@
 #include "resolve/repair.hpp"
 
-#include "model/import_facts.hpp"
-#include "model/libraries.hpp"
+#include "manifest/import_facts.hpp"
+#include "manifest/libraries.hpp"
 #include "solve/platform.hpp"
 
 namespace envctl::resolve {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "model/manifest.hpp"
+#include "manifest/manifest.hpp"
 #include "resolve/resolve.hpp"
 
 namespace envctl::resolve {

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "model/project.hpp"
+#include "project/project.hpp"
 #include "resolve/providers.hpp"
 #include "solve/solve.hpp"
 

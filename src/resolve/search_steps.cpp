@@ -1,11 +1,11 @@
 // The steps of a search that use libsolv and the providers. search.cpp decides their order.
-#include "model/marker.hpp"
 #include "resolve/conda_query.hpp"
 #include "resolve/releases.hpp"
 #include "resolve/search.hpp"
 #include "solve/attempt.hpp"
 #include "solve/platform.hpp"
 #include "solve/remedy.hpp"
+#include "spec/marker.hpp"
 
 namespace envctl::resolve {
 namespace {

@@ -1,1 +1,1 @@
-envctl_layer(solve USES envctl::model dep::solv)
+envctl_layer(solve USES envctl::project dep::solv)

@@ -1,8 +1,8 @@
 #include "solve/attempt.hpp"
 
-#include "model/marker.hpp"
 #include "solve/platform.hpp"
 #include "solve/sat.hpp"
+#include "spec/marker.hpp"
 
 namespace envctl::solve {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <functional>
 
-#include "model/lock.hpp"
-#include "model/project.hpp"
+#include "project/lock.hpp"
+#include "project/project.hpp"
 
 namespace envctl::solve {
 

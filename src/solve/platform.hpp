@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "model/record.hpp"
-#include "model/target.hpp"
+#include "manifest/record.hpp"
+#include "spec/target.hpp"
 
 namespace envctl::solve {
 

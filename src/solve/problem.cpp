@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "model/marker.hpp"
 #include "solve/platform.hpp"
+#include "spec/marker.hpp"
 
 namespace envctl::solve {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "model/conflict.hpp"
 #include "solve/explain.hpp"
+#include "spec/conflict.hpp"
 
 namespace envctl::solve {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "model/lock.hpp"
-#include "model/manifest.hpp"
+#include "manifest/manifest.hpp"
+#include "project/lock.hpp"
 
 namespace envctl::solve {
 

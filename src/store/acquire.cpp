@@ -6,7 +6,7 @@
 #include "base/lock.hpp"
 #include "fetch/deliver.hpp"
 #include "fetch/fetch.hpp"
-#include "model/wheel.hpp"
+#include "spec/wheel.hpp"
 #include "store/unpack.hpp"
 
 namespace envctl::store {
@@ -80,7 +80,7 @@ class Acquisition {
         entries_(records.size()) {}
 
   std::vector<Entry> run(const fetch::Options& options, Reporter& reporter) {
-    fetch::Batch wanted = take_from_store(options);
+    clients::Batch wanted = take_from_store(options);
     if (wanted.empty()) return std::move(entries_);
     Step step(reporter, "Fetching", fetch::total_size(wanted), Reporter::Unit::bytes);
     const TempFolder scratch = store_.scratch();
@@ -102,11 +102,11 @@ class Acquisition {
 
  private:
   // Returns what is left to fetch, having made sure that it can be had.
-  fetch::Batch take_from_store(const fetch::Options& options) {
+  clients::Batch take_from_store(const fetch::Options& options) {
     Strings keys;
     for (const auto& [hash, need] : needs_) keys.push_back(need.key);
     std::vector<std::optional<Entry>> found = store_.find_all(keys);
-    fetch::Batch wanted;
+    clients::Batch wanted;
     std::vector<Record> lacking;
     for (size_t index = 0; const auto& [hash, need] : needs_) {
       if (found[index++]) continue;
@@ -175,7 +175,7 @@ class Acquisition {
 
   std::mutex mutex_;
   std::map<std::string, FileLock> locks_;
-  fetch::Batch busy_;
+  clients::Batch busy_;
   bool told_of_waiting_ = false;
 };
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "fetch/options.hpp"
-#include "model/record.hpp"
+#include "manifest/record.hpp"
 #include "store/store.hpp"
 
 namespace envctl::store {

@@ -1,1 +1,1 @@
-envctl_layer(sync USES envctl::check envctl::env envctl::providers envctl::trial)
+envctl_layer(sync USES envctl::interop envctl::env envctl::providers envctl::trial)

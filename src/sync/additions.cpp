@@ -1,11 +1,11 @@
 #include "sync/additions.hpp"
 
+#include "clients/uv.hpp"
 #include "fetch/fetch.hpp"
-#include "fetch/uv.hpp"
-#include "model/marker.hpp"
-#include "model/project.hpp"
+#include "project/project.hpp"
 #include "providers/direct_references.hpp"
 #include "solve/platform.hpp"
+#include "spec/marker.hpp"
 #include "sync/assemble.hpp"
 #include "sync/build_flavours.hpp"
 
@@ -143,7 +143,7 @@ bool answers(const Workspace& workspace, Index index) {
   index.packages = {torch};
   const TempFolder scratch = workspace.store().scratch();
   try {
-    fetch::Uv(workspace.store().cache_folder("uv"), scratch.path())
+    clients::Uv(workspace.store().cache_folder("uv"), scratch.path())
         .resolve({.python = Version::parse("3.12.0"),
                   .glibc = Version::parse("2.28"),
                   .requirements = {{.name = torch}},

@@ -1,7 +1,7 @@
 // The packages that a command adds to a project, whether typed or read from a list.
 #pragma once
 
-#include "model/toml_edit.hpp"
+#include "base/toml_edit.hpp"
 #include "sync/job.hpp"
 #include "sync/workspace.hpp"
 

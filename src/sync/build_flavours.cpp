@@ -1,6 +1,6 @@
 #include "sync/build_flavours.hpp"
 
-#include "model/package_list.hpp"
+#include "interop/package_list.hpp"
 #include "resolve/resolve.hpp"
 #include "solve/platform.hpp"
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "model/manifest.hpp"
-#include "model/project.hpp"
-#include "model/toml_edit.hpp"
+#include "base/toml_edit.hpp"
+#include "manifest/manifest.hpp"
+#include "project/project.hpp"
 
 namespace envctl::sync {
 

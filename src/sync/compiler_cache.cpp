@@ -5,7 +5,7 @@
 #include "build/inputs.hpp"
 #include "env/install_plan.hpp"
 #include "fetch/fetch.hpp"
-#include "model/manifest.hpp"
+#include "manifest/manifest.hpp"
 #include "solve/solve.hpp"
 
 namespace envctl::sync {

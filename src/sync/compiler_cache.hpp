@@ -3,7 +3,7 @@
 // ccache is envctl's own tool rather than a package of the project: it is no part of a lock or of a
 // build's key, and a build goes on without it where it cannot be had.
 
-#include "model/lock.hpp"
+#include "project/lock.hpp"
 #include "sync/workspace.hpp"
 
 namespace envctl::sync {

@@ -2,7 +2,7 @@
 
 #include "build/inputs.hpp"
 #include "catalog/measure.hpp"
-#include "model/marker.hpp"
+#include "spec/marker.hpp"
 #include "sync/locking.hpp"
 
 namespace envctl::sync {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "model/lock.hpp"
-#include "model/manifest.hpp"
-#include "model/project.hpp"
+#include "manifest/manifest.hpp"
+#include "project/lock.hpp"
+#include "project/project.hpp"
 #include "sync/assemble.hpp"
 #include "sync/workspace.hpp"
 

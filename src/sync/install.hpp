@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "model/lock.hpp"
+#include "project/lock.hpp"
 #include "sync/transaction.hpp"
 #include "sync/verdict.hpp"
 

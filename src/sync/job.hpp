@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "model/package_list.hpp"
+#include "interop/package_list.hpp"
 #include "resolve/resolve.hpp"
 
 namespace envctl::sync {

@@ -1,7 +1,7 @@
 #include "sync/locking.hpp"
 
+#include "clients/clients.hpp"
 #include "env/prefix.hpp"
-#include "fetch/clients.hpp"
 #include "providers/base.hpp"
 #include "providers/direct_references.hpp"
 #include "providers/host_tools.hpp"
@@ -20,9 +20,10 @@ namespace envctl::sync {
 namespace {
 
 bool can_reach_conda(const fetch::Options& options, bool has_base) {
-  if (options.mirror.empty()) return options.offline ? !has_base : fetch::find_conda().has_value();
+  if (options.mirror.empty())
+    return options.offline ? !has_base : clients::find_conda().has_value();
   if (!is_folder(options.mirror) || is_folder(Path(options.mirror) / "conda-forge")) return true;
-  return !options.offline && fetch::find_conda();
+  return !options.offline && clients::find_conda();
 }
 
 bool holds_launchers(const Path& folder) {

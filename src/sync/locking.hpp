@@ -3,9 +3,9 @@
 
 #include <optional>
 
-#include "model/lock.hpp"
-#include "model/manifest.hpp"
-#include "model/project.hpp"
+#include "manifest/manifest.hpp"
+#include "project/lock.hpp"
+#include "project/project.hpp"
 #include "resolve/resolve.hpp"
 #include "sync/workspace.hpp"
 

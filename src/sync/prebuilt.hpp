@@ -2,7 +2,7 @@
 
 // Chooses, for a new lock, the makers' wheels that take the place of builds.
 
-#include "model/lock.hpp"
+#include "project/lock.hpp"
 #include "sync/locking.hpp"
 
 namespace envctl::sync {

@@ -3,7 +3,7 @@
 // Builds on a compute node. The login node fetches, `srun` starts `envctl build` with no network,
 // and the results come back through the store, which both nodes must share.
 
-#include "model/lock.hpp"
+#include "project/lock.hpp"
 #include "sync/workspace.hpp"
 
 namespace envctl::sync {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "model/project.hpp"
+#include "project/project.hpp"
 #include "resolve/resolve.hpp"
 #include "sync/workspace.hpp"
 

@@ -1,7 +1,7 @@
 #include "sync/sync.hpp"
 
-#include "fetch/clients.hpp"
-#include "sync/adoption.hpp"
+#include "clients/clients.hpp"
+#include "interop/adoption.hpp"
 #include "sync/other_environments.hpp"
 #include "sync/outcome.hpp"
 #include "sync/targeting.hpp"
@@ -71,7 +71,7 @@ Result carry_out(const Workspace& workspace, const Job& job) {
   std::optional<Adoption> adoption;
   if (wanted.adopted || !wanted.lists.empty() || !wanted.parts.empty()) {
     const ListContext context{workspace.manifest_of(project, arch),
-                              !workspace.options().offline && fetch::find_conda(),
+                              !workspace.options().offline && clients::find_conda(),
                               workspace.reporter()};
     list = read_package_lists(wanted.lists, wanted.parts, context);
     if (wanted.adopted) adoption.emplace(context, *wanted.adopted).add_to(list);

@@ -4,8 +4,8 @@
 
 #include <optional>
 
-#include "model/lock.hpp"
-#include "model/manifest.hpp"
+#include "manifest/manifest.hpp"
+#include "project/lock.hpp"
 
 namespace envctl::sync {
 

@@ -3,7 +3,7 @@
 #include "base/hash.hpp"
 #include "check/check.hpp"
 #include "env/prefix.hpp"
-#include "host/sandbox.hpp"
+#include "sandbox/sandbox.hpp"
 #include "sync/locking.hpp"
 
 namespace envctl::sync {
@@ -98,7 +98,7 @@ class Judge {
   void try_imports() {
     if (std::ranges::none_of(lock_.packages, &Record::outside)) return;
     trial::Request request{.python = env::Generation{"", generation_}.python(),
-                           .readable = host::foundations_of(lock_, workspace_.folder()),
+                           .readable = sandbox::foundations_of(lock_, workspace_.folder()),
                            .packages = asked_packages(workspace_, lock_)};
     request.readable.push_back(generation_);
     std::erase_if(*request.packages,
@@ -113,7 +113,7 @@ class Judge {
                                         lock_.base, fmt::join(base_versions(), " "));
     const Path passed = workspace_.store().cache_folder("trial") / sha256(key);
     if (is_file(passed)) return;
-    if (!host::confines_files()) {
+    if (!sandbox::confines_files()) {
       workspace_.reporter().warn(
           "this kernel has no Landlock, so the packages are imported with access to your files; "
           "`--no-trial` imports nothing");

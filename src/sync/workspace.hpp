@@ -4,9 +4,9 @@
 
 #include "base/reporter.hpp"
 #include "fetch/options.hpp"
-#include "model/lock.hpp"
-#include "model/manifest.hpp"
-#include "model/project.hpp"
+#include "manifest/manifest.hpp"
+#include "project/lock.hpp"
+#include "project/project.hpp"
 #include "store/store.hpp"
 
 namespace envctl::sync {

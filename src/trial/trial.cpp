@@ -6,10 +6,10 @@
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/json.hpp"
-#include "host/sandbox.hpp"
-#include "model/builtin.hpp"
-#include "model/import_facts.hpp"
-#include "model/libraries.hpp"
+#include "manifest/import_facts.hpp"
+#include "manifest/libraries.hpp"
+#include "sandbox/sandbox.hpp"
+#include "spec/builtin.hpp"
 
 namespace envctl {
 
@@ -174,9 +174,9 @@ std::vector<Failure> run_trial(const Request& request) {
     write_file(scripts / script.name, script.bytes());
   write_file(scripts / "request.json", format_json(request_as_json(request)));
   make_folders(home);
-  host::Sandbox sandbox{.readable = request.readable, .writable = {home}};
+  sandbox::Sandbox sandbox{.readable = request.readable, .writable = {home}};
   sandbox.readable.push_back(scripts);
-  const Outcome outcome = host::run_confined(
+  const Outcome outcome = sandbox::run_confined(
       sandbox, {.argv = {request.python.native(), (scripts / "envctl_trial.py").native(),
                          (scripts / "request.json").native(), (home / "report.json").native()},
                 .variables = trial_variables(request, home),

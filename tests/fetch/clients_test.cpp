@@ -1,5 +1,5 @@
 #include "base/hash.hpp"
-#include "fetch/client_calls.hpp"
+#include "clients/client_calls.hpp"
 #include "fetch/fetch.hpp"
 #include "support/testing.hpp"
 
@@ -72,8 +72,9 @@ TEST_F(Clients, WheelsThatCannotShareACallGetTheirOwn) {
                               offer("e-1.tar.gz")};
   records[3].size = 1 << 30;
   const Record* at = records.data();
-  EXPECT_THAT(pip_batches({at, at + 1, at + 2, at + 3, at + 4}),
-              ElementsAre(Batch{at}, Batch{at + 1, at + 2}, Batch{at + 3}, Batch{at + 4}));
+  EXPECT_THAT(clients::pip_batches({at, at + 1, at + 2, at + 3, at + 4}),
+              ElementsAre(clients::Batch{at}, clients::Batch{at + 1, at + 2},
+                          clients::Batch{at + 3}, clients::Batch{at + 4}));
 }
 
 TEST_F(Clients, TheirFilesAreStillChecked) {

@@ -1,8 +1,8 @@
 #include "resolve/fake_providers.hpp"
 
 #include "base/hash.hpp"
-#include "model/marker.hpp"
 #include "solve/solve.hpp"
+#include "spec/marker.hpp"
 
 namespace envctl::testing {
 namespace {

@@ -1,7 +1,7 @@
 // Providers over a table of releases, with a plain backtracking resolver in uv's place.
 #pragma once
 
-#include "model/toml.hpp"
+#include "base/toml.hpp"
 #include "resolve/providers.hpp"
 
 namespace envctl::testing {

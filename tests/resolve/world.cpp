@@ -1,7 +1,7 @@
 #include "resolve/world.hpp"
 
-#include "model/builtin.hpp"
 #include "solve/consistency.hpp"
+#include "spec/builtin.hpp"
 
 namespace envctl::testing {
 

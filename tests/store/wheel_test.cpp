@@ -1,4 +1,4 @@
-#include "model/wheel.hpp"
+#include "spec/wheel.hpp"
 
 #include "base/hash.hpp"
 #include "store/entry.hpp"

@@ -4,9 +4,9 @@
 #include "cli/locate.hpp"
 #include "cli/reading.hpp"
 #include "env/prefix.hpp"
-#include "model/lock.hpp"
-#include "model/manifest.hpp"
-#include "model/project.hpp"
+#include "manifest/manifest.hpp"
+#include "project/lock.hpp"
+#include "project/project.hpp"
 
 namespace envctl::cli {
 namespace {

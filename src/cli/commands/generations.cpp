@@ -6,7 +6,7 @@
 #include "base/json.hpp"
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
-#include "model/lock.hpp"
+#include "project/lock.hpp"
 
 namespace envctl::cli {
 namespace {

@@ -56,13 +56,13 @@ int run_in_environment(const Arguments& arguments, Console& console) {
   pass_on_environment(arguments);
   if (!confined) become(root, argv);
 
-  host::Sandbox sandbox = ops::default_sandbox(
+  sandbox::Sandbox sandbox = ops::default_sandbox(
       {root.filename().native(), root}, find_project().value_or(fs::current_path()), console);
   add_named_paths(sandbox.read_only, arguments, "--read");
   add_named_paths(sandbox.writable, arguments, "--write");
   sandbox.network = arguments.has("--network");
   argv.insert(argv.begin(), (root / std::string(launch::kRunLauncher)).native());
-  host::become_confined(sandbox, argv, console);
+  sandbox::become_confined(sandbox, argv, console);
 }
 
 }  // namespace

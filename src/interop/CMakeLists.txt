@@ -1,0 +1,1 @@
+envctl_layer(interop USES envctl::check dep::yaml)

@@ -1,0 +1,81 @@
+// uv.lock and pylock.toml (PEP 751). Only their versions are taken: their files were chosen with no
+// knowledge of the target's GPUs.
+
+#include "base/files.hpp"
+#include "interop/package_list.hpp"
+#include "spec/marker.hpp"
+
+namespace envctl {
+namespace {
+
+// These locks also have markers on their own extras and groups, which envctl has not chosen.
+bool is_plain_marker(const std::string& marker) {
+  try {
+    marker_holds(marker, {});
+    return !contains(marker, "extra");
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// A package that the lock has in several versions says where each applies.
+std::string marker_of(const Toml& package) {
+  Strings markers = package.strings("resolution-markers");
+  if (package.find("marker") != nullptr) markers.push_back(package.text("marker"));
+  std::erase_if(markers, std::not_fn(is_plain_marker));
+  if (markers.size() == 1) return markers.front();
+  for (std::string& each : markers) each = "(" + each + ")";
+  return fmt::to_string(fmt::join(markers, " or "));
+}
+
+// Empty for a package of an index.
+std::string place_of(const Toml& package, const Path& folder) {
+  if (const Toml* vcs = package.find("vcs"))
+    return git_url(vcs->text("url"), vcs->at("commit-id").text(), vcs->text("subdirectory"));
+  for (const char* key : {"directory", "archive"}) {
+    const Toml* place = package.find(key);
+    if (place == nullptr) continue;
+    return place->find("path") == nullptr
+               ? place->at("url").text()
+               : absolute_path(fs::absolute(place->text("path"), folder)).native();
+  }
+  return "";
+}
+
+}  // namespace
+
+bool is_foreign_lock(const Path& file) {
+  return glob_match_any(Strings{"uv.lock", "pylock.toml", "pylock.*.toml"},
+                        file.filename().native());
+}
+
+void read_foreign_lock(const Path& file, bool as_items, const TextSource& source,
+                       const StackNames& stack, PackageList& list) {
+  const Toml lock = Toml::parse(source(file), file.native());
+  const bool is_uvs = file.filename() == "uv.lock";
+  const Toml& format = lock.at(is_uvs ? "version" : "lock-version");
+  if (split_once(format.text(), ".").first != "1") {
+    throw format.error(fmt::format("envctl reads version 1 of this format, not {}", format.text()))
+        .hint("upgrade envctl, or move the file away to do without its versions");
+  }
+  const Path folder = absolute_path(file).parent_path();
+  const auto packages = lock.items(is_uvs ? "package" : "packages");
+  Strings names;
+  for (const Toml& package : packages) names.push_back(normalize_name(package.at("name").text()));
+  for (const Toml& package : packages) {
+    Requirement wanted{.name = normalize_name(package.at("name").text()),
+                       .marker = marker_of(package)};
+    if (const auto version = Version::try_parse(package.text("version")))
+      list.preferences.push_back({wanted.name, version->without_local(), wanted.marker});
+    if (!as_items || stack.is_brought(wanted.name, names)) continue;
+    wanted.url = place_of(package, folder);
+    const Toml* directory = package.find("directory");
+    list.items.push_back({.text = wanted.str(),
+                          .place = package.place(),
+                          .editable = directory != nullptr && directory->boolean("editable")});
+  }
+  if (const Toml* pythons = as_items ? lock.find("requires-python") : nullptr)
+    list.constraints.push_back({"python" + pythons->as<Specifier>().str(), pythons->place()});
+}
+
+}  // namespace envctl

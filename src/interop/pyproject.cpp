@@ -1,0 +1,262 @@
+// PEP 621's dependencies, PEP 735's groups, and those of uv's settings that say which package a
+// name means. The file belongs to other tools, so keys that envctl does not know are passed over.
+
+#include <set>
+
+#include "base/files.hpp"
+#include "interop/package_list.hpp"
+#include "spec/marker.hpp"
+
+namespace envctl {
+namespace {
+
+const Toml* below(const Toml* table, std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) table = table != nullptr ? table->find(key) : nullptr;
+  return table;
+}
+
+// Extras, groups and sources go by their normalized names.
+const Toml* named(const Toml* table, std::string_view name) {
+  if (table == nullptr) return nullptr;
+  const auto members = table->members();
+  const auto found = std::ranges::find(members, normalize_name(name),
+                                       [](const Toml& each) { return normalize_name(each.key()); });
+  return found != members.end() ? &*found : nullptr;
+}
+
+std::string both_markers(const std::string& one, const std::string& other) {
+  return one.empty() || other.empty() ? one + other : fmt::format("({}) and ({})", one, other);
+}
+
+class PyprojectReader {
+ public:
+  PyprojectReader(const Path& file, const PyprojectParts& parts, const TextSource& source,
+                  PackageList& list)
+      : file_(file),
+        parts_(parts),
+        source_(source),
+        list_(list),
+        root_(Toml::parse(source(file), file.native())),
+        project_(root_.find("project")),
+        uv_(below(&root_, {"tool", "uv"})) {}
+
+  void read() {
+    read_dependencies();
+    for (const std::string& extra : parts_.extras) read_extra(extra, "");
+    for (const std::string& group : parts_.groups) read_group(group);
+    if (const Toml* pythons = below(project_, {"requires-python"})) {
+      list_.constraints.push_back({"python" + pythons->as<Specifier>().str(), pythons->place()});
+    }
+    if (uv_ == nullptr) return;
+    for (const Toml& each : uv_->items("constraint-dependencies"))
+      list_.constraints.push_back({each.text(), each.place()});
+    for (const Toml& each : uv_->items("override-dependencies"))
+      list_.overrides.push_back({each.text(), each.place()});
+    for (const Toml& index : uv_->items("index")) {
+      if (index.boolean("explicit")) continue;
+      const bool is_flat = index.text("format") == "flat";
+      read_line(fmt::format("{} {}",
+                            is_flat                    ? "-f"
+                            : index.boolean("default") ? "-i"
+                                                       : "--extra-index-url",
+                            index.at("url").text()),
+                index);
+    }
+  }
+
+ private:
+  Path folder() const { return absolute_path(file_).parent_path(); }
+
+  void read_line(const std::string& line, const Toml& origin) {
+    read_requirement_line(line, origin.place(), folder(), source_, list_);
+  }
+
+  // setuptools can take them from requirements files. Any other backend has to be run.
+  void read_dynamic(const Toml* table, std::string_view what) {
+    if (const Toml* files = below(table, {"file"})) {
+      for (const Toml& each : files->items()) read_line("-r " + each.text(), each);
+      return;
+    }
+    throw Error("`{}` does not list its {}; its build backend works them out", file_, what)
+        .hint("install the package itself, with `-e {}`", shell_quote(folder().native()));
+  }
+
+  bool is_dynamic(std::string_view key) const {
+    return project_ != nullptr && contains(project_->strings("dynamic"), key);
+  }
+
+  void read_dependencies() {
+    const Toml* listed = below(project_, {"dependencies"});
+    if (listed != nullptr) {
+      for (const Toml& each : listed->items()) add(each, "");
+    } else if (is_dynamic("dependencies") ||
+               below(&root_, {"tool", "poetry", "dependencies"}) != nullptr) {
+      read_dynamic(below(&root_, {"tool", "setuptools", "dynamic", "dependencies"}),
+                   "dependencies");
+    } else if (project_ == nullptr && parts_.groups.empty()) {
+      throw Error("`{}` has no `[project]` table", file_)
+          .hint(
+              "for a package with a setup.py, use `-e DIR`; for a dependency group, add `--group "
+              "NAME`");
+    }
+  }
+
+  Error unknown(std::string_view kind, const std::string& name, const Toml* table) const {
+    Strings known;
+    for (const Toml& each : table != nullptr ? table->members() : std::span<const Toml>())
+      known.push_back(each.key());
+    const auto near = closest(name, known);
+    return Error("`{}` has no {} `{}`", file_, kind, name)
+        .hint("{}", near            ? fmt::format("did you mean `{}`?", *near)
+                    : known.empty() ? "it has none"
+                                    : fmt::format("choose among: {}", fmt::join(known, ", ")));
+  }
+
+  void read_extra(const std::string& name, const std::string& marker) {
+    if (!extras_.emplace(normalize_name(name), marker).second) return;
+    const Toml* table = below(project_, {"optional-dependencies"});
+    const Toml* dynamic = below(&root_, {"tool", "setuptools", "dynamic", "optional-dependencies"});
+    if (const Toml* listed = named(table, name)) {
+      for (const Toml& each : listed->items()) add(each, marker);
+    } else if (is_dynamic("optional-dependencies") &&
+               (dynamic == nullptr || named(dynamic, name) != nullptr)) {
+      read_dynamic(named(dynamic, name), "extras");
+    } else {
+      throw unknown("extra", name, table != nullptr ? table : dynamic);
+    }
+  }
+
+  void read_group(const std::string& name) {
+    if (!groups_.insert(normalize_name(name)).second) return;
+    const Toml* table = root_.find("dependency-groups");
+    const Toml* listed = named(table, name);
+    const Toml* older = normalize_name(name) == "dev" ? below(uv_, {"dev-dependencies"}) : nullptr;
+    if (listed == nullptr && older == nullptr) throw unknown("dependency group", name, table);
+    for (const Toml* list : {listed, older}) {
+      for (const Toml& each : list != nullptr ? list->items() : std::span<const Toml>()) {
+        if (!each.is_table()) {
+          add(each, "");
+          continue;
+        }
+        each.allow_only({"include-group"});
+        with_context(each.place(), [&] { read_group(each.at("include-group").text()); });
+      }
+    }
+  }
+
+  void add(const Toml& item, const std::string& marker) {
+    Requirement wanted = item.as<Requirement>();
+    // `paper[train]` within `paper` stands for that extra's packages.
+    if (project_ != nullptr && wanted.name == normalize_name(project_->text("name"))) {
+      for (const std::string& extra : wanted.extras) {
+        if (++includes_ > kMostIncludes)
+          throw item.error("the extras include each other without end");
+        with_context(item.place(), [&] { read_extra(extra, both_markers(marker, wanted.marker)); });
+      }
+      return;
+    }
+    wanted.marker = both_markers(marker, wanted.marker);
+    PackageList::Item listed{.place = item.place(), .folder = folder()};
+    if (const Toml* source = source_of(wanted.name)) apply_source(*source, wanted, listed);
+    if (listed.text.empty()) listed.text = wanted.str();
+    list_.items.push_back(std::move(listed));
+  }
+
+  const Toml* source_of(const std::string& name) const {
+    const Toml* sources = named(below(uv_, {"sources"}), name);
+    const auto is_chosen = [](const Strings& chosen, const std::string& part) {
+      return part.empty() || contains(chosen, normalize_name(part), normalize_name);
+    };
+    for (const Toml& each : sources != nullptr ? sources->items() : std::span<const Toml>()) {
+      const bool holds = with_context(each.place(), [&] {
+        return marker_holds(each.text("marker"), {Version::parse("3.12"), list_.arch});
+      });
+      if (holds && is_chosen(parts_.extras, each.text("extra")) &&
+          is_chosen(parts_.groups, each.text("group")))
+        return &each;
+    }
+    return nullptr;
+  }
+
+  // Left to PyPI, the name might be a stranger's package.
+  void apply_source(const Toml& source, Requirement& wanted, PackageList::Item& listed) {
+    if (source.find("index") != nullptr) return tie(wanted.name, source.at("index"));
+    if (source.find("git") != nullptr) {
+      const std::string revision = source.text("rev") + source.text("tag") + source.text("branch");
+      wanted.url = git_url(source.text("git"), revision, source.text("subdirectory"));
+    } else if (source.find("path") != nullptr) {
+      wanted.url = absolute_path(fs::absolute(source.text("path"), folder())).native();
+      listed.editable = source.boolean("editable");
+    } else if (source.boolean("workspace")) {
+      wanted.url = workspace_member(wanted.name, source).native();
+      listed.editable = true;
+    } else {
+      throw source
+          .error(fmt::format("envctl cannot take `{}` from this kind of source", wanted.name))
+          .hint("download or clone it, and give it a `path` there");
+    }
+    wanted.versions = {};
+  }
+
+  Path workspace_member(const std::string& name, const Toml& source) const {
+    const Toml* workspace = below(uv_, {"workspace"});
+    for (const std::string& glob :
+         workspace != nullptr ? workspace->strings("members") : Strings()) {
+      const Path pattern = absolute_path(folder() / glob);
+      for (const std::string& entry : list_folder(pattern.parent_path())) {
+        const Path file = pattern.parent_path() / entry / "pyproject.toml";
+        if (!glob_match(pattern.filename().native(), entry) || !is_file(file)) continue;
+        const Toml member = Toml::parse(source_(file), file.native());
+        const Toml* its_name = below(&member, {"project", "name"});
+        if (its_name != nullptr && normalize_name(its_name->text()) == name)
+          return file.parent_path();
+      }
+    }
+    throw source.error(fmt::format("no member of the workspace is `{}`", name))
+        .hint("name the pyproject.toml at the top of the workspace, or give it a `path` there");
+  }
+
+  void tie(const std::string& package, const Toml& index_name) {
+    const auto indexes = uv_->items("index");
+    const auto found = std::ranges::find(indexes, index_name.text(),
+                                         [](const Toml& each) { return each.text("name"); });
+    if (found == indexes.end()) {
+      throw index_name.error(fmt::format("there is no index `{}`", index_name.text()))
+          .hint("add it as a `[[tool.uv.index]]`");
+    }
+    if (!found->boolean("explicit")) return;
+    const auto [place, is_new] = tied_.try_emplace(index_name.text(), list_.indexes.size());
+    if (is_new) {
+      read_line((found->text("format") == "flat" ? "-f " : "--extra-index-url ") +
+                    found->at("url").text(),
+                *found);
+    }
+    Strings& packages = list_.indexes.at(place->second).packages;
+    if (!contains(packages, package)) packages.push_back(package);
+  }
+
+  static constexpr int kMostIncludes = 200;
+
+  const Path& file_;
+  const PyprojectParts& parts_;
+  const TextSource& source_;
+  PackageList& list_;
+  Toml root_;
+  const Toml* project_;
+  const Toml* uv_;
+  /// Those that have been read, the extras each with its marker.
+  std::set<std::pair<std::string, std::string>> extras_;
+  std::set<std::string> groups_;
+  /// By name, the place of each index among the list's.
+  std::map<std::string, size_t> tied_;
+  int includes_ = 0;
+};
+
+}  // namespace
+
+void read_pyproject(const Path& file, const PyprojectParts& parts, const TextSource& source,
+                    PackageList& list) {
+  PyprojectReader(file, parts, source, list).read();
+}
+
+}  // namespace envctl

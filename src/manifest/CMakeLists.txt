@@ -1,0 +1,1 @@
+envctl_layer(manifest USES envctl::spec)

@@ -1,0 +1,33 @@
+// manifests/imports.toml, which explains each member.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/toml.hpp"
+
+namespace envctl {
+
+struct ImportFacts {
+  struct Need {
+    std::string title;
+    Strings words;
+    std::string fix;
+  };
+
+  Strings strays;
+  Strings taken_for_granted;
+  StringMap blame;
+  StringMap variables;
+  std::map<std::string, Strings> also;
+  StringMap providers;
+  Strings removed_from_python;
+  /// By series, such as "3.12".
+  StringMap python_published;
+  std::vector<Need> needs;
+};
+
+const ImportFacts& import_facts();
+
+}  // namespace envctl

@@ -1,0 +1,1 @@
+envctl_layer(project USES envctl::manifest)

@@ -1,0 +1,1 @@
+envctl_layer(sandbox USES envctl::project)
