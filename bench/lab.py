@@ -52,6 +52,9 @@ class Lab:
     def __enter__(self) -> Lab:
         self.clear()
         self.install_peers()
+        # The release to compare with is the one that envctl carries.
+        remove(self.program("uv"))
+        shutil.copy(self.envctl.parents[1] / "libexec/envctl/uv", self.program("uv"))
         self.server = Server(self.mirror)
         return self
 
@@ -75,6 +78,8 @@ class Lab:
         return self.peers / "bin" / name
 
     def version_of(self, peer: str) -> str:
+        if peer == "uv":
+            return Command([self.program("uv"), "--version"], self.peers).run().split()[1]
         return next(self.peers.glob(f"conda-meta/{peer}-[0-9]*.json")).name.rsplit("-", 2)[1]
 
     def command(self, folder: Path, *words: str | Path, **variables: str | Path) -> Command:

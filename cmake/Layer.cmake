@@ -4,6 +4,9 @@ set(ENVCTL_COMMON_HEADERS
   <string> <string_view> <thread> <unordered_map> <unordered_set> <variant> <vector>
   <boost/filesystem.hpp> <fmt/format.h> <fmt/ranges.h>)
 
+# These mostly wait for other programs, so their compile time matters more than their speed.
+set(ENVCTL_WAITING_LAYERS interop sync ops cli)
+
 # envctl_layer(NAME USES libraries...) makes envctl::NAME from the sources in this folder.
 function(envctl_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;EXCLUDE")
@@ -14,9 +17,15 @@ function(envctl_layer name)
   target_include_directories(envctl-${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(envctl-${name} PUBLIC ${layer_USES})
   set_target_properties(envctl-${name} PROPERTIES OPTIMIZE_DEPENDENCIES ON)
-  if(name STREQUAL base)
-    target_precompile_headers(envctl-base PRIVATE ${ENVCTL_COMMON_HEADERS})
+  # A precompiled header serves one level of optimisation, and the first layer at each makes it.
+  set(first base)
+  if(name IN_LIST ENVCTL_WAITING_LAYERS)
+    list(GET ENVCTL_WAITING_LAYERS 0 first)
+    target_compile_options(envctl-${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endif()
+  if(name STREQUAL first)
+    target_precompile_headers(envctl-${name} PRIVATE ${ENVCTL_COMMON_HEADERS})
   else()
-    target_precompile_headers(envctl-${name} REUSE_FROM envctl-base)
+    target_precompile_headers(envctl-${name} REUSE_FROM envctl-${first})
   endif()
 endfunction()

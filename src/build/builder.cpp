@@ -1,7 +1,6 @@
 #include "build/builder.hpp"
 
 #include "base/limits.hpp"
-#include "base/lock.hpp"
 #include "build/archive.hpp"
 #include "build/crates.hpp"
 #include "build/inputs.hpp"

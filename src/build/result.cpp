@@ -3,7 +3,6 @@
 #include "base/fd.hpp"
 #include "base/hash.hpp"
 #include "build/scrub.hpp"
-#include "build/source.hpp"
 #include "build/steps.hpp"
 #include "elf/object.hpp"
 

@@ -41,12 +41,12 @@ void fetch_wheels(Curator& curator, std::vector<Requirement> wanted, const Versi
   for (Requirement& each : wanted) each = {.name = each.name, .versions = each.versions};
   const TempFolder scratch = curator.store().scratch();
   clients::Uv uv(curator.store().cache_folder("uv"), scratch.path());
-  const clients::UvJob job{.python = Version::parse(python.leading(2) + ".99"),
-                           .arch = curator.curation().arch,
-                           .glibc = Version::parse(kNewestGlibc),
-                           .requirements = std::move(wanted),
-                           .wheels_only = {":all:"},
-                           .with_dependencies = false};
+  const IndexQuery job{.python = Version::parse(python.leading(2) + ".99"),
+                       .arch = curator.curation().arch,
+                       .glibc = Version::parse(kNewestGlibc),
+                       .requirements = std::move(wanted),
+                       .wheels_only = {":all:"},
+                       .with_dependencies = false};
   for (const clients::IndexRelease& release : uv.resolve(job).value()) {
     const clients::IndexFile& file = release.files.front();
     Record record{.name = release.name,

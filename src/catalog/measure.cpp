@@ -132,12 +132,14 @@ std::optional<Version> stated_version(std::string_view text, std::string_view la
 }
 
 bool can_apply(const Requirement& requirement, const Strings& extras, Arch arch) {
+  if (requirement.marker.empty()) return true;
+  const std::set<std::string> named = extras_in(requirement.marker);
   for (int minor = 8; minor <= 20; ++minor) {
     const Interpreter python{Version::parse(fmt::format("3.{}", minor)), arch};
     const auto holds = [&](const std::string& extra) {
-      return marker_holds(requirement.marker, python, extra);
+      return contains(extras, extra) && marker_holds(requirement.marker, python, extra);
     };
-    if (holds("") || std::ranges::any_of(extras, holds)) return true;
+    if (std::ranges::any_of(named, holds) || marker_holds(requirement.marker, python)) return true;
   }
   return false;
 }

@@ -4,7 +4,6 @@
 #include "build/plan.hpp"
 #include "catalog/proofs.hpp"
 #include "solve/solve.hpp"
-#include "sync/locking.hpp"
 
 namespace envctl::cli {
 namespace {

@@ -2,13 +2,17 @@
 // of the batch suits, and the hashes single out the locked ones.
 #include <set>
 
+#include "base/embedded.hpp"
 #include "base/files.hpp"
 #include "clients/client_calls.hpp"
 #include "clients/clients.hpp"
 #include "clients/newer_pip.hpp"
 #include "clients/pip_settings.hpp"
-#include "clients/sdist_hook.hpp"
 #include "spec/wheel.hpp"
+
+namespace envctl {
+std::span<const EmbeddedFile> sdist_hook_files();
+}
 
 namespace envctl::clients {
 namespace {
@@ -116,8 +120,13 @@ Outcome pip_download(Command pip, const Batch& batch, const Path& folder, const 
 Outcome download_with(Command pip, const Batch& batch, const Path& folder) {
   if (batch[0]->is_wheel())
     return pip_download(std::move(pip), batch, folder, wheel_arguments(batch));
-  const std::string option = leave_sdists_unrun(pip, folder / "hook");
-  return pip_download(std::move(pip), batch, folder, {"--no-binary=" + batch[0]->name, option});
+  // With the hook, pip takes an sdist's metadata from the archive and runs none of its code.
+  write_file(folder / "hook/sitecustomize.py", sdist_hook_files().front().bytes());
+  std::string& path = (*pip.variables)["PYTHONPATH"];
+  path = (folder / "hook").native() + (path.empty() ? "" : ":" + path);
+  (*pip.variables)["PIP_USE_PEP517"] = "1";
+  return pip_download(std::move(pip), batch, folder,
+                      {"--no-binary=" + batch[0]->name, "--no-build-isolation"});
 }
 
 // In variables, since other users can read a command line, and a URL may hold a password.

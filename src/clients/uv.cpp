@@ -24,7 +24,7 @@ Path uv_program() {
 }
 
 // uv keeps an interpreter's answers for as long as its file is unchanged.
-Path python_for(const UvJob& job, const Path& cache) {
+Path python_for(const IndexQuery& job, const Path& cache) {
   std::string text(uv_python_files().front().bytes());
   text = replace_all(text, "@VERSION@", job.python.leading(3));
   text = replace_all(text, "@SERIES@", job.python.leading(2));
@@ -128,7 +128,7 @@ std::optional<Error> outage_of(const Outcome& outcome) {
       .hint("check that pip can reach its index from this node; envctl uses pip's settings");
 }
 
-Conflict conflict_of(const Outcome& outcome, const UvJob& job) {
+Conflict conflict_of(const Outcome& outcome, const IndexQuery& job) {
   const std::string& said = outcome.err;
   Strings involved;
   for (const Requirement& wanted : job.requirements) {
@@ -212,7 +212,7 @@ std::vector<IndexRelease> read_pylock(const Path& directory) {
 
 }  // namespace
 
-Answer<std::vector<IndexRelease>> Uv::resolve(const UvJob& job) {
+Answer<std::vector<IndexRelease>> Uv::resolve(const IndexQuery& job) {
   if (job.requirements.empty()) return std::vector<IndexRelease>();
   for (const Index& index : job.indexes) {
     if (!contains(index.url, "://") && !fs::exists(index.url)) {
@@ -226,7 +226,7 @@ Answer<std::vector<IndexRelease>> Uv::resolve(const UvJob& job) {
 }
 
 // pip's `prefer-binary`, which uv lacks: an older wheel goes before a newer sdist.
-std::vector<IndexRelease> Uv::with_fewer_sdists(UvJob job, std::vector<IndexRelease> answer) {
+std::vector<IndexRelease> Uv::with_fewer_sdists(IndexQuery job, std::vector<IndexRelease> answer) {
   if (!job.with_dependencies || !PipSettings::of_site().is_on("prefer-binary")) return answer;
   for (const IndexRelease& release : std::vector(answer)) {
     if (release.files.front().name.ends_with(".whl")) continue;
@@ -240,7 +240,7 @@ std::vector<IndexRelease> Uv::with_fewer_sdists(UvJob job, std::vector<IndexRele
   return answer;
 }
 
-Outcome Uv::run_job(const UvJob& job) {
+Outcome Uv::run_job(const IndexQuery& job) {
   const PipSettings pip = PipSettings::of_site();
   used_cache_ = cache_ / indexes_key(job, pip);
   write_uv_files(job, pip, scratch_);

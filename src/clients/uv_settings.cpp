@@ -27,16 +27,16 @@ std::string as_place(const std::string& url) {
 }
 
 // uv takes the metadata from its settings, and so never opens the file.
-std::string link_to(const GivenRelease& release) {
+std::string link_to(const KnownRelease& release) {
   return fmt::format("<a href=\"{}-{}-py3-none-any.whl#sha256={:064}\"></a>\n",
                      replace_all(release.name, "-", "_"), release.version.str(), 0);
 }
 
 // The index `first`, and the page `last.html`.
-void write_given_releases(const UvJob& job, const Path& directory) {
+void write_given_releases(const IndexQuery& job, const Path& directory) {
   StringMap pages{{"last.html", ""}};
-  for (const GivenRelease& each : job.given)
-    pages[each.is_first ? "first/" + each.name + "/index.html" : "last.html"] += link_to(each);
+  for (const KnownRelease& each : job.known)
+    pages[!each.is_from_pypi ? "first/" + each.name + "/index.html" : "last.html"] += link_to(each);
   remove_tree(directory / "first");
   make_folders(directory / "first");
   for (const auto& [name, page] : pages) write_file(directory / name, page);
@@ -57,7 +57,7 @@ void write_index(TomlWriter& out, std::string_view table, const std::string& url
   out.array_table(table).text("url", url).text("format", is_flat ? "flat" : "");
 }
 
-void write_indexes(TomlWriter& out, const UvJob& job, const PipSettings& pip,
+void write_indexes(TomlWriter& out, const IndexQuery& job, const PipSettings& pip,
                    const Path& directory) {
   write_index(out, "index", (directory / "first").native(), false);
   out.assign("exclude-newer", "false");
@@ -100,7 +100,7 @@ Strings listed_names(const PipSettings& pip, const std::string& key) {
 }
 
 // The earlier of the project's last day and pip's `uploaded-prior-to`, as uv takes them.
-std::string upload_limit(const UvJob& job, const PipSettings& pip) {
+std::string upload_limit(const IndexQuery& job, const PipSettings& pip) {
   const std::string own = job.exclude_newer.empty() ? "" : job.exclude_newer + "T23:59:59Z";
   std::string site = pip.text("uploaded-prior-to");
   const auto days =
@@ -118,7 +118,7 @@ std::string upload_limit(const UvJob& job, const PipSettings& pip) {
   return own.empty() ? site : std::min(own, site);
 }
 
-std::string settings_of(const UvJob& job, const PipSettings& pip, const Path& directory) {
+std::string settings_of(const IndexQuery& job, const PipSettings& pip, const Path& directory) {
   Strings links = site_links(pip);
   const std::string limit = upload_limit(job, pip);
   // These have no dates, so with a last day the index must have them.
@@ -139,7 +139,7 @@ std::string settings_of(const UvJob& job, const PipSettings& pip, const Path& di
       .text("exclude-newer", limit);
   out.table("pip").strings("only-binary", wheels_only).flag("no-build-isolation", true);
   write_indexes(out, job, pip, directory);
-  for (const GivenRelease& each : job.given) {
+  for (const KnownRelease& each : job.known) {
     std::set<std::string> extras;
     for (const Requirement& wanted : each.requirements) extras.merge(extras_in(wanted.marker));
     out.array_table("dependency-metadata")
@@ -151,7 +151,7 @@ std::string settings_of(const UvJob& job, const PipSettings& pip, const Path& di
   return out.str();
 }
 
-std::string project_of(const UvJob& job) {
+std::string project_of(const IndexQuery& job) {
   TomlWriter out;
   out.table("project")
       .text("name", "envctl-request")
@@ -172,7 +172,7 @@ std::string project_of(const UvJob& job) {
   return out.str();
 }
 
-std::string preferences_of(const UvJob& job) {
+std::string preferences_of(const IndexQuery& job) {
   TomlWriter out;
   out.text("lock-version", "1.0").text("created-by", "envctl");
   if (job.preferred.empty()) out.assign("packages", "[]");
@@ -191,7 +191,7 @@ std::string preferences_of(const UvJob& job) {
 
 }  // namespace
 
-void write_uv_files(const UvJob& job, const PipSettings& pip, const Path& directory) {
+void write_uv_files(const IndexQuery& job, const PipSettings& pip, const Path& directory) {
   const auto write_lines = [&](const char* name, const Strings& lines) {
     write_file(directory / name, fmt::format("{}\n", fmt::join(lines, "\n")));
   };
@@ -226,7 +226,7 @@ Variables uv_variables(const PipSettings& pip) {
   return variables;
 }
 
-std::string indexes_key(const UvJob& job, const PipSettings& pip) {
+std::string indexes_key(const IndexQuery& job, const PipSettings& pip) {
   std::string text = fmt::format("{} {} {}", pip.text("index-url"), pip.text("extra-index-url"),
                                  pip.text("find-links"));
   for (const Index& each : job.indexes) text += "\n" + each.str();

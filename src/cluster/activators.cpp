@@ -3,7 +3,6 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "cluster/exports.hpp"
-#include "manifest/manifest.hpp"
 
 namespace envctl::cluster {
 namespace {

@@ -8,7 +8,6 @@
 #include "cluster/writer.hpp"
 #include "host/probe.hpp"
 #include "launch/cpu.hpp"
-#include "launch/node.hpp"
 #include "launch/plan.hpp"
 
 namespace envctl::cluster {

@@ -7,7 +7,6 @@
 
 #include <memory>
 
-#include "base/files.hpp"
 #include "cluster/parallel_frames.hpp"
 #include "cluster/tar.hpp"
 #include "launch/words.hpp"

@@ -1,5 +1,7 @@
 #include "host/python.hpp"
 
+#include <mutex>
+
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
@@ -107,11 +109,15 @@ std::optional<Python> read_python(const Path& prefix, Arch arch) {
 }
 
 Python probe_base(const Path& interpreter) {
+  static std::mutex mutex;
+  static std::map<Path, Python> known;
+  const std::lock_guard lock(mutex);
+  if (known.contains(interpreter)) return known.at(interpreter);
   Variables variables = current_variables();
   variables.erase("PYTHONHOME");
   variables.erase("PYTHONPATH");
   variables["PYTHONNOUSERSITE"] = "1";
-  return probe_python(interpreter, std::move(variables));
+  return known[interpreter] = probe_python(interpreter, std::move(variables));
 }
 
 }  // namespace envctl::host

@@ -39,6 +39,7 @@ Python probe_python(const Path& interpreter, Variables variables = current_varia
 std::optional<Python> read_python(const Path& prefix, Arch arch = kHostArch);
 
 /// `probe_python` as a generation over it will start it: with no `~/.local` and no PYTHONPATH.
+/// A command starts it only once.
 Python probe_base(const Path& interpreter);
 
 }  // namespace envctl::host

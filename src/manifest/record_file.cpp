@@ -1,6 +1,5 @@
 #include "manifest/record_file.hpp"
 
-#include "base/files.hpp"
 #include "base/hash.hpp"
 #include "spec/wheel.hpp"
 

@@ -1,5 +1,8 @@
 #include "manifest/record_table.hpp"
 
+#include <ranges>
+
+#include "base/parallel.hpp"
 #include "manifest/record_file.hpp"
 
 namespace envctl {
@@ -51,7 +54,7 @@ std::span<const Record* const> RecordTable::offering(std::string_view name,
   take_added(rules);
   if (unread_by_name_.empty()) index_unread(rules);
   for (auto [each, end] = unread_by_name_.equal_range(name); each != end; ++each) {
-    read(unread_[each->second], rules, filter);
+    for (Record& record : read(unread_[each->second], rules, filter)) insert(std::move(record));
   }
   const auto found = by_name_.find(name);
   return found != by_name_.end() ? found->second : std::span<const Record* const>();
@@ -59,9 +62,12 @@ std::span<const Record* const> RecordTable::offering(std::string_view name,
 
 std::vector<const Record*> RecordTable::all(bool with_conda, std::span<const Rule> rules) {
   take_added(rules);
-  for (UnreadFile& each : unread_) {
-    if (with_conda || !holds_conda_packages(*each.file)) read(each, rules, {});
-  }
+  std::vector<std::vector<Record>> files(unread_.size());
+  parallel_for(files.size(), [&](size_t i) {
+    if (with_conda || !holds_conda_packages(*unread_[i].file))
+      files[i] = read(unread_[i], rules, {});
+  });
+  for (Record& record : files | std::views::join) insert(std::move(record));
   std::vector<const Record*> found;
   for (const Record& record : records_) {
     if (with_conda || record.source() != Source::conda_forge) found.push_back(&record);
@@ -88,8 +94,9 @@ void RecordTable::index_unread(std::span<const Rule> rules) {
   }
 }
 
-void RecordTable::read(UnreadFile& unread, std::span<const Rule> rules,
-                       const RecordFilter& filter) {
+std::vector<Record> RecordTable::read(UnreadFile& unread, std::span<const Rule> rules,
+                                      const RecordFilter& filter) const {
+  std::vector<Record> records;
   if (!unread.tables) unread.tables = tables_in(unread.file->bytes());
   std::erase_if(*unread.tables, [&](const auto& each) {
     if (filter && !filter(unread.names, each.first)) return false;
@@ -98,9 +105,10 @@ void RecordTable::read(UnreadFile& unread, std::span<const Rule> rules,
     Record measured = read_record(table);
     if (!measured.suits(arch_)) return true;
     apply_all(rules, measured);
-    for (Record& record : with_other_wheels(std::move(measured), table)) insert(std::move(record));
+    std::ranges::move(with_other_wheels(std::move(measured), table), std::back_inserter(records));
     return true;
   });
+  return records;
 }
 
 // Those that were added come first, and so win over the built-in files.

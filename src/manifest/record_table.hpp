@@ -47,7 +47,8 @@ class RecordTable {
 
   void take_added(std::span<const Rule> rules);
   void index_unread(std::span<const Rule> rules);
-  void read(UnreadFile& unread, std::span<const Rule> rules, const RecordFilter& filter);
+  std::vector<Record> read(UnreadFile& unread, std::span<const Rule> rules,
+                           const RecordFilter& filter) const;
   void insert(Record record);
 
   Arch arch_;

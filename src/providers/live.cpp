@@ -7,7 +7,6 @@
 #include "providers/direct_references.hpp"
 #include "providers/python_indexes.hpp"
 #include "providers/recipe_inference.hpp"
-#include "solve/platform.hpp"
 #include "store/acquire.hpp"
 
 namespace envctl::providers {
@@ -23,7 +22,7 @@ std::optional<Record> read_measured(const Path& file) {
 
 }  // namespace
 
-Answer<resolve::IndexAnswer> LiveProviders::resolve_on_indexes(const resolve::IndexQuery& query) {
+Answer<resolve::IndexAnswer> LiveProviders::resolve_on_indexes(const IndexQuery& query) {
   auto answer = ask_indexes(query, context_());
   if (answer || !answer.conflict().is_final()) return answer;
   Error& refusal = answer.conflict().refusal;
@@ -33,7 +32,7 @@ Answer<resolve::IndexAnswer> LiveProviders::resolve_on_indexes(const resolve::In
 }
 
 std::map<std::string, std::set<std::string>> LiveProviders::pythons_with_wheels(
-    const std::vector<Capability>& releases, const resolve::IndexQuery& query) {
+    const std::vector<Capability>& releases, const IndexQuery& query) {
   return wheels_by_python(releases, query, manifest_.names.pythons, context_());
 }
 

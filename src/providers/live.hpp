@@ -20,9 +20,9 @@ class LiveProviders : public resolve::Providers {
         use_conda_(use_conda),
         context_(std::move(context)) {}
 
-  Answer<resolve::IndexAnswer> resolve_on_indexes(const resolve::IndexQuery& query) override;
+  Answer<resolve::IndexAnswer> resolve_on_indexes(const IndexQuery& query) override;
   std::map<std::string, std::set<std::string>> pythons_with_wheels(
-      const std::vector<Capability>& releases, const resolve::IndexQuery& query) override;
+      const std::vector<Capability>& releases, const IndexQuery& query) override;
   Answer<std::vector<Record>> resolve_on_conda(const resolve::CondaQuery& query) override;
   void measure(std::vector<Record>& records) override;
   Record direct_reference(const Requirement& wanted, bool editable) override;

@@ -1,6 +1,7 @@
 #include "providers/python_indexes.hpp"
 
 #include "base/hash.hpp"
+#include "base/parallel.hpp"
 #include "catalog/measure.hpp"
 #include "clients/uv.hpp"
 #include "fetch/fetch.hpp"
@@ -9,24 +10,12 @@
 namespace envctl::providers {
 namespace {
 
-clients::UvJob job_for(const resolve::IndexQuery& query, const build::Context& context) {
-  clients::UvJob job{.python = query.python,
-                     .arch = query.arch,
-                     .glibc = query.glibc,
-                     .requirements = query.requirements,
-                     .constraints = query.constraints,
-                     .overrides = query.overrides,
-                     .excluded = query.excluded,
-                     .wheels_only = query.wheels_only,
-                     .preferred = query.preferred,
-                     .indexes = fetch::usable_indexes(context.fetch.indexes, context.fetch.project),
-                     .exclude_newer = query.exclude_newer};
+IndexQuery job_for(const IndexQuery& query, const build::Context& context) {
+  IndexQuery job = query;
+  job.indexes = fetch::usable_indexes(context.fetch.indexes, context.fetch.project);
   for (Index& index : job.indexes) {
     const auto asked = std::ranges::find(query.indexes, index.name, &Index::name);
     if (asked != query.indexes.end() && !index.followers.empty()) index.packages = asked->packages;
-  }
-  for (const auto& [name, version, requirements, is_from_pypi] : query.known) {
-    job.given.push_back({name, version, requirements, !is_from_pypi});
   }
   return job;
 }
@@ -62,19 +51,17 @@ void describe(Record& record, const WheelMetadata& metadata) {
 }
 
 // uv keeps no metadata for a wheel that it had whole: one in a directory, or on a plain web server.
-void describe_from_files(std::vector<Record> wheels, const build::Context& context,
-                         std::vector<Record>& found) {
+void describe_from_files(std::vector<Record>& found, const build::Context& context) {
+  const auto wheels = std::ranges::stable_partition(
+      found, [](const Record& each) { return !each.depends.empty(); });
   const auto entries = store::acquire(context.store, wheels, context.fetch, context.reporter);
-  for (size_t i = 0; i < wheels.size(); ++i) {
-    describe(wheels[i], catalog::metadata_of_wheel(entries[i]));
-    found.push_back(std::move(wheels[i]));
-  }
+  for (size_t i = 0; i < entries.size(); ++i)
+    describe(wheels.begin()[i], catalog::metadata_of_wheel(entries[i]));
 }
 
 }  // namespace
 
-Answer<resolve::IndexAnswer> ask_indexes(const resolve::IndexQuery& query,
-                                         const build::Context& context) {
+Answer<resolve::IndexAnswer> ask_indexes(const IndexQuery& query, const build::Context& context) {
   const TempFolder scratch = context.store.scratch();
   clients::Uv uv(context.store.cache_folder("uv"), scratch.path());
   const auto releases = [&] {
@@ -84,45 +71,45 @@ Answer<resolve::IndexAnswer> ask_indexes(const resolve::IndexQuery& query,
 
   if (!releases) return releases.conflict();
   resolve::IndexAnswer answer;
-  std::vector<Record> undescribed;
+  std::vector<const clients::IndexRelease*> found;
   for (const clients::IndexRelease& release : *releases) {
-    const auto is_it = [&](const resolve::KnownRelease& each) {
+    const auto is_it = [&](const KnownRelease& each) {
       return each.name == release.name && each.version == release.version;
     };
     if (std::ranges::any_of(query.known, is_it)) {
       answer.known.push_back({release.name, release.version});
-      continue;
+    } else {
+      found.push_back(&release);
     }
-    Record record = record_of(release, query.arch);
-    const Path& path = release.files.front().path;
+  }
+  answer.found.resize(found.size());
+  parallel_for(found.size(), [&](size_t i) {
+    Record& record = answer.found[i] = record_of(*found[i], query.arch);
+    const Path& path = found[i]->files.front().path;
     if (record.is_wheel() && !path.empty()) {
       describe(record, with_context(path.native(), [&] {
                  return catalog::metadata_of_wheel(context.store.add_archive(record.sha256, path));
                }));
-    } else if (const auto metadata = uv.metadata_of(release)) {
+    } else if (const auto metadata = uv.metadata_of(*found[i])) {
       describe(record, *metadata);
-    } else if (record.is_wheel()) {
-      undescribed.push_back(std::move(record));
-      continue;
-    } else {
+    } else if (!record.is_wheel()) {
       throw Error("uv left no metadata for `{}`", record.file)
           .hint("download the file, and name it by its path");
     }
-    answer.found.push_back(std::move(record));
-  }
-  describe_from_files(std::move(undescribed), context, answer.found);
+  });
+  describe_from_files(answer.found, context);
   return answer;
 }
 
 std::map<std::string, std::set<std::string>> wheels_by_python(
-    const std::vector<Capability>& releases, const resolve::IndexQuery& query,
-    const Strings& pythons, const build::Context& context) {
-  clients::UvJob job{.python = query.python,
-                     .arch = query.arch,
-                     .glibc = query.glibc,
-                     .indexes = fetch::usable_indexes(context.fetch.indexes, context.fetch.project),
-                     .with_dependencies = false,
-                     .lists_all_files = true};
+    const std::vector<Capability>& releases, const IndexQuery& query, const Strings& pythons,
+    const build::Context& context) {
+  IndexQuery job{.python = query.python,
+                 .arch = query.arch,
+                 .glibc = query.glibc,
+                 .indexes = fetch::usable_indexes(context.fetch.indexes, context.fetch.project),
+                 .with_dependencies = false,
+                 .lists_all_files = true};
   for (const auto& [name, version] : releases) {
     job.requirements.push_back(Requirement::parse(fmt::format(
         "{}=={}; python_full_version == '{}'", name, version.str(), query.python.leading(3))));

@@ -6,12 +6,11 @@
 
 namespace envctl::providers {
 
-Answer<resolve::IndexAnswer> ask_indexes(const resolve::IndexQuery& query,
-                                         const build::Context& context);
+Answer<resolve::IndexAnswer> ask_indexes(const IndexQuery& query, const build::Context& context);
 
 /// By name, those of `pythons` for which a release has a wheel. One with none is left out.
 std::map<std::string, std::set<std::string>> wheels_by_python(
-    const std::vector<Capability>& releases, const resolve::IndexQuery& query,
-    const Strings& pythons, const build::Context& context);
+    const std::vector<Capability>& releases, const IndexQuery& query, const Strings& pythons,
+    const build::Context& context);
 
 }  // namespace envctl::providers

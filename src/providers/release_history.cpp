@@ -13,7 +13,7 @@ IndexHistory::IndexHistory(const Lock& lock, const Manifest& manifest, build::Co
           .glibc = resolve::usable_glibc({.target = lock.target, .extra = lock.packages}, manifest),
           .with_dependencies = false} {}
 
-std::optional<std::vector<clients::IndexRelease>> IndexHistory::ask(clients::UvJob job) {
+std::optional<std::vector<clients::IndexRelease>> IndexHistory::ask(IndexQuery job) {
   if (context_.fetch.offline) return std::nullopt;
   job.indexes = fetch::usable_indexes(context_.fetch.indexes, context_.fetch.project);
   const TempFolder scratch = context_.store.scratch();
@@ -23,7 +23,7 @@ std::optional<std::vector<clients::IndexRelease>> IndexHistory::ask(clients::UvJ
 
 // One release that no index has would spoil the answer for all, so a list that fails is halved.
 std::vector<clients::IndexRelease> IndexHistory::find(const std::vector<Capability>& releases) {
-  clients::UvJob job = job_;
+  IndexQuery job = job_;
   for (const auto& [name, version] : releases)
     job.requirements.push_back({.name = name, .versions = Specifier::parse("==" + version.str())});
   if (auto answer = ask(job)) return *std::move(answer);
@@ -45,7 +45,7 @@ StringMap IndexHistory::days_of(const std::vector<Capability>& releases) {
   return days;
 }
 
-std::optional<Version> IndexHistory::version_for(clients::UvJob job, const Requirement& range) {
+std::optional<Version> IndexHistory::version_for(IndexQuery job, const Requirement& range) {
   const auto [known, is_new] = versions_.try_emplace(
       fmt::format("{} {} {}", range.str(), job.exclude_newer, job.prefers_oldest));
   if (!is_new) return known->second;
@@ -57,13 +57,13 @@ std::optional<Version> IndexHistory::version_for(clients::UvJob job, const Requi
 }
 
 std::optional<Version> IndexHistory::newest(const Requirement& range, const std::string& day) {
-  clients::UvJob job = job_;
+  IndexQuery job = job_;
   job.exclude_newer = day;
   return version_for(std::move(job), range);
 }
 
 std::optional<Version> IndexHistory::oldest(const Requirement& range) {
-  clients::UvJob job = job_;
+  IndexQuery job = job_;
   job.prefers_oldest = true;
   return version_for(std::move(job), range);
 }

@@ -22,11 +22,11 @@ class IndexHistory : public resolve::ReleaseHistory {
 
  private:
   /// Nothing if there is no answer.
-  std::optional<std::vector<clients::IndexRelease>> ask(clients::UvJob job);
-  std::optional<Version> version_for(clients::UvJob job, const Requirement& range);
+  std::optional<std::vector<clients::IndexRelease>> ask(IndexQuery job);
+  std::optional<Version> version_for(IndexQuery job, const Requirement& range);
 
   build::Context context_;
-  clients::UvJob job_;
+  IndexQuery job_;
   /// By a job's range, day and order.
   std::map<std::string, std::optional<Version>> versions_;
 };

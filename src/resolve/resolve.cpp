@@ -2,9 +2,7 @@
 
 #include "resolve/build_only.hpp"
 #include "resolve/held_packages.hpp"
-#include "resolve/python_choice.hpp"
 #include "resolve/wishes.hpp"
-#include "solve/attempt.hpp"
 #include "solve/platform.hpp"
 #include "solve/remedy.hpp"
 

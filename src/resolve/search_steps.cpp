@@ -5,7 +5,6 @@
 #include "solve/attempt.hpp"
 #include "solve/platform.hpp"
 #include "solve/remedy.hpp"
-#include "spec/marker.hpp"
 
 namespace envctl::resolve {
 namespace {

@@ -3,7 +3,6 @@
 #include "resolve/python_choice.hpp"
 #include "solve/attempt.hpp"
 #include "solve/explain.hpp"
-#include "solve/platform.hpp"
 
 namespace envctl::resolve {
 namespace {

@@ -1,7 +1,6 @@
 #include "solve/solve.hpp"
 
 #include "solve/attempt.hpp"
-#include "solve/explain.hpp"
 #include "solve/platform.hpp"
 #include "solve/remedy.hpp"
 

@@ -1,7 +1,5 @@
 #include "spec/target.hpp"
 
-#include "base/files.hpp"
-
 namespace envctl {
 namespace {
 

@@ -24,9 +24,10 @@ bool has_its_content(const Entry& entry, const Member& file) {
 }
 
 // A new time alone is no damage: people `touch` files to keep them from a purge, and copy stores.
-FileState check_file(const Entry& entry, const Fd& root, Member& file, AuditLevel level) {
+FileState check_file(const Entry& entry, const Fd& folder, Member& file, AuditLevel level) {
+  const char* name = &file.path[file.path.rfind('/') + 1];
   struct stat status{};
-  if (::fstatat(root.get(), file.path.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+  if (::fstatat(folder.get(), name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
       !S_ISREG(status.st_mode) || static_cast<uint64_t>(status.st_size) != file.size) {
     return FileState::damaged;
   }
@@ -34,7 +35,7 @@ FileState check_file(const Entry& entry, const Fd& root, Member& file, AuditLeve
   const bool same_mode = (status.st_mode & 07722) == (mode_of(file) & 0700);
   if (same_time && same_mode && level == AuditLevel::quick) return FileState::intact;
   if (!has_its_content(entry, file)) return FileState::damaged;
-  if (!same_mode) ::fchmodat(root.get(), file.path.c_str(), mode_of(file), 0);
+  if (!same_mode) ::fchmodat(folder.get(), name, mode_of(file), 0);
   file.modified = modified_time(status);
   return same_time ? FileState::intact : FileState::retimed;
 }
@@ -54,11 +55,18 @@ std::vector<Audit> audit(std::span<Entry* const> entries, AuditLevel level, Step
   parallel_for(jobs.size(), [&](size_t job) {
     const auto [index, members] = jobs[job];
     const Entry& entry = *entries[index];
-    const Fd root(::open(entry.root.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (!root && errno == EMFILE) throw os_error("open", entry.root);
+    // With its folder open, the kernel walks no path for a file.
+    Fd folder;
+    std::optional<std::string_view> opened;
     for (Member& member : members) {
       if (member.type != Member::Type::file) continue;
-      const FileState state = check_file(entry, root, member, level);
+      const std::string_view parent(member.path.data(), member.path.rfind('/') + 1);
+      if (std::exchange(opened, parent) != parent) {
+        folder = Fd(
+            ::open((entry.root / std::string(parent)).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+        if (!folder && errno == EMFILE) throw os_error("open", entry.root);
+      }
+      const FileState state = check_file(entry, folder, member, level);
       if (step != nullptr) step->advance(member.size);
       if (state == FileState::intact) continue;
       const std::lock_guard lock(mutex);

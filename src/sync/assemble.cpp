@@ -2,7 +2,6 @@
 
 #include "build/builder.hpp"
 #include "build/bytecode.hpp"
-#include "build/inputs.hpp"
 #include "env/prefix.hpp"
 #include "launch/names.hpp"
 #include "sync/compiler_cache.hpp"

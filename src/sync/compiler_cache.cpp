@@ -2,11 +2,9 @@
 
 #include "base/process.hpp"
 #include "build/builder.hpp"
-#include "build/inputs.hpp"
 #include "env/install_plan.hpp"
 #include "fetch/fetch.hpp"
 #include "manifest/manifest.hpp"
-#include "solve/solve.hpp"
 
 namespace envctl::sync {
 namespace {

@@ -1,9 +1,7 @@
 #include "sync/extras.hpp"
 
-#include "build/inputs.hpp"
 #include "catalog/measure.hpp"
 #include "spec/marker.hpp"
-#include "sync/locking.hpp"
 
 namespace envctl::sync {
 namespace {

@@ -178,25 +178,25 @@ Verdict LiveInstaller::install(const Plan& plan) {
   return draft_->verdict;
 }
 
+template <typename Advice>
+auto LiveInstaller::consult(Advice advice, const Fault& fault, const Plan& plan) const {
+  const Workspace workspace = workspace_.for_project(plan.project);
+  const Manifest& manifest = workspace.manifest_of(plan.lock);
+  providers::IndexHistory history(plan.lock, manifest, build_context(workspace));
+  const Lock* old = stored_.lock ? &*stored_.lock : nullptr;
+  return advice(fault, plan.lock, resolve::fixed_packages(plan.project, plan.lock, old, manifest),
+                manifest, history);
+}
+
 std::vector<Repairs> LiveInstaller::propose(const Fault& fault, const Plan& plan) {
   if (!fault.may_be_repaired) return {};
   workspace_.reporter().note(
       fmt::format("Looking for a repair, because {}", split_lines(fault.text).front()));
-  const Workspace workspace = workspace_.for_project(plan.project);
-  const Manifest& manifest = workspace.manifest_of(plan.lock);
-  providers::IndexHistory history(plan.lock, manifest, build_context(workspace));
-  const Strings fixed = resolve::fixed_packages(plan.project, plan.lock,
-                                                stored_.lock ? &*stored_.lock : nullptr, manifest);
-  return resolve::propose_repairs(fault, plan.lock, fixed, manifest, history);
+  return consult(resolve::propose_repairs, fault, plan);
 }
 
 std::vector<Requirement> LiveInstaller::suggest(const Fault& fault, const Plan& plan) const {
-  const Workspace workspace = workspace_.for_project(plan.project);
-  const Manifest& manifest = workspace.manifest_of(plan.lock);
-  providers::IndexHistory history(plan.lock, manifest, build_context(workspace));
-  const Strings fixed = resolve::fixed_packages(plan.project, plan.lock,
-                                                stored_.lock ? &*stored_.lock : nullptr, manifest);
-  return resolve::suggest_pins(fault, plan.lock, fixed, manifest, history);
+  return consult(resolve::suggest_pins, fault, plan);
 }
 
 std::string LiveInstaller::commit(const Plan& plan, const Transaction& transaction) {

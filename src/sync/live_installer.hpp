@@ -43,6 +43,8 @@ class LiveInstaller : public Installer {
  private:
   std::string reason_to_solve(const Project& project, const Attempt& attempt) const;
   std::optional<env::Generation> serving_generation(const Plan& plan) const;
+  template <typename Advice>
+  auto consult(Advice advice, const resolve::Fault& fault, const Plan& plan) const;
   void make_draft_of(const Plan& plan);
 
   const Workspace& workspace_;

@@ -1,7 +1,6 @@
 #include "sync/other_environments.hpp"
 
 #include "launch/names.hpp"
-#include "launch/project.hpp"
 #include "solve/platform.hpp"
 #include "sync/driver.hpp"
 #include "sync/locking.hpp"

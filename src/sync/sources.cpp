@@ -1,6 +1,5 @@
 #include "sync/sources.hpp"
 
-#include "build/inputs.hpp"
 #include "build/source.hpp"
 #include "env/prefix.hpp"
 #include "providers/direct_references.hpp"

@@ -4,7 +4,6 @@
 #include "check/check.hpp"
 #include "env/prefix.hpp"
 #include "sandbox/sandbox.hpp"
-#include "sync/locking.hpp"
 
 namespace envctl::sync {
 namespace {

@@ -10,7 +10,6 @@ struct Workspace::Services {
   Reporter& reporter;
   std::optional<store::Store> store;
   std::optional<TempFolder> scratch;
-  std::map<std::pair<Arch, std::vector<Path>>, Manifest> manifests;
 };
 
 Workspace::Workspace(const Path& folder, std::string environment, Path prefix, Options options,
@@ -95,7 +94,8 @@ const Manifest& Workspace::manifest_in(const Strings& folders, Arch arch, bool m
   for (const std::string& folder : folders) {
     if (!may_be_gone || is_folder(resolve(folder))) key.second.push_back(resolve(folder));
   }
-  auto& loaded = services_->manifests;
+  // They are never freed, which would take a twentieth of a short command.
+  static auto& loaded = *new std::map<decltype(key), Manifest>();
   if (!loaded.contains(key)) loaded.emplace(key, Manifest::load(arch, key.second));
   return loaded.at(key);
 }

@@ -83,6 +83,7 @@ def backtrace(project, *arguments):
 
 @pytest.mark.real
 @needs_gdb
+@pytest.mark.full
 def test_gdb_starts_it(profiled):
     commands = ["-ex", "run", "-ex", "sharedlibrary", "-ex", "bt"]
     said = backtrace(profiled, *commands, "--args", ".envctl/bin/python", "-c", CRASH)
@@ -91,6 +92,7 @@ def test_gdb_starts_it(profiled):
 
 @pytest.mark.real
 @needs_gdb
+@pytest.mark.full
 def test_gdb_attaches_and_reads_a_core(profiled):
     with waiting(profiled, ENVCTL, "run", "python", "-c", WAIT) as pid:
         program = os.readlink(f"/proc/{pid}/exe")
@@ -101,6 +103,7 @@ def test_gdb_attaches_and_reads_a_core(profiled):
 
 
 @pytest.mark.real
+@pytest.mark.full
 def test_py_spy_attaches_and_starts_it(profiled):
     with waiting(profiled, ENVCTL, "run", "python", "-c", WAIT) as pid:
         assert "stuck_here" in profiled.envctl("run", "py-spy", "dump", "--pid", pid).stdout

@@ -361,6 +361,7 @@ def test_an_index_with_hashes_and_no_metadata_files(world):
 
 
 @pytest.mark.real
+@pytest.mark.full
 def test_an_old_pip_on_path_still_fetches(real_project, world):
     if not shutil.which("micromamba"):
         pytest.skip("needs micromamba")

@@ -124,6 +124,7 @@ def test_a_running_job_keeps_its_generation(project):
 
 
 @pytest.mark.real
+@pytest.mark.full
 def test_common_packages_leave_torch_as_it_was(real_project):
     project = real_project("common")
     project.envctl("create", "--profile", "cpu")

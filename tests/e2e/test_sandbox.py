@@ -249,6 +249,7 @@ def test_a_build_says_so_where_it_cannot_be_confined(site):
 
 
 @pytest.mark.real
+@pytest.mark.full
 def test_two_ranks_train_in_the_sandbox(cpu):
     need("landlock")
     job = ["torchrun", "--nproc-per-node", "2", EXAMPLE]

@@ -74,6 +74,7 @@ def test_every_node_is_staged_whatever_shape_the_job_has(packed, job):
     assert [line[5:7] for line in result.stdout.splitlines()] == ["n1", "n2"], result.stderr
 
 
+@pytest.mark.full
 def test_a_later_job_gets_the_jit_caches_on_every_node(packed):
     script = """
     echo '#!/bin/sh' >job.sh; cat >>job.sh <<'END'
@@ -160,6 +161,7 @@ def test_srun_sends_builds_to_a_compute_node(site):
 
 
 @pytest.mark.real
+@pytest.mark.full
 def test_selftest_spans_a_job(site, cpu):
     cpu.envctl("pack", site.root / "cpu.tar.zst")
     script = """
@@ -176,6 +178,7 @@ def test_selftest_spans_a_job(site, cpu):
 
 @pytest.mark.real
 @pytest.mark.skipif(not shutil.which("mpirun.openmpi"), reason="needs Debian's Open MPI")
+@pytest.mark.full
 def test_the_sites_mpi_runs_mpi4py_across_both_nodes(site, real_project):
     project = real_project("mpi")
     project.envctl("create", "--no-bytecode", "mpi4py")

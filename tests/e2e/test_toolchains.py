@@ -27,6 +27,7 @@ def test_a_cu_file_with_torchs_header_compiles_and_loads(real_project, series):
 
 
 @pytest.mark.real
+@pytest.mark.full
 def test_cmake_finds_python_and_the_environments_libraries(real_project):
     project = real_project("cmake")
     project.envctl("create", "--no-bytecode", "python==3.11.*", "cxx-compiler", "cmake<4")

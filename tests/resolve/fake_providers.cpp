@@ -73,7 +73,7 @@ const Toml& FakeProviders::entry_of(const Record& record) const {
   });
 }
 
-Answer<resolve::IndexAnswer> FakeProviders::resolve_on_indexes(const resolve::IndexQuery& query) {
+Answer<resolve::IndexAnswer> FakeProviders::resolve_on_indexes(const IndexQuery& query) {
   ++questions;
   std::vector<Record> candidates;
   const std::string last_day = query.exclude_newer.empty() ? today : query.exclude_newer;
@@ -117,7 +117,7 @@ Answer<resolve::IndexAnswer> FakeProviders::resolve_on_indexes(const resolve::In
     return no_answer(query.requirements);
   resolve::IndexAnswer answer;
   for (const auto& [name, record] : chosen) {
-    const auto is_it = [&](const resolve::KnownRelease& each) {
+    const auto is_it = [&](const KnownRelease& each) {
       return each.name == name && each.version == record->version;
     };
     if (std::ranges::any_of(query.known, is_it)) {
@@ -130,7 +130,7 @@ Answer<resolve::IndexAnswer> FakeProviders::resolve_on_indexes(const resolve::In
 }
 
 std::map<std::string, std::set<std::string>> FakeProviders::pythons_with_wheels(
-    const std::vector<Capability>& releases, const resolve::IndexQuery& /*query*/) {
+    const std::vector<Capability>& releases, const IndexQuery& /*query*/) {
   std::map<std::string, std::set<std::string>> found;
   for (const auto& [name, version] : releases) {
     for (const std::string& python : entry_of({.name = name, .version = version}).strings("wheels"))

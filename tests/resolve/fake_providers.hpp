@@ -14,9 +14,9 @@ class FakeProviders : public resolve::Providers {
   /// `world` has the tables `pypi` and `conda`; see scenarios/world.toml.
   explicit FakeProviders(const Toml& world) : world_(world) {}
 
-  Answer<resolve::IndexAnswer> resolve_on_indexes(const resolve::IndexQuery& query) override;
+  Answer<resolve::IndexAnswer> resolve_on_indexes(const IndexQuery& query) override;
   std::map<std::string, std::set<std::string>> pythons_with_wheels(
-      const std::vector<Capability>& releases, const resolve::IndexQuery& query) override;
+      const std::vector<Capability>& releases, const IndexQuery& query) override;
   Answer<std::vector<Record>> resolve_on_conda(const resolve::CondaQuery& query) override;
   void measure(std::vector<Record>& records) override;
   Record direct_reference(const Requirement& wanted, bool editable) override;

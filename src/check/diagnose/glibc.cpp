@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "check/diagnose/context.hpp"
-#include "check/names.hpp"
 
 namespace envctl::check {
 namespace {

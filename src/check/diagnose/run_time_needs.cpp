@@ -2,7 +2,6 @@
 // they open by name, and programs such as a compiler.
 #include <algorithm>
 
-#include "base/files.hpp"
 #include "check/diagnose/context.hpp"
 
 namespace envctl::check {

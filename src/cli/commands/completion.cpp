@@ -5,7 +5,6 @@
 #include "cli/reading.hpp"
 #include "env/prefix.hpp"
 #include "manifest/manifest.hpp"
-#include "project/lock.hpp"
 #include "project/project.hpp"
 
 namespace envctl::cli {

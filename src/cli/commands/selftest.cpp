@@ -7,7 +7,6 @@
 #include "cli/reading.hpp"
 #include "cli/syncing.hpp"
 #include "cluster/job.hpp"
-#include "sync/locking.hpp"
 
 namespace envctl::cli {
 namespace {

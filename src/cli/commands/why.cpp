@@ -1,7 +1,6 @@
 #include "ops/why.hpp"
 
 #include "base/json.hpp"
-#include "cli/locate.hpp"
 #include "cli/reading.hpp"
 #include "cli/syncing.hpp"
 #include "sync/outcome.hpp"
