@@ -40,7 +40,7 @@ target_link_libraries(envctl-relocator PRIVATE c)
 envctl_preload(startup startup.cpp)
 target_link_options(envctl-startup PRIVATE -Wl,-z,initfirst)
 
-add_executable(envctl front.cpp idle.cpp)
+add_executable(envctl front.cpp)
 target_link_libraries(envctl PRIVATE envctl-bare)
 set_target_properties(envctl PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 if(TARGET envctl-core)

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "idle.hpp"
 #include "launch/binary.hpp"
 #include "launch/names.hpp"
 #include "launch/project.hpp"
@@ -116,26 +115,10 @@ void run(RunRequest request, Environment variables) {
   execute(launcher, request.command, variables);
 }
 
-// These options matter only when there is something to do.
-bool is_plain_create(const Words& words) {
-  return words.size() >= 2 && (words[1] == "create" || words[1] == "sync") &&
-         std::all_of(words.begin() + 2, words.end(), [](const std::string& word) {
-           return word == "--locked" || word == "--offline" || word == "--no-bytecode";
-         });
-}
-
-void exit_if_up_to_date(const std::string& environment) {
-  const std::optional<std::string> project = nearest_project();
-  if (!project || !is_up_to_date(*project, environment)) return;
-  print_aside(concat({"Nothing to do: ", prefix_in(*project, environment), " is up to date\n"}));
-  exit_with(0);
-}
-
 }  // namespace
 
 void start(const Process& process) {
   if (const auto request = parse_run(process.arguments)) run(*request, process.variables);
-  if (is_plain_create(process.arguments)) exit_if_up_to_date(chosen_environment(process.variables));
   const std::string self = process.own_path();
   const std::string core = concat({folder_of(folder_of(self)), "/libexec/envctl/envctl-core"});
   // What the user preloads, or puts on the library path, is meant for other programs.

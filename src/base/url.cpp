@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <mutex>
 
 #include "base/text.hpp"
 
@@ -10,6 +11,15 @@ namespace envctl {
 namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
+
+std::mutex secrets_mutex;
+StringMap secrets;
+
+std::string with_variables_back(std::string text) {
+  const std::lock_guard lock(secrets_mutex);
+  for (const auto& [value, name] : secrets) text = replace_all(text, value, name);
+  return text;
+}
 
 struct Login {
   std::string_view before;  ///< With its `://`.
@@ -75,8 +85,15 @@ std::string percent_decode(std::string_view text) {
   return decoded;
 }
 
+void keep_secret(std::string_view name, std::string_view value) {
+  // A shorter one would be found in every word.
+  if (value.size() < 6) return;
+  const std::lock_guard lock(secrets_mutex);
+  secrets[std::string(value)] = secrets[percent_encode(value)] = fmt::format("${{{}}}", name);
+}
+
 std::string without_credentials(std::string_view url) {
-  return contains(url, "://") ? hide_secrets(url, "") : std::string(url);
+  return contains(url, "://") ? with_variables_back(hide_secrets(url, "")) : std::string(url);
 }
 
 std::string with_encoded_login(std::string_view url) {
@@ -93,7 +110,7 @@ std::string redact(std::string_view text) {
     shown += text.substr(word.size(), 1);
     text.remove_prefix(std::min(text.size(), word.size() + 1));
   }
-  return shown;
+  return with_variables_back(shown);
 }
 
 }  // namespace envctl

@@ -11,6 +11,9 @@ namespace envctl {
 std::string percent_encode(std::string_view text, std::string_view kept = "");
 std::string percent_decode(std::string_view text);
 
+/// From now on, `without_credentials` and `redact` write `${NAME}` for this value of a variable.
+void keep_secret(std::string_view name, std::string_view value);
+
 /// A URL with no user, password, channel token or query.
 std::string without_credentials(std::string_view url);
 

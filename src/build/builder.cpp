@@ -149,10 +149,7 @@ class Builder {
 
   void build_here(const std::vector<Build>& builds) {
     WorkFolder::clear_abandoned();
-    if (!sandbox::confines_files()) {
-      context_.reporter.warn(
-          "this kernel has no Landlock, so a build's code can read and write all your files");
-    }
+    sandbox::warn_if_unconfined("a build's code", context_.reporter);
     const std::stop_source stop;
     const Path compiler_cache = compiler_cache_for(builds);
     JobServer jobs(budget(), context_.reporter);

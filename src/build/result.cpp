@@ -165,6 +165,10 @@ void gather_result(const Record& record, const BuildEnvironment& environment,
   std::vector<RecordRow> rows;
   for (const auto& [name, path] : files) {
     std::string bytes = read_file(path, kLargestResult);
+    if (bytes.starts_with("version https://git-lfs") && bytes.size() < 1024) {
+      throw Error("`{}` is only a pointer of Git LFS", name)
+          .hint("clone the repository, run `git lfs pull` in it, and name that directory");
+    }
     const std::string interpreter = environment.fill("#!{python}");
     if (bytes.starts_with(interpreter)) bytes.replace(0, bytes.find('\n'), "#!python");
     name_real_compilers(bytes, environment);

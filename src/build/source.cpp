@@ -87,9 +87,7 @@ std::string local_hash(const Record& record, const fetch::Options& options) {
   }
   if (!is_folder(path)) return sha256_file(path);
   FileTree tree = FileTree::of_checkout(path);
-  if (record.is_editable()) {
-    std::erase_if(tree.items, [](const FileTree::Item& item) { return !affects_build(item.path); });
-  }
+  if (record.is_editable()) keep_build_inputs(tree);
   return tree.hash();
 }
 

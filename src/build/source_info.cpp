@@ -212,10 +212,38 @@ SourceInfo inspect_source(const FileTree& source) {
   return found;
 }
 
-bool affects_build(std::string_view path) {
-  return is_build_script(path) || is_native_source(path) ||
-         is_named(path, {"*.h", "*.hpp", "*.cuh", "*.pxd", "requirements*.txt", "*.rs",
-                         "Cargo.toml", "Cargo.lock"});
+void keep_build_inputs(FileTree& tree) {
+  const auto is_input = [](const FileTree::Item& item) {
+    return is_build_script(item.path) || is_native_source(item.path) ||
+           is_named(item.path, {"*.h", "*.hpp", "*.cuh", "*.pxd", "requirements*.txt", "*.rs",
+                                "Cargo.toml", "Cargo.lock"});
+  };
+  const bool compiles = std::ranges::any_of(tree.items, is_native_source, &FileTree::Item::path);
+  std::vector<FileTree::Item> inputs, others;
+  std::ranges::partition_copy(tree.items, std::back_inserter(inputs), std::back_inserter(others),
+                              is_input);
+  // A file of any other kind counts if native code names it, or a file that this includes does.
+  for (size_t i = 0, known = inputs.size(); compiles && i < inputs.size(); ++i) {
+    const std::string path = inputs[i].path;
+    if (!inputs[i].link.empty() || (i < known && is_build_script(path))) continue;
+    const std::string text = read_file(tree.root / path, UINT32_MAX);
+    std::set<std::string> included;
+    for (const std::string_view line : split_lines(text)) {
+      if (!contains(line, "include") && !contains(line, "embed")) continue;
+      const std::string_view rest =
+          line.substr(std::min(line.find_first_of("\"<"), line.size() - 1) + 1);
+      included.insert(
+          Path(std::string(rest.substr(0, rest.find_first_of("\">")))).filename().native());
+    }
+    const auto named = std::ranges::stable_partition(others, [&](const FileTree::Item& each) {
+      return !included.contains(Path(each.path).filename().native());
+    });
+    std::ranges::move(named, std::back_inserter(inputs));
+    others.erase(named.begin(), named.end());
+  }
+  std::erase_if(tree.items, [&](const FileTree::Item& each) {
+    return !contains(inputs, each.path, &FileTree::Item::path);
+  });
 }
 
 }  // namespace envctl::build

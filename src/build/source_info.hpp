@@ -40,7 +40,8 @@ SourceInfo inspect_source(const FileTree& source);
 
 CudaUse cuda_use_of(const FileTree& source);
 
-/// Whether a file can change what an editable build makes: build scripts and native code.
-bool affects_build(std::string_view path);
+/// Leaves the files that can change what an editable build makes: build scripts, native code, and
+/// what that includes.
+void keep_build_inputs(FileTree& tree);
 
 }  // namespace envctl::build

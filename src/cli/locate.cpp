@@ -11,11 +11,8 @@
 namespace envctl::cli {
 
 std::optional<Path> find_project() {
-  for (Path folder = fs::current_path(); !folder.empty(); folder = folder.parent_path()) {
-    if (is_file(folder / std::string(launch::kProjectFile))) return folder;
-    if (folder == folder.root_path()) break;
-  }
-  return std::nullopt;
+  const auto folder = launch::nearest_project();
+  return folder ? std::optional<Path>(folder->empty() ? "/" : *folder) : std::nullopt;
 }
 
 std::string chosen_environment(const Arguments& arguments) {

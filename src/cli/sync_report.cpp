@@ -114,6 +114,20 @@ std::string stack_line(const Lock& lock, const std::vector<Capability>& stack) {
   return replace_all(line, "for ; ", "");
 }
 
+std::string last_line(const sync::Verdict& verdict, const Path& prefix, const std::string& stack) {
+  if (verdict.is_broken())
+    return fmt::format("Installed, but not working, in {}: {}", prefix, stack);
+  std::set<std::string> partial;
+  for (const resolve::Fault& each : verdict.faults) partial.insert(each.package);
+  std::string doubts;
+  if (!partial.empty())
+    doubts += fmt::format("; not working in full: {}", fmt::join(partial, ", "));
+  if (!verdict.untried.empty())
+    doubts += fmt::format("; not tried: {}", fmt::join(verdict.untried, ", "));
+  return fmt::format("{} in {}: {}{}", doubts.empty() ? "Ready" : "Installed", prefix, stack,
+                     doubts);
+}
+
 }  // namespace
 
 Strings differences(const Lock& before, const Lock& after) {
@@ -155,6 +169,7 @@ int report_sync(const sync::Workspace& workspace, const sync::Job& job, const sy
   if (arguments.has("--json")) {
     Json report = lock_as_json(result.lock, stack);
     report["checkouts"] = checkouts_as_json(checkouts, result.lock);
+    report["not_tried"] = result.verdict.untried;
     report["attempts"] = attempts_as_json(result.history);
     if (job.dry_run) report["builds"] = builds_as_json(builds);
     console.print(format_json(report));
@@ -172,10 +187,9 @@ int report_sync(const sync::Workspace& workspace, const sync::Job& job, const sy
                              stack_line(result.lock, stack)));
     return kDone;
   }
-  console.note(job.dry_run ? "Would install " + stack_line(result.lock, stack)
-                           : fmt::format("{} in {}: {}",
-                                         result.is_broken ? "Installed, but not working," : "Ready",
-                                         workspace.prefix(), stack_line(result.lock, stack)));
+  console.note(job.dry_run
+                   ? "Would install " + stack_line(result.lock, stack)
+                   : last_line(result.verdict, workspace.prefix(), stack_line(result.lock, stack)));
   return kDone;
 }
 

@@ -83,21 +83,25 @@ std::string_view hint_for_conflict(const std::string& said) {
 }
 
 // uv passes over an index that refuses it, and says so only in its log. It would then take a
-// stranger's package from the next. Many servers answer 403 for whatever they lack, so that counts
-// only where no other index has answered.
+// stranger's package from the next. PyTorch's answers 403 for whatever it lacks, so there that
+// counts only if no other index has answered.
 std::optional<Error> refusal_in(const Outcome& outcome) {
   for (const std::string_view line : split_lines(outcome.err)) {
     const auto [status, rest] = split_once(split_once(line, "response HTTP ").second, " for `");
+    if (!status.starts_with("401") && !status.starts_with("403")) continue;
     const Path url{std::string(split_once(rest, "`").first)};
     const std::string name = url.parent_path().filename().native();
     const auto is_absent = [&](std::string_view other) {
       return contains(other, "HTTP 404") && other.ends_with("/" + name + "/`");
     };
-    if (status.starts_with("401") ||
-        (status.starts_with("403") && contains(outcome.err, " " + name + " was not found in") &&
-         std::ranges::none_of(split_lines(outcome.err), is_absent))) {
+    const bool may_just_lack_it = contains(url.native(), "/whl/") &&
+                                  (!contains(outcome.err, " " + name + " was not found in") ||
+                                   std::ranges::any_of(split_lines(outcome.err), is_absent));
+    if (status.starts_with("401") || !may_just_lack_it) {
       return Error("an index refuses access to `{}`: {}", without_credentials(url.native()), status)
-          .hint("give the credentials in `~/.netrc`, or as `${{VARIABLE}}` in the index's URL");
+          .hint(
+              "give the credentials in `~/.netrc`, or as `${{VARIABLE}}` in the index's URL; if it "
+              "answers so for what it lacks, give it `packages` under `[indexes]`");
     }
   }
   return std::nullopt;
@@ -221,6 +225,10 @@ Answer<std::vector<IndexRelease>> Uv::resolve(const IndexQuery& job) {
     }
   }
   const Outcome outcome = run_job(job);
+  for (const std::string_view line : split_lines(outcome.err)) {
+    if (line.starts_with("warning: ") && contains(line, " is yanked"))
+      yanked.emplace_back(split_once(line, " ").second);
+  }
   if (outcome.ok()) return with_fewer_sdists(job, read_pylock(scratch_));
   return conflict_of(outcome, job);
 }

@@ -45,6 +45,9 @@ class Uv {
   /// The metadata that the last `resolve` read for a release's first file, if it kept that.
   std::optional<WheelMetadata> metadata_of(const IndexRelease& release) const;
 
+  /// The releases of its answer that their makers have withdrawn, worded as warnings.
+  Strings yanked;
+
  private:
   Outcome run_job(const IndexQuery& job);
   std::vector<IndexRelease> with_fewer_sdists(IndexQuery job, std::vector<IndexRelease> answer);

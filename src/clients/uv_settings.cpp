@@ -218,9 +218,8 @@ Variables uv_variables(const PipSettings& pip) {
   set("SSL_CLIENT_CERT", expand_home(pip.text("client-cert")).native());
   for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"})
     set(name, pip.text("proxy"));
-  // pip's limit is for a pause and uv's for a whole answer, so only a longer one carries over.
   const uint64_t seconds = parse_number(split_once(pip.text("timeout"), ".").first).value_or(0);
-  set("UV_HTTP_TIMEOUT", seconds > 30 ? std::to_string(seconds) : "");
+  set("UV_HTTP_TIMEOUT", seconds > 0 ? std::to_string(seconds) : "");
   set("UV_HTTP_RETRIES", parse_number(pip.text("retries")) ? pip.text("retries") : "");
   variables["UV_NO_WRAP"] = "1";
   return variables;

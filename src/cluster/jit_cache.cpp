@@ -128,7 +128,7 @@ size_t take_snapshot(const Path& folder, const Path& section) {
 }
 
 // Unset if there is nothing in the file to keep.
-std::optional<Pack> earlier_save(const Path& file, const std::string& lock) {
+std::optional<Pack> earlier_save(const Path& file, const std::string& lock, Reporter& reporter) {
   if (!fs::exists(file) || (is_file(file) && fs::file_size(file) == 0)) return std::nullopt;
   std::optional<Pack> pack;
   try {
@@ -140,7 +140,11 @@ std::optional<Pack> earlier_save(const Path& file, const std::string& lock) {
     throw Error("`{}` exists, and is not a whole file of JIT caches", file)
         .hint("remove it, or choose another name");
   }
-  if (pack->index().jit_lock != lock) pack.reset();
+  if (pack->index().jit_lock != lock) {
+    reporter.warn(fmt::format("`{}` held the kernels of another lock; they are kept in `{}`", file,
+                              move_aside(file, "saved")));
+    pack.reset();
+  }
   return pack;
 }
 
@@ -185,7 +189,8 @@ void save_jit_cache(const env::Generation& generation, const Path& file, Reporte
   const FileLock lock = FileLock::acquire(file.native() + ".busy");
   Reporter quiet;
   const Draft draft(cache.folder.parent_path());
-  if (const auto earlier = earlier_save(file, cache.lock)) earlier->extract(draft.path(), quiet);
+  if (const auto earlier = earlier_save(file, cache.lock, reporter))
+    earlier->extract(draft.path(), quiet);
   const size_t count = take_snapshot(cache.folder, draft.path() / cache.kind);
   if (count == 0) return reporter.note("This node has no new JIT caches to save");
 

@@ -32,6 +32,7 @@ struct InstallPlan {
   std::optional<host::Python> base;
 
   Tree tree;
+  Strings faults;
   launch::Config config;
   /// The members of conda packages that hold the placeholder prefix.
   std::unordered_map<const store::Member*, store::PrefixedFile> prefixed;

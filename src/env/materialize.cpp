@@ -94,12 +94,6 @@ void add_own_files(InstallPlan& plan, const Lock& lock) {
   plan.config.lock_digest = sha256(lock_text).substr(0, 16);
   add(joined(launch::kOwnFolder, launch::kLockFile), lock_text);
   add(std::string(launch::kSonamesFile), list_sonames(plan));
-  const auto can_change = [](const Record& record) {
-    return record.source() == Source::base || record.source() == Source::path;
-  };
-  if (lock.base.empty() && std::ranges::none_of(lock.packages, can_change)) {
-    add(std::string(launch::kSelfContainedFile), "");
-  }
   if (plan.config.uses_gpu) add(joined(launch::kNoDriverFolder, "libcuda.so.1"), "");
 }
 
@@ -159,9 +153,10 @@ Totals materialize(const Lock& lock, std::span<const Package> packages, const Pa
   const Path root = absolute_path(folder);
   const auto live = Prefix(root.parent_path()).current();
   Strings folders = folders_of(plan.tree);
-  const Totals totals = write_tree(plan.tree, folders, root, live ? live->root : Path(), reporter);
+  Totals totals = write_tree(plan.tree, folders, root, live ? live->root : Path(), reporter);
   write_late_files(plan, root, folders, reporter);
   write_receipt(plan.tree, folders, root);
+  totals.faults = std::move(plan.faults);
   return totals;
 }
 

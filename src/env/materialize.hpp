@@ -27,6 +27,8 @@ struct Package {
 std::string list_editable_folders(std::span<const Package> packages);
 
 struct Totals {
+  /// What went wrong without stopping the work.
+  Strings faults;
   uint64_t files = 0;
   uint64_t bytes = 0;
   /// Bytes that had to be copied, because the store's files could not be shared.

@@ -24,8 +24,8 @@ constexpr const char* kMessagesFile = ".messages.txt";
 
 class PostLink {
  public:
-  PostLink(InstallPlan& plan, const Path& folder, Reporter& reporter)
-      : tree_(plan.tree), folder_(fs::canonical(folder)), reporter_(reporter) {
+  PostLink(InstallPlan& plan, const Path& folder)
+      : tree_(plan.tree), folder_(fs::canonical(folder)), faults_(plan.faults) {
     launch::Environment variables;
     variables.set("TMPDIR", temporary_.path().native());
     alias_ = launch::plain_alias(folder_.native(), launch::scratch_folder(variables));
@@ -51,8 +51,8 @@ class PostLink {
     const Outcome outcome =
         sandbox::run_confined({.writable = {folder_, temporary_.path()}}, command);
     if (!outcome.ok()) {
-      reporter_.warn(fmt::format("the post-link script of {} failed, so parts of it may not work{}",
-                                 record.label(), quote_tail(outcome.out + outcome.err)));
+      faults_.push_back(fmt::format("the post-link script of {} failed{}", record.label(),
+                                    quote_tail(outcome.out + outcome.err)));
     }
     remove_tree(folder_ / kMessagesFile);
     adopt_changes(record);
@@ -130,7 +130,7 @@ class PostLink {
 
   Tree& tree_;
   Path folder_;
-  Reporter& reporter_;
+  Strings& faults_;
   TempFolder temporary_;
   std::string alias_;
 };
@@ -159,7 +159,8 @@ Strings post_link_scripts(const InstallPlan& plan) {
 bool run_post_link_scripts(InstallPlan& plan, const Path& folder, Reporter& reporter) {
   const Strings scripts = post_link_scripts(plan);
   if (scripts.empty()) return false;
-  PostLink runner(plan, folder, reporter);
+  sandbox::warn_if_unconfined("post-link scripts", reporter);
+  PostLink runner(plan, folder);
   for (const std::string& path : scripts) {
     if (plan.tree.find(path) != nullptr) runner.run(path);
   }

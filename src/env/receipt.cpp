@@ -192,6 +192,33 @@ void write_receipt(const Tree& tree, const Strings& folders, const Path& generat
   date_folders(folders, generation);
 }
 
+// A file that is written in place shows in no directory's time, and may be a hard link that
+// another project has edited. Only those that are newer than the receipt are read.
+Strings edited_files(const Path& generation) {
+  const List receipt(generation / kReceiptFile);
+  const std::vector<Row> rows = rows_of(receipt);
+  const Fd root = open_folder(generation);
+  struct stat made{};
+  ::fstatat(root.get(), kReceiptFile, &made, 0);
+  std::mutex mutex;
+  Strings edited;
+  for_each_in_runs(rows.size(), [&](size_t index) {
+    const Row& row = rows[index];
+    struct stat facts{};
+    if (row.owner.empty() || ::fstatat(root.get(), dot_if_empty(row.path), &facts, 0) != 0) return;
+    const bool is_as_made = static_cast<uint64_t>(facts.st_size) == row.size &&
+                            std::tie(facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec) <=
+                                std::tie(made.st_mtim.tv_sec, made.st_mtim.tv_nsec);
+    if (is_as_made || is_cached_bytecode(row.path) ||
+        !fault_of(generation / std::string(row.path), row))
+      return;
+    const std::lock_guard lock(mutex);
+    edited.emplace_back(row.path);
+  });
+  std::ranges::sort(edited);
+  return edited;
+}
+
 bool is_complete(const Path& generation) {
   const List list(generation / kFoldersFile);
   const auto time = list.entries().empty() ? std::nullopt : parse_number(list.entries()[0]);
@@ -309,7 +336,7 @@ Strings added_files(const Path& generation) {
   } catch (const Error&) {
     return {};
   }
-  Strings added;
+  Strings added = edited_files(generation);
   const auto options = fs::directory_options::skip_permission_denied;
   for (fs::recursive_directory_iterator each(generation, options), end; each != end; ++each) {
     const std::string path = each->path().native().substr(generation.size() + 1);

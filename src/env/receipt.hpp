@@ -22,6 +22,9 @@ struct Fault {
 /// listed only if its time has changed, as after a deletion or `cp -r`.
 bool is_complete(const Path& generation);
 
+/// The packages' files that have other bytes than they were installed with.
+Strings edited_files(const Path& generation);
+
 /// Compares every file with the receipt, by content. A lost receipt is a fault too.
 std::vector<Fault> verify(const Path& generation, Reporter& reporter);
 

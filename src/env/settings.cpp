@@ -8,6 +8,7 @@
 #include "base/process.hpp"
 #include "env/install_plan.hpp"
 #include "launch/words.hpp"
+#include "sandbox/sandbox.hpp"
 
 namespace envctl::env {
 namespace {
@@ -59,7 +60,7 @@ std::optional<Variables> run_activation_scripts(const Strings& scripts, const Pa
                   .folder = folder};
   command.argv.emplace_back(store::kPlaceholderPrefix);
   command.argv.insert(command.argv.end(), scripts.begin(), scripts.end());
-  const std::string output = run(command).out;
+  const std::string output = sandbox::run_confined({.readable = {folder}}, command).out;
   constexpr std::string_view kListEnd("\0\0", 2);
   const auto [first, second] = split_once(output, kListEnd);
   if (!second.ends_with(kListEnd)) return std::nullopt;
@@ -148,7 +149,8 @@ void add_layout_variables(const InstallPlan& plan, bool forced, Settings& settin
 void add_project_variables(InstallPlan& plan, StringMap variables) {
   const auto is_ready = [&](const auto& one) {
     return std::ranges::none_of(variables, [&](const auto& other) {
-      return other.first != one.first && contains(one.second, "${" + other.first + "}");
+      return other.first != one.first &&
+             (contains(one.second, "${" + other.first) || contains(one.second, "$" + other.first));
     });
   };
   while (!variables.empty()) {

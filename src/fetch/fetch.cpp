@@ -116,6 +116,7 @@ Indexes usable_indexes(Indexes indexes, const Path& project) {
       const bool is_credential = url.find("://") < at && url.find('@', at) < url.find('/', at);
       // As for pip, a value may be encoded already, or be `USER:PASSWORD`.
       const std::string text = is_credential ? percent_encode(*value, "%:") : *value;
+      if (url.find("://") < at) keep_secret(name, *value);
       url.replace(at, name.size() + 3, text);
       at += text.size();
     }

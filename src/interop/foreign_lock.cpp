@@ -1,5 +1,5 @@
-// uv.lock and pylock.toml (PEP 751). Only their versions are taken: their files were chosen with no
-// knowledge of the target's GPUs.
+// uv.lock and pylock.toml (PEP 751). Their versions give way where they must, since they were
+// chosen with no knowledge of the target's GPUs. Their sources and hashes hold.
 
 #include "base/files.hpp"
 #include "interop/package_list.hpp"
@@ -26,6 +26,28 @@ std::string marker_of(const Toml& package) {
   if (markers.size() == 1) return markers.front();
   for (std::string& each : markers) each = "(" + each + ")";
   return fmt::to_string(fmt::join(markers, " or "));
+}
+
+Strings hashes_of(const Toml& package) {
+  Strings hashes;
+  for (const char* key : {"wheels", "sdist", "archive"}) {
+    for (const Toml& file : package.items(key)) {
+      const Toml* table = file.find("hashes");
+      if (table != nullptr && table->find("sha256") != nullptr)
+        hashes.push_back(lower(table->text("sha256")));
+    }
+  }
+  return hashes;
+}
+
+// The public index is whichever one the site uses for it. Any other is where the package is from.
+void tie_to_its_index(const Toml& package, const std::string& name, const TextSource& source,
+                      PackageList& list) {
+  const std::string url = package.text("index");
+  if (url.empty() || glob_match("https://pypi.??\?/**", url)) return;
+  if (!contains(list.indexes, url, &Index::url))
+    read_requirement_line("--extra-index-url " + url, package.place(), {}, source, list);
+  std::ranges::find(list.indexes, url, &Index::url)->packages.push_back(name);
 }
 
 // Empty for a package of an index.
@@ -72,7 +94,10 @@ void read_foreign_lock(const Path& file, bool as_items, const TextSource& source
     const Toml* directory = package.find("directory");
     list.items.push_back({.text = wanted.str(),
                           .place = package.place(),
-                          .editable = directory != nullptr && directory->boolean("editable")});
+                          .editable = directory != nullptr && directory->boolean("editable"),
+                          .hashes = hashes_of(package),
+                          .hashed_version = Version::try_parse(package.text("version"))});
+    if (wanted.url.empty()) tie_to_its_index(package, wanted.name, source, list);
   }
   if (const Toml* pythons = as_items ? lock.find("requires-python") : nullptr)
     list.constraints.push_back({"python" + pythons->as<Specifier>().str(), pythons->place()});

@@ -22,6 +22,8 @@ struct PackageList {
     bool editable = false;
     /// The SHA-256 digests that its file may have; any, if there are none.
     Strings hashes;
+    /// If set, the hashes are for this version alone.
+    std::optional<Version> hashed_version;
     /// What its paths are relative to; empty for the current folder.
     Path folder;
     /// It is left out, with a warning, if it cannot be had. Before that, `fallback` is tried.

@@ -15,6 +15,10 @@ const Toml* below(const Toml* table, std::initializer_list<std::string_view> key
   return table;
 }
 
+std::span<const Toml> items_of(const Toml* list) {
+  return list != nullptr ? list->items() : std::span<const Toml>();
+}
+
 // Extras, groups and sources go by their normalized names.
 const Toml* named(const Toml* table, std::string_view name) {
   if (table == nullptr) return nullptr;
@@ -47,21 +51,14 @@ class PyprojectReader {
     if (const Toml* pythons = below(project_, {"requires-python"})) {
       list_.constraints.push_back({"python" + pythons->as<Specifier>().str(), pythons->place()});
     }
-    if (uv_ == nullptr) return;
-    for (const Toml& each : uv_->items("constraint-dependencies"))
-      list_.constraints.push_back({each.text(), each.place()});
-    for (const Toml& each : uv_->items("override-dependencies"))
-      list_.overrides.push_back({each.text(), each.place()});
-    for (const Toml& index : uv_->items("index")) {
-      if (index.boolean("explicit")) continue;
-      const bool is_flat = index.text("format") == "flat";
-      read_line(fmt::format("{} {}",
-                            is_flat                    ? "-f"
-                            : index.boolean("default") ? "-i"
-                                                       : "--extra-index-url",
-                            index.at("url").text()),
-                index);
+    for (const Toml& source : items_of(below(&root_, {"tool", "poetry", "source"}))) {
+      if (source.find("url") == nullptr) continue;
+      throw source.error("envctl does not read Poetry's sources")
+          .hint("run `poetry export -o requirements.txt`, and name that file");
     }
+    if (const Path own = folder() / "uv.toml"; is_file(own))
+      read_settings(Toml::parse(source_(own), own.native()));
+    if (uv_ != nullptr) read_settings(*uv_);
   }
 
  private:
@@ -69,6 +66,27 @@ class PyprojectReader {
 
   void read_line(const std::string& line, const Toml& origin) {
     read_requirement_line(line, origin.place(), folder(), source_, list_);
+  }
+
+  void read_settings(const Toml& uv) {
+    for (const Toml& each : uv.items("constraint-dependencies"))
+      list_.constraints.push_back({each.text(), each.place()});
+    for (const Toml& each : uv.items("override-dependencies"))
+      list_.overrides.push_back({each.text(), each.place()});
+    for (const Toml& index : uv.items("index")) {
+      if (index.boolean("explicit")) continue;
+      const char* option = index.text("format") == "flat" ? "-f"
+                           : index.boolean("default")     ? "-i"
+                                                          : "--extra-index-url";
+      read_line(fmt::format("{} {}", option, index.at("url").text()), index);
+    }
+    for (const char* key :
+         {"index-url", "extra-index-url", "find-links", "no-binary-package", "only-binary"}) {
+      for (const Toml& each : uv.items(key))
+        read_line(fmt::format("--{} {}", replace_all(key, "-package", ""), each.text()), each);
+    }
+    if (uv.boolean("no-index")) read_line("--no-index", uv.at("no-index"));
+    if (const Toml* pip = uv.find("pip")) read_settings(*pip);
   }
 
   // setuptools can take them from requirements files. Any other backend has to be run.
@@ -133,7 +151,7 @@ class PyprojectReader {
     const Toml* older = normalize_name(name) == "dev" ? below(uv_, {"dev-dependencies"}) : nullptr;
     if (listed == nullptr && older == nullptr) throw unknown("dependency group", name, table);
     for (const Toml* list : {listed, older}) {
-      for (const Toml& each : list != nullptr ? list->items() : std::span<const Toml>()) {
+      for (const Toml& each : items_of(list)) {
         if (!each.is_table()) {
           add(each, "");
           continue;
@@ -167,7 +185,7 @@ class PyprojectReader {
     const auto is_chosen = [](const Strings& chosen, const std::string& part) {
       return part.empty() || contains(chosen, normalize_name(part), normalize_name);
     };
-    for (const Toml& each : sources != nullptr ? sources->items() : std::span<const Toml>()) {
+    for (const Toml& each : items_of(sources)) {
       const bool holds = with_context(each.place(), [&] {
         return marker_holds(each.text("marker"), {Version::parse("3.12"), list_.arch});
       });

@@ -11,11 +11,12 @@ constexpr size_t kMostIncludedFiles = 200;
 
 constexpr std::array kIndexOptions{"-i", "--index-url", "--extra-index-url", "-f", "--find-links"};
 // How pip finds and builds files is the site's business, and is set in pip's own configuration.
-constexpr std::array kSiteOptions{"--no-index",       "--trusted-host",       "--pre",
-                                  "--prefer-binary",  "--only-binary",        "--no-binary",
-                                  "--use-feature",    "--no-build-isolation", "--no-deps",
-                                  "--no-cache-dir",   "--global-option",      "--install-option",
-                                  "--config-settings"};
+constexpr std::array kSiteOptions{
+    "--trusted-host",       "--pre",          "--prefer-binary", "--use-feature",
+    "--no-build-isolation", "--no-cache-dir", "--global-option", "--install-option",
+    "--config-settings"};
+// Without these, other files would be installed than the list means.
+constexpr std::array kRefusedOptions{"--no-index", "--only-binary", "--no-binary", "--no-deps"};
 
 bool is_one_of(std::span<const char* const> names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();
@@ -47,6 +48,10 @@ class RequirementsReader {
 
   void read(const Path& origin) {
     const std::string text = source_(origin);
+    if (contains(text, "conda create --name") || contains(text, "\n@EXPLICIT")) {
+      throw Error("`{}` lists conda's packages, whose names mean others to pip", origin)
+          .hint("name what `conda env export` writes, or use `--from` with the environment");
+    }
     open_.push_back(absolute_path(origin));
     std::string joined;
     size_t number = 0, first = 1;
@@ -131,6 +136,12 @@ class RequirementsReader {
   }
 
   void pass_over(std::string_view option, const std::string& place) {
+    if (is_one_of(kRefusedOptions, option)) {
+      throw Error("envctl cannot honour `{}` in a list", option)
+          .hint(
+              "take it out; PIP_NO_INDEX and PIP_ONLY_BINARY are obeyed, and `--override` loosens "
+              "a dependency");
+    }
     if (!is_one_of(kSiteOptions, option)) {
       const Strings known{"--requirement", "--constraint", "--editable",       "--hash",
                           "--index-url",   "--find-links", "--extra-index-url"};

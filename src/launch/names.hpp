@@ -26,7 +26,8 @@ inline constexpr std::string_view kConfigFile = "envctl/loader.conf";
 /// Every folder, and the time that all were given; see env/receipt.cpp.
 inline constexpr const char* kFoldersFile = "envctl/folders";
 /// Present if nothing but its project file and lock can put the generation out of date.
-inline constexpr std::string_view kSelfContainedFile = "envctl/self-contained";
+/// Set inside `run --sandbox`, whose JIT caches must not be loaded outside it.
+inline constexpr std::string_view kSandboxVariable = "ENVCTL_SANDBOX";
 /// For each editable package, its folder when it was built and as the lock has it; each ends in
 /// NUL.
 inline constexpr std::string_view kEditableFile = "envctl/editable";

@@ -79,8 +79,8 @@ std::string scratch_folder(const Environment& variables) {
       if (!parent.starts_with('/') || !is_plain(parent) || !keeps_owners_apart(parent, user))
         continue;
       if (!any_will_do && !allows_programs(parent)) continue;
-      std::string path =
-          concat({parent, parent.ends_with('/') ? "" : "/", "envctl-", decimal(user)});
+      std::string path = concat({parent, parent.ends_with('/') ? "" : "/", "envctl-", decimal(user),
+                                 variables.has(kSandboxVariable) ? "-sandbox" : ""});
       if (claim_folder(path, user)) return path;
     }
   }

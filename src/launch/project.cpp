@@ -11,12 +11,29 @@ bool is_project(std::string_view folder) {
   return sys::exists(concat({folder, "/", kProjectFile}));
 }
 
+bool is_our_group(gid_t group) {
+  std::vector<gid_t> groups(static_cast<size_t>(sys::call(SYS_getgroups, 0, nullptr)));
+  sys::call(SYS_getgroups, groups.size(), groups.data());
+  return group == sys::call(SYS_getegid) || std::ranges::find(groups, group) != groups.end();
+}
+
+// A project's tasks and builds run as the user. Another user's counts only in a directory that
+// strangers cannot write, and that the user has gone to or shares with them through a group.
+bool is_trusted(std::string_view folder, bool is_current) {
+  const auto file = sys::status(concat({folder, "/", kProjectFile}), false);
+  const auto place = sys::status(concat({folder, "/"}));
+  if (!file || !place) return false;
+  if (file->st_uid == 0 || file->st_uid == sys::call(SYS_geteuid)) return true;
+  return (place->st_mode & S_IWOTH) == 0 &&
+         (is_current || is_our_group(place->st_gid) || place->st_uid == sys::call(SYS_geteuid));
+}
+
 }  // namespace
 
 std::optional<std::string> nearest_project() {
   const std::string here = sys::current_folder();
   for (std::string_view folder = here;; folder = folder_of(folder)) {
-    if (is_project(folder)) return std::string(folder);
+    if (is_project(folder) && is_trusted(folder, folder == here)) return std::string(folder);
     if (folder.empty()) return std::nullopt;
   }
 }

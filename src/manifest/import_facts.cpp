@@ -1,6 +1,7 @@
 #include "manifest/import_facts.hpp"
 
 #include "spec/builtin.hpp"
+#include "spec/requirement.hpp"
 
 namespace envctl {
 
@@ -18,6 +19,8 @@ const ImportFacts& import_facts() {
       read.also[each.key()] = file.at("also").strings(each.key());
     for (const Toml& each : file.items("needs"))
       read.needs.push_back({each.text("title"), each.strings("words"), each.text("fix")});
+    for (const std::string& module : file.strings("same-name"))
+      read.providers[module] = normalize_name(module);
     return read;
   }();
   return facts;

@@ -12,15 +12,16 @@
 namespace envctl::ops {
 namespace {
 
-// JIT caches that the user has put elsewhere.
-void add_own_caches(std::vector<Path>& folders, const Path& generation) {
+// What the program compiles must not be loaded later, outside the sandbox.
+void use_private_caches(sandbox::Sandbox& sandbox, const Path& generation) {
   for (const launch::Setting& setting : launch::read_config(generation.native()).config.settings) {
-    const Path folder = variable(setting.name.c_str()).value_or("");
-    if (!setting.value.starts_with("{cache}") || !folder.is_absolute()) continue;
-    boost::system::error_code left_to_the_job;
-    fs::create_directories(folder, left_to_the_job);
-    folders.push_back(folder);
+    if (setting.value.starts_with("{cache}")) ::unsetenv(setting.name.c_str());
   }
+  const Path shared = launch::scratch_folder(launch::Environment(environ));
+  ::setenv(std::string(launch::kSandboxVariable).c_str(), "1", 1);
+  const Path own = launch::scratch_folder(launch::Environment(environ));
+  if (!own.empty()) sandbox.writable.push_back(own);
+  if (!shared.empty() && shared != own) sandbox.sealed.push_back(shared);
 }
 
 // With `--prefix .`, the environment shares its folder with the project.
@@ -107,7 +108,6 @@ sandbox::Sandbox default_sandbox(const env::Generation& generation, const Path& 
         "with `--read` and `--write`",
         project));
   }
-  const Path scratch = launch::scratch_folder(launch::Environment(environ));
   const Lock lock = read_lock(generation.lock_file());
   sandbox::Sandbox sandbox{.readable = sandbox::foundations_of(lock, project),
                            .writable = {project, "/tmp"},
@@ -115,12 +115,12 @@ sandbox::Sandbox default_sandbox(const env::Generation& generation, const Path& 
   for (const char* name : {"TMPDIR", "SLURM_TMPDIR"}) {
     if (const auto folder = variable(name)) sandbox.writable.push_back(absolute_path(*folder));
   }
-  if (!scratch.empty()) {
-    sandbox.writable.push_back(scratch);
-    make_folders(scratch / "staged");
-    sandbox.sealed.push_back(scratch / "staged");
+  use_private_caches(sandbox, generation.root);
+  // They name commands that run later, outside.
+  for (const std::string& name : list_folder(project)) {
+    if (glob_match_any(Strings{".git", "envctl.toml", "envctl*.lock"}, name))
+      sandbox.sealed.push_back(project / name);
   }
-  add_own_caches(sandbox.writable, generation.root);
   std::erase_if(sandbox.writable, sandbox::holds_home);
   // A project's own installation is sealed; the system's needs no mount.
   std::erase_if(sandbox.sealed, [](const Path& each) {

@@ -9,6 +9,8 @@ struct ShellText {
   std::string text;
   /// Whether it is one program with its arguments.
   bool is_simple = true;
+  /// Whether its last command reads the output of another.
+  bool ends_in_pipe = false;
 };
 
 // Fills in `{project}` as one word, whichever quotes it stands in, and drops a last comment.
@@ -34,6 +36,9 @@ ShellText prepare(std::string_view rest, const Path& project) {
       quote = next;
     } else if (quote.empty() && contains(";&|(\n", next)) {
       result.is_simple = false;
+      const bool is_or = rest.starts_with("||") || result.text.ends_with('|');
+      if (next == "|" || next == ";" || rest.starts_with("&&"))
+        result.ends_in_pipe = next == "|" && !is_or;
     }
     result.text += next;
     rest.remove_prefix(next.size());
@@ -45,7 +50,13 @@ ShellText prepare(std::string_view rest, const Path& project) {
 }  // namespace
 
 Strings task_command(const std::string& text, const Strings& call, const Path& project) {
-  const auto [script, is_simple] = prepare(text, project);
+  const auto [script, is_simple, ends_in_pipe] = prepare(text, project);
+  const bool appends = call.size() > 1 && !contains(script, "$@");
+  if (appends && ends_in_pipe) {
+    throw Error("the task `{}` ends in a pipe, so it is not clear which program gets `{}`", call[0],
+                call[1])
+        .hint("write `\"$@\"` in the task where its arguments go");
+  }
   // With `exec`, the signals that Slurm sends reach the program rather than a shell. `env` takes
   // the assignments that may come first.
   const std::string_view first = split_once(script, " ").first;
@@ -56,7 +67,7 @@ Strings task_command(const std::string& text, const Strings& call, const Path& p
   const char* start = !is_simple || is_builtin ? "" : contains(first, "=") ? "exec env " : "exec ";
   Strings command{"/bin/sh", "-c",
                   fmt::format("cd {} || exit\n{}{}{}", shell_quote(project.native()), start, script,
-                              call.size() > 1 ? " \"$@\"" : "")};
+                              appends ? " \"$@\"" : "")};
   command.insert(command.end(), call.begin(), call.end());
   return command;
 }

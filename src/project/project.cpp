@@ -61,6 +61,27 @@ StringMap read_tasks(const Toml& table) {
   return tasks;
 }
 
+// The top level's packages are in every environment, so their indexes are too. torch's goes with
+// the target.
+void inherit_indexes(Indexes& own, const Indexes& shared) {
+  const Index* torchs = index_of(shared, "torch");
+  for (Index index : shared) {
+    const bool is_for_torch = torchs != nullptr && torchs->url == index.url;
+    const bool was_tied = !index.packages.empty();
+    std::erase_if(index.packages,
+                  [&](const std::string& name) { return index_of(own, name) != nullptr; });
+    if (index.kind == Index::Kind::main && contains(own, index.kind, &Index::kind)) continue;
+    if (is_for_torch || (was_tied && index.packages.empty())) continue;
+    const auto same = std::ranges::find(own, index.url, &Index::url);
+    if (same == own.end()) {
+      while (contains(own, index.name, &Index::name)) index.name += "-top";
+      own.push_back(std::move(index));
+    } else if (was_tied && !same->packages.empty()) {
+      std::ranges::move(index.packages, std::back_inserter(same->packages));
+    }
+  }
+}
+
 // `own` is a named environment's table, or null.
 Project read_environment(const Toml& file, const Toml* own, const Path& directory) {
   const auto having = [&](std::string_view key) -> const Toml& {
@@ -95,6 +116,7 @@ Project read_environment(const Toml& file, const Toml* own, const Path& director
   read_variables(file, project.variables);
   if (own == nullptr) return project;
   read_variables(*own, project.variables);
+  if (own->find("indexes") != nullptr) inherit_indexes(project.indexes, read_indexes(file));
   // Where both name a package, the environment's own line is the more exact one, and goes first.
   const auto further = own->list<Requirement>("packages");
   project.packages.insert(project.packages.begin(), further.begin(), further.end());

@@ -70,6 +70,7 @@ Answer<resolve::IndexAnswer> ask_indexes(const IndexQuery& query, const build::C
   }();
 
   if (!releases) return releases.conflict();
+  for (const std::string& text : uv.yanked) context.reporter.warn(text);
   resolve::IndexAnswer answer;
   std::vector<const clients::IndexRelease*> found;
   for (const clients::IndexRelease& release : *releases) {

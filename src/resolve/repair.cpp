@@ -140,28 +140,15 @@ class Proposer {
     if (!source->conda.empty()) offer_to_add(std::string(kCondaPrefix) + source->conda, soname);
   }
 
-  // A package that is named like the module must be as old as the one that imports it, so that
-  // nobody can register the name afterwards and be installed for it.
+  // Anyone may register a module's name, and private code that imports `utils` means its own.
   void supply_module() {
     const std::string& module = fault_.missing_module;
-    const ImportFacts& facts = import_facts();
-    if (const auto known = facts.providers.find(module); known != facts.providers.end())
-      return offer_to_add(known->second, module);
-    if (module.empty() || module.starts_with('_') || contains(facts.removed_from_python, module))
-      return;
-    const Requirement guess{.name = normalize_name(module)};
-    const bool is_allowed =
-        !manifest_.guards(guess.name) || contains(manifest_.names.family, guess.name);
-    const std::string day = day_of(victim());
-    const auto version = is_allowed && lock_.provider_of(guess.name) == nullptr
-                             ? history_.newest(guess, day)
-                             : std::nullopt;
-    if (!version) return;
-    // With no date to go by, the package must be a site's own file, or come from the same kind of
-    // index as the one that imports it. Private code imports `utils` and means its own.
-    const StringMap its = day.empty() ? history_.days_of({{guess.name, *version}}) : StringMap();
-    const bool is_alike = !its.empty() && its.begin()->second.empty() && days_.contains(victim());
-    if (its.empty() || is_alike) offer_to_add(guess.name, module);
+    const StringMap& providers = import_facts().providers;
+    if (providers.contains(module)) return offer_to_add(providers.at(module), module);
+    const std::string name = normalize_name(module);
+    const bool is_known = contains(manifest_.names.family, name) ||
+                          (!manifest_.guards(name) && !manifest_.offering(name).empty());
+    if (!name.empty() && is_known && lock_.provider_of(name) == nullptr) offer_to_add(name, module);
   }
 
   // What the packages that cannot move, or are no newer than the day, ask of a package.

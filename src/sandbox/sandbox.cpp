@@ -84,6 +84,13 @@ Strings bubblewrap_words(const Path& program, const Sandbox& sandbox) {
   std::erase_if(grants, [](const Grant& each) {
     return each.path == "/dev/pts" || each.path == "/dev/ptmx";
   });
+  // Nothing can be mounted on a link, and one in a readable folder is there already.
+  std::erase_if(grants, [all = grants](const Grant& link) {
+    boost::system::error_code closed;
+    return fs::is_symlink(link.path, closed) && std::ranges::any_of(all, [&](const Grant& each) {
+             return each.path != link.path && is_within(link.path, each.path);
+           });
+  });
   // A path may be visible under the name that it was given, and under its real one.
   const std::vector<Grant> granted = grants;
   for (const Mount& mount : plan_mounts(sandbox)) {
@@ -286,15 +293,35 @@ Outcome run_confined(const Sandbox& sandbox, const Command& command) {
   MoveHelper helper(sandbox);
   const auto confined = [&] {
     if (has_landlock()) apply_landlock(sandbox);
-    filter_system_calls(sandbox.network);
+    Command inside = command;
+    if (!has_landlock() && confines_files()) {
+      inside.argv = through_bubblewrap(sandbox, command.argv);
+    } else {
+      filter_system_calls(sandbox.network);
+    }
     helper.attach_this_thread();
-    return run(command);
+    return run(inside);
   };
   return std::async(std::launch::async, confined).get();
 }
 
 bool confines_files() {
-  return has_landlock();
+  static const bool confines = has_landlock() || [] {
+    const auto program = find_program("bwrap");
+    if (!program) return false;
+    Strings words = bubblewrap_words(*program, {});
+    words.emplace_back("/bin/true");
+    return run({.argv = words}).ok();
+  }();
+  return confines;
+}
+
+void warn_if_unconfined(std::string_view what, Reporter& reporter) {
+  if (confines_files()) return;
+  reporter.warn(
+      fmt::format("this node has neither Landlock nor a working `bwrap`, so {} can read and write "
+                  "all your files",
+                  what));
 }
 
 std::vector<Path> installations_of(const Lock& lock) {

@@ -32,12 +32,13 @@ struct Sandbox {
 /// sandbox. Throws if the node offers none.
 [[noreturn]] void become_confined(const Sandbox& sandbox, const Strings& argv, Reporter& reporter);
 
-/// Like `run`, within as much of the sandbox as the kernel gives without namespaces: the file rules
-/// where it has Landlock, and the network's where it has seccomp.
+/// Like `run`, within as much of the sandbox as the node gives: Landlock and seccomp, or
+/// else bubblewrap.
 Outcome run_confined(const Sandbox& sandbox, const Command& command);
 
 /// Whether `run_confined` can keep a program to its files.
 bool confines_files();
+void warn_if_unconfined(std::string_view what, Reporter& reporter);
 
 /// The installations of a lock's base and host tools. Within the user's home, where `~/.local` is
 /// an installation too, only the parts that programs need.

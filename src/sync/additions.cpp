@@ -112,6 +112,12 @@ Additions::Item name_item(const Workspace& workspace, const PackageList::Item& l
   // `pip freeze` in a conda environment names the directories in which conda built its packages.
   if (!listed.place.empty() && wanted.url.starts_with("file:///") &&
       !fs::exists(std::string(split_once(wanted.url.substr(7), "#").first))) {
+    if (!glob_match_any(Strings{"**/work", "**/work/**", "**/conda-bld/**", "**/feedstock_root/**"},
+                        split_once(wanted.url, "#").first)) {
+      throw Error("`{}` does not exist", wanted.url)
+          .hint("restore it; or, if the index's package is the same, leave only the name `{}`",
+                wanted.name);
+    }
     warn(fmt::format("is taken by its name, since `{}` does not exist", wanted.url));
     wanted.url.clear();
   }
@@ -217,7 +223,16 @@ Additions name_additions(const Workspace& workspace, const Wanted& wanted, Packa
     const auto item = std::ranges::find_if(additions.items, [&](const Additions::Item& each) {
       return same_slot(each.requirement, limit);
     });
-    if (item != additions.items.end()) {
+    if (item == additions.items.end() && !limit.url.empty()) {
+      throw Error("{}: a constraint gives the source of {}, which is not asked for", listed.place,
+                  limit.name)
+          .hint("list `{}` among the packages too", limit.name);
+    }
+    if (!listed.hashes.empty()) additions.hashed.push_back({limit, listed});
+    if (!limit.url.empty()) {
+      merge(additions.items,
+            with_context(listed.place, [&] { return name_item(workspace, listed); }));
+    } else if (item != additions.items.end()) {
       item->requirement.versions = both(item->requirement.versions, limit.versions);
     } else if (!limit.versions.empty()) {
       additions.constraints.push_back(
@@ -267,12 +282,24 @@ void add_to_project(const Workspace& workspace, TomlEditor& editor, const Additi
 
 void require_listed_hashes(const Additions& additions, const Lock& lock, Reporter& reporter) {
   const Interpreter python = lock.interpreter();
+  const auto applies = [&](const Additions::Item& each) {
+    return marker_holds(each.requirement.marker, python);
+  };
+  if (!additions.items.empty() && std::ranges::none_of(additions.items, applies)) {
+    reporter.warn(fmt::format(
+        "their markers leave out all these packages under Python {}; `--python` chooses another",
+        python.python.leading(2)));
+  }
   Strings unhashed;
-  for (const auto& [wanted, listed] : additions.items) {
+  std::vector<Additions::Item> items = additions.hashed;
+  std::ranges::copy(additions.items, std::back_inserter(items));
+  for (const auto& [wanted, listed] : items) {
     const Record* record = listed.hashes.empty() || !marker_holds(wanted.marker, python)
                                ? nullptr
                                : lock.provider_of(wanted.name);
     if (record == nullptr || contains(listed.hashes, record->sha256)) continue;
+    // Another tool's lock has hashes for the version that it chose.
+    if (listed.hashed_version && listed.hashed_version != record->version) continue;
     const bool is_relabelled = !flavour_of(wanted).empty() && record->version.local().empty();
     if (!is_relabelled && (record->source() == Source::pypi || record->source() == Source::path)) {
       throw Error("{}: `{}` has the SHA-256 {}, which is not among those listed", listed.place,

@@ -14,6 +14,8 @@ struct Additions {
   };
 
   std::vector<Item> items;
+  /// Constraints that list hashes.
+  std::vector<Item> hashed;
   std::vector<Requirement> constraints;
   std::vector<Requirement> overrides;
   /// Versions to take where they fit, before those of the lock.

@@ -2,6 +2,8 @@
 
 #include "build/builder.hpp"
 #include "build/bytecode.hpp"
+#include "build/inputs.hpp"
+#include "build/plan.hpp"
 #include "env/prefix.hpp"
 #include "launch/names.hpp"
 #include "sync/compiler_cache.hpp"
@@ -73,6 +75,15 @@ build::Context build_context(const Workspace& workspace) {
   return context;
 }
 
+std::string editable_builds(const Workspace& workspace, const Lock& lock) {
+  std::string keys;
+  for (const Record& record : lock.packages) {
+    if (record.is_editable() && build::compiles_with(lock, record, "gcc"))
+      keys += build::result_key(lock, record, workspace.fetch_options()) + "\n";
+  }
+  return keys;
+}
+
 bool has_editables_in_place(const Workspace& workspace, const Lock& lock,
                             const env::Generation& generation) {
   std::vector<env::Package> packages;
@@ -83,6 +94,10 @@ bool has_editables_in_place(const Workspace& workspace, const Lock& lock,
     packages.push_back(
         {.record = &record, .editable_folder = editable_folder_of(workspace, record)});
   }
+  // Its extensions may be gone, or be another environment's.
+  const auto built =
+      packages.empty() ? std::nullopt : read_file_if_exists(generation.root / kEditableBuildsFile);
+  if (built && *built != editable_builds(workspace, lock)) return false;
   const std::string list = env::list_editable_folders(packages);
   return list.empty() ||
          read_file_if_exists(generation.root / std::string(launch::kEditableFile)) == list;

@@ -29,6 +29,11 @@ struct PackageEntries {
 
 build::Context build_context(const Workspace& workspace);
 
+/// Tells which extensions lie in the editable packages' folders. A generation keeps it in this
+/// file.
+std::string editable_builds(const Workspace& workspace, const Lock& lock);
+inline constexpr const char* kEditableBuildsFile = "envctl/editable-builds";
+
 /// Whether a generation's editable packages were built in the folders that the lock names now. They
 /// were not, if the project has been moved or copied since.
 bool has_editables_in_place(const Workspace& workspace, const Lock& lock,

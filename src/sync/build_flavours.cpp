@@ -50,6 +50,7 @@ Indexes add_indexes(TomlEditor& editor, const Project& project, Indexes listed,
                        contains(labelled, solve::kTorch);
   const bool names_family = std::ranges::any_of(
       packages, [&](const Requirement& each) { return contains(names.family, each.name); });
+  Indexes also_open;
   for (Index& index : listed) {
     // Other makers' pages have a flavour in their address too, as in `…/cu118/torch2.1/index.html`.
     const std::string address = without_credentials(index.url);
@@ -62,6 +63,8 @@ Indexes add_indexes(TomlEditor& editor, const Project& project, Indexes listed,
       index.packages = labelled;
       if (!contains(labelled, solve::kTorch))
         index.packages.insert(index.packages.begin(), std::string(solve::kTorch));
+      // A list's main index is where its other packages are from too.
+      if (index.kind == Index::Kind::main) also_open.push_back({index.name + "-rest", index.url});
       if (index.kind == Index::Kind::main) index.kind = Index::Kind::extra;
     }
     const auto is_replaced = [&](const Index& old) {
@@ -71,10 +74,22 @@ Indexes add_indexes(TomlEditor& editor, const Project& project, Indexes listed,
              std::ranges::any_of(index.packages, is_shared);
     };
     const auto old = std::ranges::find_if(all, is_replaced);
-    if (old != all.end() && without_credentials(old->url) == without_credentials(index.url))
+    if (old != all.end() && without_credentials(old->url) == without_credentials(index.url)) {
+      // Read again, the list may tie more packages to it.
+      const size_t tied = old->packages.size();
+      for (const std::string& name : tied > 0 ? index.packages : Strings()) {
+        if (index_of(all, name) == nullptr) old->packages.push_back(name);
+      }
+      if (old->packages.size() > tied) editor.set("indexes", old->name, old->toml());
       continue;
+    }
     index.name = old != all.end() ? old->name : free_name(index.name, all);
     if (old != all.end()) all.erase(old);
+    editor.set("indexes", index.name, index.toml());
+    all.push_back(std::move(index));
+  }
+  for (Index& index : also_open) {
+    if (contains(all, index.name, &Index::name)) continue;
     editor.set("indexes", index.name, index.toml());
     all.push_back(std::move(index));
   }

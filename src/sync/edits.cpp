@@ -76,13 +76,17 @@ void withdraw(const Workspace& workspace, TomlEditor& editor, const std::string&
 
 }  // namespace
 
+TomlEditor editor_of(const Workspace& workspace, const std::string& text) {
+  TomlEditor::Scope scope{.additive = {"packages", "variables"}};
+  if (!workspace.environment().empty()) scope.path = {"environments", workspace.environment()};
+  return {text, workspace.project_file().native(), scope};
+}
+
 Edited edit_project(const Workspace& workspace, const std::optional<std::string>& bytes,
                     const Settings& settings, const Additions& additions) {
   const std::string old = bytes.value_or(std::string(kNewProject));
   const std::string decoded = decode_text(old);
-  TomlEditor::Scope scope{.additive = {"packages", "variables"}};
-  if (!workspace.environment().empty()) scope.path = {"environments", workspace.environment()};
-  TomlEditor editor(decoded, workspace.project_file().native(), scope);
+  TomlEditor editor = editor_of(workspace, decoded);
   if (settings.may_be_new) editor.add_scope();
   const Project before = workspace.parse(editor.text());
   if (settings.profile && *settings.profile != before.profile)

@@ -11,6 +11,9 @@ struct Edited {
   Project project;
 };
 
+/// For the workspace's own part of a project file.
+TomlEditor editor_of(const Workspace& workspace, const std::string& text);
+
 /// `bytes` is unset if there is no project file yet.
 Edited edit_project(const Workspace& workspace, const std::optional<std::string>& bytes,
                     const Settings& settings, const Additions& additions);

@@ -2,6 +2,7 @@
 
 #include "base/hash.hpp"
 #include "env/receipt.hpp"
+#include "sync/edits.hpp"
 #include "sync/other_environments.hpp"
 
 namespace envctl::sync {
@@ -36,6 +37,27 @@ void save_unapplied(const Workspace& workspace, const Path& file,
       "`{}` had changes that were never applied; they are kept in `{}`", file.filename(), copy));
 }
 
+// Tasks and variables are the user's own work, and no part of what goes back.
+std::string with_work_of(const Workspace& workspace, const std::string& now,
+                         const std::string& text) {
+  Project wanted;
+  try {
+    wanted = workspace.parse(now);
+  } catch (const Error&) {
+    return text;  // The broken file is saved as unapplied.
+  }
+  const Project old = workspace.parse(text);
+  TomlEditor editor = editor_of(workspace, decode_text(text));
+  for (const auto& [table, part] :
+       {std::pair{"tasks", &Project::tasks}, {"variables", &Project::variables}}) {
+    for (const auto& [name, value] : wanted.*part) {
+      if (!(old.*part).contains(name) || (old.*part).at(name) != value)
+        editor.set(table, name, toml_string(value));
+    }
+  }
+  return editor.text() == decode_text(text) ? text : editor.text();
+}
+
 // The other environments keep their parts of the project file.
 void restore_project(const Workspace& workspace, const Transaction& transaction,
                      const env::Generation& from, const env::Generation& to) {
@@ -48,7 +70,7 @@ void restore_project(const Workspace& workspace, const Transaction& transaction,
   save_unapplied(workspace, workspace.project_file(),
                  applied ? std::optional(restored(*applied)) : applied);
   save_unapplied(workspace, workspace.lock_file(), read_file_if_exists(from.lock_file()));
-  const std::string merged = restored(earlier);
+  const std::string merged = with_work_of(workspace, now, restored(earlier));
   // If the top level has changed since, the generation's copy must go on showing that.
   const bool serves =
       merged == earlier || workspace.parse(merged).is_same_environment(workspace.parse(earlier));

@@ -46,7 +46,8 @@ Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFile
   Draft draft{prefix.draft(), entries.keys()};
   const env::Generation made{"", draft.folder.path()};
   const StringMap variables = workspace.parse(files.project).variables;
-  env::materialize(lock, entries.packages(), made.root, workspace.reporter(), variables);
+  const env::Totals totals =
+      env::materialize(lock, entries.packages(), made.root, workspace.reporter(), variables);
   // `is_complete` takes a directory's new time for a sign of damage, and would look more closely.
   const Path own_folder = made.lock_file().parent_path();
   const std::time_t sealed = fs::last_write_time(own_folder);
@@ -54,6 +55,8 @@ Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFile
   write_file(made.project_file(), files.project, 0444);
   if (const auto live = prefix.current()) record_parent(made, *live);
   record_project(workspace, made);
+  if (const std::string builds = editable_builds(workspace, lock); !builds.empty())
+    write_file(made.root / kEditableBuildsFile, builds, 0444);
   if (std::ranges::any_of(
           variables, [](const auto& each) { return contains(each.second, launch::kProjectMark); }))
     write_file(made.root / std::string(launch::kProjectPathFile), workspace.folder().native(),
@@ -63,6 +66,8 @@ Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFile
   const std::string contents =
       fmt::format("{}{}", fmt::join(draft.keys, " "), fmt::join(variables, " "));
   draft.verdict = judge(workspace, lock, made.root, contents);
+  for (const std::string& text : totals.faults)
+    draft.verdict.faults.push_back({.text = text, .fix = "take another release of it"});
   return draft;
 }
 

@@ -49,6 +49,10 @@ struct Job {
   bool locked = false;
   /// Solve, and change nothing.
   bool dry_run = false;
+
+  bool adds_packages() const {
+    return !wanted.typed.empty() || !wanted.editable.empty() || !wanted.lists.empty();
+  }
 };
 
 }  // namespace envctl::sync

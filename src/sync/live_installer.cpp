@@ -94,7 +94,8 @@ std::string LiveInstaller::reason_to_solve(const Project& project, const Attempt
 std::optional<env::Generation> LiveInstaller::serving_generation(const Plan& plan) const {
   auto live = env::Prefix(workspace_.prefix()).current();
   if (!live || read_file_if_exists(live->lock_file()) != plan.files.lock ||
-      !has_editables_in_place(workspace_, plan.lock, *live) || !env::is_complete(live->root))
+      !has_editables_in_place(workspace_, plan.lock, *live) || !env::is_complete(live->root) ||
+      !env::edited_files(live->root).empty())
     return std::nullopt;
   const bool serves = read_file_if_exists(live->project_file()) == plan.files.project ||
                       (env::project_variables_of(live->root) == plan.project.variables &&
@@ -154,6 +155,14 @@ Answer<Plan> LiveInstaller::plan(const Attempt& attempt) {
 void LiveInstaller::make_draft_of(const Plan& plan) {
   const env::Prefix prefix(workspace_.prefix());
   if (!had_prefix_ && !prefix.exists()) had_prefix_ = fs::exists(prefix.root());
+  const auto live = drafted_ == ProjectFiles() ? prefix.current() : std::nullopt;
+  if (const Strings edited = live ? env::edited_files(live->root) : Strings(); !edited.empty()) {
+    workspace_.reporter().warn(
+        fmt::format("{} edited in `{}`, such as `{}`; the new environment has the packages' own, "
+                    "and `gc` keeps the edits",
+                    counted(edited.size(), "file") + (edited.size() == 1 ? " was" : " were"),
+                    live->root, edited.front()));
+  }
   draft_.reset();
   draft_ = make_draft(workspace_.for_project(plan.project), plan.lock, plan.files);
   drafted_ = plan.files;

@@ -83,6 +83,30 @@ std::vector<Record> host_records(const Workspace& workspace, const Project& proj
   return records;
 }
 
+// An index may have other bytes under an old name, and the lock is what the user trusts.
+void require_locked_files(const Lock& lock, const Lock& old, const resolve::Refresh& refresh) {
+  if (RequestChange::between(old.request, lock.request).touches(Request::Kind::index)) return;
+  for (const Record& before : old.packages) {
+    const Record* now = lock.provider_of(before.key());
+    if (now == nullptr || before.source() != Source::pypi || !before.outside ||
+        !same_identity(before, *now) || before.sha256 == now->sha256 || refresh.covers(before))
+      continue;
+    throw Error("the index now has other bytes for `{}` than those that are locked", before.file)
+        .hint("if you trust them, run `envctl update {}`", before.name);
+  }
+}
+
+// A package that is tied to an index comes from there, whatever a base has.
+void hide_tied(std::vector<Record>& installed, const Indexes& indexes, const Manifest& manifest) {
+  std::erase_if(installed, [&](const Record& each) {
+    const Index* index = index_of(indexes, each.name);
+    if (index == nullptr || !manifest.guards(each)) return index != nullptr;
+    throw Error("the base has {}, which cannot give way to that of the index `{}`", each.label(),
+                index->name)
+        .hint("leave out the base, or the index");
+  });
+}
+
 // NVIDIA's wheels would point CUDA_HOME at a toolkit that has no nvcc.
 void let_host_tools_set_variables(Lock& lock) {
   for (const Record& tool : lock.packages) {
@@ -141,6 +165,7 @@ Answer<Lock> make_lock(const Workspace& workspace, const Project& project,
   input.base = choose_base(workspace, project, input.use_conda);
   require_no_host_parts(project, input.base, arch);
   input.host_records = host_records(workspace, project, manifest, input.base);
+  hide_tied(input.host_records, project.indexes, manifest);
   providers::LiveProviders live(manifest, fetching, input.use_conda,
                                 [&] { return build_context(workspace); });
   auto answer = resolve::resolve(input, live);
@@ -158,6 +183,7 @@ Answer<Lock> make_lock(const Workspace& workspace, const Project& project,
   let_host_tools_set_variables(lock);
   apply_local_sources(workspace, project, lock);
   drop_unused_build_settings(workspace, lock);
+  if (old) require_locked_files(lock, *old, refresh);
   if (old) keep_pins(lock, *old, refresh);
   lock.target = target_to_record(lock, project.target);
   if (old && old->format != lock.format) {

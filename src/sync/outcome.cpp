@@ -22,11 +22,14 @@ std::string hint_for(const Fault& fault, const std::vector<Requirement>& suggest
     return fmt::format("it may work with `{}`", fmt::join(to_strings(suggestions), "`, or with `"));
   if (!fault.fix.empty()) return fault.fix;
   if (!fault.missing_module.empty())
-    return fmt::format("add the package that has the module `{}`", fault.missing_module);
+    return fmt::format(
+        "add the package that has the module `{0}`; it may be `envctl add {0}`, but anyone can "
+        "register such a name",
+        fault.missing_module);
   return "envctl found no release that works; `envctl why NAME` says what needs a package";
 }
 
-Error refusal(const History& history, const LiveInstaller& installer) {
+Error refusal(const History& history, const LiveInstaller& installer, bool is_locked) {
   const size_t at = best_round(history);
   const Round& best = history[at];
   Strings lines;
@@ -44,7 +47,8 @@ Error refusal(const History& history, const LiveInstaller& installer) {
   return Error("the new environment would not work, so nothing was changed:\n  {}",
                fmt::join(lines, "\n  "))
       .hint("{}. `--allow-broken` installs it anyway",
-            hint_for(fault, installer.suggest(fault, *best.plan)));
+            is_locked ? "run the command without `--locked` to let envctl repair it"
+                      : hint_for(fault, installer.suggest(fault, *best.plan)));
 }
 
 }  // namespace
@@ -55,7 +59,7 @@ const Round& choose_round(const Workspace& workspace, const History& history, co
   const Round& best = history[best_round(history)];
   if (!best.plan) throw Error(best.plan.conflict().refusal);
   if (best.verdict.failure) throw Error(*best.verdict.failure).about("");
-  if (!best.verdict.is_broken() || rules.locked) return best;
+  if (!best.verdict.is_broken()) return best;
   if (rules.allow_broken) {
     const bool is_better =
         first.verdict.failure || best.verdict.count_serious() < first.verdict.count_serious();
@@ -63,7 +67,7 @@ const Round& choose_round(const Workspace& workspace, const History& history, co
   }
   workspace.store().cache_folder("failed");
   replace_file(failed_lock_file(workspace), first.plan->files.lock);
-  throw refusal(history, installer);
+  throw refusal(history, installer, rules.locked);
 }
 
 void report_round(const History& history, const Round& chosen, Reporter& reporter) {

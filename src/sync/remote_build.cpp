@@ -1,5 +1,7 @@
 #include "sync/remote_build.hpp"
 
+#include <boost/tokenizer.hpp>
+
 #include "base/process.hpp"
 
 namespace envctl::sync {
@@ -10,19 +12,22 @@ void build_through_srun(const Workspace& workspace, const Lock& lock, const Stri
   // Through the front, which keeps the job's LD_PRELOAD and LD_LIBRARY_PATH from our libraries.
   const Path front = fs::canonical("/proc/self/exe").parent_path() / "../../bin/envctl";
 
-  // The shell splits the user's options as it would on their own command line. They come last, so
-  // that they win.
-  const std::string srun = fmt::format(
-      "exec srun --job-name=envctl-build --nodes=1 --ntasks=1 --export=ALL --input=none {} \"$@\"",
-      *workspace.options().srun);
   if (!find_program("srun")) {
     throw Error("`--srun` needs Slurm, and there is no `srun` on PATH")
         .hint("load Slurm's module, or run `envctl create` inside a job");
   }
-  Command command{.argv = {"/bin/sh", "-c", srun, "srun", absolute_path(front).native(), "build",
-                           "--offline", "--lock", file.native()},
+  Command command{.argv = {"srun", "--job-name=envctl-build", "--nodes=1", "--ntasks=1",
+                           "--export=ALL", "--input=none"},
                   .folder = workspace.folder(),
                   .show_errors = true};
+  // The user's options come last, so that they win. Quotes group words, and no shell sees them.
+  boost::escaped_list_separator<char> quoted("", " \t\n", "\"'");
+  for (const std::string& word :
+       boost::tokenizer<decltype(quoted)>(*workspace.options().srun, quoted)) {
+    if (!word.empty()) command.argv.push_back(word);
+  }
+  command.argv.insert(command.argv.end(), {absolute_path(front).native(), "build", "--offline",
+                                           "--lock", file.native()});
   command.argv.insert(command.argv.end(), names.begin(), names.end());
   workspace.reporter().note(
       fmt::format("Sending the build of {} to a compute node", fmt::join(names, ", ")));

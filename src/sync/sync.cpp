@@ -25,6 +25,8 @@ std::optional<Result> as_it_is(const Workspace& workspace, const Job& job, const
   if (job.dry_run || job.lock_only) return std::nullopt;
   auto plan = LiveInstaller(workspace, job, stored).plan_in_force(additions);
   if (!plan || needs_recovery(workspace)) return std::nullopt;
+  // It may have been killed before it wrote the other locks.
+  if (job.adds_packages() && !plan->project.environments.empty()) return std::nullopt;
   env::Prefix(workspace.prefix()).refresh_launchers();
   return Result{.lock = std::move(plan->lock)};
 }
@@ -43,8 +45,7 @@ Result change(const Workspace& workspace, const Job& job, const Additions& addit
   const auto other_locks = lock_other_environments(workspace, job, stored, plan);
   report_round(history, chosen, workspace.reporter());
 
-  Result result{
-      .lock = plan.lock, .previous = stored.lock, .is_broken = chosen.verdict.is_broken()};
+  Result result{.lock = plan.lock, .previous = stored.lock, .verdict = chosen.verdict};
   if (transaction) {
     result.generation = installer.commit(plan, *transaction);
     if (!result.generation.empty()) forget_failed_lock(workspace);

@@ -12,8 +12,7 @@ struct Result {
   std::optional<Lock> previous;
   /// The generation that was made; empty if the environment was left as it was.
   std::string generation;
-  /// It was installed although something in it does not work.
-  bool is_broken = false;
+  Verdict verdict;
   History history;
 };
 

@@ -11,6 +11,8 @@ namespace {
 using check::Finding;
 using trial::Failure;
 
+constexpr const char* kAll = "the imports";
+
 // The manifest vouches for a package if it has chosen all that the package stands on.
 bool is_vouched_for(const std::string& name, const Lock& lock) {
   return std::ranges::none_of(lock.closure_of({name}), &Record::outside);
@@ -66,7 +68,11 @@ class Judge {
     findings_ = check::check_generation(generation_, {}, workspace_.store().cache_folder("check"),
                                         contents_)
                     .findings;
-    if (workspace_.options().trial) try_imports();
+    if (workspace_.options().trial) {
+      try_imports();
+    } else {
+      verdict_.untried = {kAll};
+    }
     for (const Failure& failure : failures_) take(failure);
     size_t others = 0;
     for (const Finding& finding : findings_) {
@@ -112,11 +118,7 @@ class Judge {
                                         lock_.base, fmt::join(base_versions(), " "));
     const Path passed = workspace_.store().cache_folder("trial") / sha256(key);
     if (is_file(passed)) return;
-    if (!sandbox::confines_files()) {
-      workspace_.reporter().warn(
-          "this kernel has no Landlock, so the packages are imported with access to your files; "
-          "`--no-trial` imports nothing");
-    }
+    sandbox::warn_if_unconfined("the packages that are tried", workspace_.reporter());
     const Step step(workspace_.reporter(), "Trying the imports", 0);
     failures_ = trial::run_trial(request);
     if (failures_.empty()) replace_file(passed, "");
@@ -135,6 +137,8 @@ class Judge {
     if (!failure.file.empty() && failure.kind == Failure::Kind::broken) return;
     if (failure.kind == Failure::Kind::not_tried) {
       verdict_.warnings.push_back(relative(with_fix(failure.text, failure.fix)));
+      const std::string name = failure.package.empty() ? kAll : failure.package;
+      if (!contains(verdict_.untried, name)) verdict_.untried.push_back(name);
       return;
     }
     resolve::Fault fault{failure.package, relative(failure.text), failure.involved,

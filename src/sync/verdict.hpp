@@ -15,6 +15,8 @@ struct Verdict {
   std::vector<resolve::Fault> faults;
   /// Worded as warnings.
   Strings warnings;
+  /// The packages that could not be tried on this node.
+  Strings untried;
 
   /// Why there is no generation at all. A failed build is among the faults too.
   std::optional<Error> failure;

@@ -90,7 +90,10 @@ def describe(error: BaseException) -> Report:
         "files": [each for each in files if each and "/importlib/" not in each],
         "missing": absent[0].split(".")[0] if absent and isinstance(root, ImportError) else "",
         "refused": any(
-            type(each).__name__ in NETWORK or getattr(each, "errno", None) in REFUSED
+            type(each).__name__ in NETWORK
+            or getattr(each, "errno", None) in REFUSED
+            # The user's real home may have the file that this one lacks.
+            or os.environ["HOME"] + "/" in str(each)
             for each in causes
         ),
     }
@@ -244,13 +247,22 @@ def use_own_caches(globs: "list[str]", home: str) -> None:
     os.environ.update(HOME=home, TMPDIR=home)
 
 
+def is_closed(folder: str) -> bool:
+    """A project's PYTHONPATH may lead out of the sandbox."""
+    try:
+        os.listdir(folder)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False
+
+
 def main() -> None:
     with open(sys.argv[1], encoding="utf-8") as file:
         request = json.load(file)
     target = sys.argv[2]
     del sys.argv[1:]
     use_own_caches(request["caches"], os.path.dirname(target))
-    sys.path[:] = [each for each in sys.path if each != os.path.dirname(__file__)]
+    sys.path[:] = [e for e in sys.path if e != os.path.dirname(__file__) and not is_closed(e)]
     failures = run(request)
     with open(target, "w", encoding="utf-8") as file:
         json.dump(failures, file)

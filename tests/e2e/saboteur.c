@@ -79,7 +79,7 @@ static void on_entry(pid_t process, pid_t thread) {
   } else if (strcmp(mode, "full") == 0) {
     if (needs_room(thread, &call) && ++calls >= chosen && chosen != 0) error = full_error;
   } else if (strcmp(mode, "landlock") == 0) {
-    if (call.orig_rax == 444 && call.rdx == 1) error = -chosen;
+    if (call.orig_rax == 444 && call.rdx == 1) error = chosen == 0 ? ENOSYS : -chosen;
   } else {
     error = refusal(&call);
     calls += error != 0;

@@ -83,6 +83,16 @@ def test_an_editable_folder_is_used_in_place_and_rebuilt_for_native_changes(site
     project.envctl("create")
     assert project.python("import ops; print(ops.answer())") == "43"
 
+    write_tree(folder, {"ops.c": extension("ops", '\n#include "value.inc"\n'), "value.inc": "44"})
+    project.envctl("create")
+    write_tree(folder, {"value.inc": "45"})
+    project.envctl("create")
+    assert project.python("import ops; print(ops.answer())") == "45"
+    next(folder.glob("*.so")).unlink()
+    project.envctl("create")
+    assert project.python("import ops; print(ops.answer())") == "45"
+    assert "Nothing to do" in project.envctl("create").stderr
+
 
 def test_places_that_cannot_serve(site):
     write_tree(site.root / "project", {"empty/README": "", **within("x", project_files("mine"))})

@@ -200,9 +200,9 @@ def test_what_a_post_link_script_makes_is_relocatable_and_spares_the_store(insta
     assert output(project, "show", root / "var/cache")[2] == f"{root}/plugins"
 
 
-def test_a_failed_post_link_script_is_reported(site):
+def test_a_failed_post_link_script_is_a_fault(site):
     add_conda(site, "demo", {"bin/.demo-post-link.sh": "echo no luck; exit 3"})
-    errors = site.project().envctl(*site.create_arguments("conda::demo")).stderr
+    errors = site.project().envctl(*site.create_arguments("conda::demo"), status=1).stderr
     assert "post-link script of demo" in errors and "no luck" in errors
 
 

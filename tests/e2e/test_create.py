@@ -1,9 +1,6 @@
 """`envctl create` on tiny packages: what it writes, when it does nothing, and how it fails."""
 
-import hashlib
-import shutil
 import subprocess
-import tarfile
 
 import pytest
 from kit import ENVCTL, make_wheel
@@ -138,66 +135,6 @@ def test_a_malformed_project_file_is_named_with_its_line(site):
     project = site.project()
     (project.folder / "envctl.toml").write_text("format = 1\nprofile = cpu\n")
     assert "envctl.toml:2" in project.envctl("create", status=1).stderr
-
-
-@pytest.fixture
-def front_alone(tmp_path):
-    """bin/envctl without the main program, so that it can only answer by itself."""
-    (tmp_path / "alone/bin").mkdir(parents=True)
-    return shutil.copy(ENVCTL, tmp_path / "alone/bin")
-
-
-@pytest.fixture
-def settled(site):
-    """A project with no base, and a dummy for Python: only its own files can outdate it."""
-    archive = site.mirror / "conda-forge/python-3.99-0.tar.bz2"
-    archive.parent.mkdir()
-    with tarfile.open(archive, "w:bz2") as package:
-        for name in ("bin/leaf", "share/leaf/data"):
-            member = tarfile.TarInfo(name)
-            member.mode = 0o755
-            package.addfile(member)
-    (site.manifest / "python.toml").write_text(
-        f'[[package]]\nname = "python"\nversion = "3.99"\nsource = "conda-forge"\n'
-        'provides = ["python 3.99"]\n'
-        f'file = "{archive.name}"\nsha256 = "{hashlib.sha256(archive.read_bytes()).hexdigest()}"\n'
-    )
-    project = site.project()
-    (project.folder / "envctl.toml").write_text('packages = ["python==3.99"]\nportable = false\n')
-    project.envctl("create", "--offline", "--manifest", site.manifest)
-    project.envctl("create")
-    return project
-
-
-def test_the_front_alone_finds_nothing_to_do(settled, front_alone):
-    answer = settled.execute(front_alone, "create", "--locked").stderr
-    assert answer == settled.envctl("create", "--prefix", settled.prefix).stderr
-    settled.execute(front_alone, "create", "--json", status=1)
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        "rm .envctl/g1/share/leaf/data",
-        "rm -r .envctl/g1/share/leaf",
-        "rm .envctl/bin/leaf",
-        "echo >> envctl.toml",
-        "echo >> envctl.lock",
-        "touch .envctl.lock.next-g2",
-        "echo envctl prefix 2 > .envctl/format",
-        "chmod +w .envctl/g1/envctl/folders && truncate -s -3 .envctl/g1/envctl/folders",
-    ],
-)
-def test_the_front_leaves_any_change_to_the_main_program(settled, front_alone, change):
-    settled.execute("sh", "-c", change)
-    assert "cannot start" in settled.execute(front_alone, "create", status=1).stderr
-
-
-def test_the_front_does_not_vouch_for_a_base(site, front_alone):
-    site.add_wheel("leaf", "1.0")
-    project = site.create("leaf")
-    project.envctl("create")
-    assert "cannot start" in project.execute(front_alone, "create", status=1).stderr
 
 
 def test_an_environment_never_becomes_its_own_base(site):

@@ -211,9 +211,9 @@ def test_torch_and_its_companion_come_from_the_index_of_one_build(world, label, 
     assert project.versions() == {
         "torch": f"2.6.0+{label}",
         "torchvision": f"0.21.0+{label}",
-        "leaf": "1.0",
+        "leaf": "0.1" if option == "--index-url" else "1.0",
     }
-    assert index.asked_names() == {"torch", "torchvision"}
+    assert ("leaf" in index.asked_names()) == (option == "--index-url")
 
 
 def test_a_companion_added_later_matches_the_torch_that_is_held(world):

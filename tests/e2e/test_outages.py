@@ -9,7 +9,6 @@ import pytest
 from index_server import World
 from kit import ENVCTL
 
-
 ADD = [ENVCTL, "add", "paper", "--no-bytecode"]
 
 
@@ -95,7 +94,8 @@ def test_a_small_store_that_uv_and_pip_fill_too(world, project, stride):
 
     def add(pages):
         script = f"""mount -t tmpfs none {disk} && cp -a {world.root}/first-cache/. {disk}
-            mount -o remount,size=$(($(du -sk {disk} | cut -f1) + 4 * {pages}))k {disk} && exec "$@" """
+            size=$(($(du -sk {disk} | cut -f1) + 4 * {pages}))
+            mount -o remount,size=${{size}}k {disk} && exec "$@" """
         command = ["unshare", "-Urm", "sh", "-c", script, "sh", *ADD]
         return "No space", project.execute(*command, status=None, ENVCTL_CACHE=disk)
 

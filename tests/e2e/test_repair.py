@@ -104,33 +104,20 @@ def test_an_innocent_dependency_is_not_held_back_with_the_culprit(project, index
 
 def test_several_faults_are_all_repaired(project, index):
     publish_leaf(index, "twig")
-    index.add("unsaid", "1.0", "2019-01-01")
-    code = "from twig import old\nimport unsaid"
+    index.add("einops", "1.0", "2019-01-01")
+    code = "from twig import old\nimport einops"
     index.add("thesis", "1.0", "2021-06-01", code, requires=["twig"])
     project.create("paper", "thesis")
-    assert project.versions() == {**HELD, "thesis": "1.0", "twig": "1.1", "unsaid": "1.0"}
+    assert project.versions() == {**HELD, "thesis": "1.0", "twig": "1.1", "einops": "1.0"}
 
 
 def test_an_undeclared_module_is_added_and_leaves_with_its_importer(project, index):
-    index.add("un-said", "1.0", "2019-01-01")
-    index.add("sloppy", "1.0", "2021-06-01", "import un_said")
-    assert "Added un-said 1.0" in project.create("sloppy", "leaf").stderr
-    assert "sloppy" in project.envctl("why", "un-said").stdout
+    index.add("importlib-resources", "1.0", "2019-01-01")
+    index.add("sloppy", "1.0", "2021-06-01", "import importlib_resources")
+    assert "Added importlib-resources 1.0" in project.create("sloppy", "leaf").stderr
+    assert "sloppy" in project.envctl("why", "importlib-resources").stdout
     project.envctl("remove", "sloppy")
     assert project.versions() == {"leaf": "6.0"}
-
-
-def test_a_name_that_was_registered_after_its_importer_is_not_added(project, index):
-    index.add("sloppy", "1.0", "2021-06-01", "import unsaid")
-    index.add("unsaid", "1.0", "2021-06-02")
-    assert "No module named 'unsaid'" in project.refusal("sloppy")
-    assert not any(each.startswith("files/unsaid") for each in index.requests)
-
-
-def test_a_private_importer_with_no_date_draws_in_no_stranger(world, project, index):
-    index.add("unsaid", "1.0", "2024-01-01")
-    wheel = make_wheel(world.root, "private", "1.0", module("private", "1.0", "import unsaid"))
-    assert "No module named 'unsaid'" in project.refusal(wheel)
 
 
 @pytest.mark.parametrize(

@@ -244,8 +244,12 @@ def test_a_source_build_cannot_write_the_store_through_its_environment(site):
 
 def test_a_build_says_so_where_it_cannot_be_confined(site):
     add_recipe(site, "made", project_files("made"))
-    said = site.project().execute(*without(LANDLOCK), ENVCTL, *site.create_arguments("made")).stderr
-    assert "has no Landlock" in said
+    stand_ins = write_tree(site.root / "stand-ins", {"bwrap": "#!/bin/sh\nexit 1\n"})
+    (stand_ins / "bwrap").chmod(0o755)
+    project = site.project()
+    path = f"{stand_ins}:{project.variables['PATH']}"
+    command = [*without(LANDLOCK), ENVCTL, *site.create_arguments("made")]
+    assert "neither Landlock nor" in project.execute(*command, PATH=path).stderr
 
 
 @pytest.mark.real

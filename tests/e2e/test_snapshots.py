@@ -67,9 +67,10 @@ def test_what_users_see(tmp_path, story):
         world.main.add("leaf", "1.0", "2020-01-01", "old = 1")
         world.main.add("leaf", "2.0", "2023-01-01")
         world.main.add("tool", "1.0", requires=["leaf"])
+        world.main.add("einops", "1.0")
         world.main.add("capped", "1.0", requires=["leaf<2"])
         world.main.add("paper", "1.0", "2021-01-01", "from leaf import old", requires=["leaf"])
-        world.main.add("sloppy", "1.0", "2021-01-01", "import tool")
+        world.main.add("sloppy", "1.0", "2021-01-01", "import einops")
         project = world.project(CUDA_VISIBLE_DEVICES="")
         for line in STORIES[story].strip().splitlines():
             words = shlex.split(line.replace("PYTHON", sys.executable))

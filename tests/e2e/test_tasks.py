@@ -42,7 +42,7 @@ def test_variables_hold_for_launchers_and_follow_the_project(site):
 def test_variables_may_use_others(site):
     project = make(
         site,
-        '[variables]\nA = "${Z}/a"\nZ = "${SCRATCH}/z"\nPLAIN = "$HOME {x} $(id)"\n'
+        '[variables]\nA = "${Z}/a"\nZ = "${SCRATCH}/z"\nPLAIN = "$$HOME {x} $(id)"\n'
         'LD_LIBRARY_PATH = "/site/mpi:${LD_LIBRARY_PATH}"\nTRITON_CACHE_DIR = "/mine"',
     )
     project.variables.pop("LD_LIBRARY_PATH", None)

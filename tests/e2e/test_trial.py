@@ -49,14 +49,14 @@ def test_allow_broken_warns_and_does_not_bar_later_changes(world, project):
     assert project.versions() == {"bad": "1.0", "good": "1.0"}
 
 
-def test_no_trial_imports_nothing_and_locked_only_warns(world, project):
+def test_no_trial_imports_nothing_and_locked_repairs_nothing(world, project):
     world.main.add("bad", "0.9")
     world.main.add("bad", "1.0", code=BROKEN)
     said = project.create("bad", "--no-trial").stderr
     assert TRYING not in said and "out of order" not in said
     lock = project.text("envctl.lock")
-    said = project.envctl("create", "--locked", "--prefix", "second").stderr
-    assert "warning: `import bad` fails" in said
+    said = project.envctl("create", "--locked", "--prefix", "second", status=1).stderr
+    assert "`import bad` fails" in said
     assert project.text("envctl.lock") == lock
 
     findings = project.json("check", "--import", status=1)["findings"]

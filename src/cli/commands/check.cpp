@@ -8,6 +8,7 @@
 #include "env/prefix.hpp"
 #include "host/probe.hpp"
 #include "host/python.hpp"
+#include "sandbox/sandbox.hpp"
 #include "sync/verdict.hpp"
 
 namespace envctl::cli {
@@ -51,6 +52,8 @@ bool is_managed(const Path& python) {
 
 int run_check(const Arguments& arguments, Console& console) {
   check::Report report = check_what_is_named(arguments);
+  if (arguments.has("--import"))
+    sandbox::warn_if_unconfined("the packages that are tried", console);
   if (arguments.has("--import")) try_imports(report, arguments, console);
   if (arguments.has("--json")) {
     console.print(format_findings_json(report));

@@ -25,15 +25,15 @@ void add_named_paths(std::vector<Path>& paths, const Arguments& arguments,
 Strings command_to_run(const sync::Workspace& workspace, const Strings& words) {
   const auto text = read_file_if_exists(workspace.project_file());
   if (!text || !contains(lower(decode_text(*text)), "tasks")) return words;
+  StringMap tasks;
   try {
-    const StringMap tasks = workspace.parse(*text).tasks;
-    const auto task = tasks.find(words.front());
-    if (task != tasks.end()) return ops::task_command(task->second, words, workspace.folder());
+    tasks = workspace.parse(*text).tasks;
   } catch (const Error& error) {
     workspace.reporter().warn(
         fmt::format("the tasks cannot be read: {}; {}", error.what(), error.next_step()));
   }
-  return words;
+  const auto task = tasks.find(words.front());
+  return task != tasks.end() ? ops::task_command(task->second, words, workspace.folder()) : words;
 }
 
 int run_in_environment(const Arguments& arguments, Console& console) {

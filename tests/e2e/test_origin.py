@@ -1,0 +1,135 @@
+"""A package comes from where the user said, beside a public index that has every name."""
+
+import hashlib
+import random
+
+import pytest
+from index_server import World
+from kit import make_wheel
+from sources import write_tree
+
+PYPROJECT = '[project]\nname = "paper"\nversion = "1"\ndependencies = ["inner"]\n'
+
+
+@pytest.fixture
+def world(tmp_path):
+    with World(tmp_path) as world:
+        world.lab = world.index("lab")
+        world.own = world.lab.add("inner", "1.0", code="OURS = True")
+        world.public = [world.main.add("inner", each) for each in ("1.0", "9.0")]
+        world.main.add("other", "1.0")
+        world.main.add("user", "1.0", requires=["inner"])
+        yield world
+
+
+def digest(file):
+    return hashlib.sha256(file.read_bytes()).hexdigest()
+
+
+def statements(world):
+    """Each way to say that `inner` is the lab's. The first file is the one to name."""
+    url, file = world.lab.url, world.own
+    tied = f'[[tool.uv.index]]\nname = "lab"\nurl = "{url}"\nexplicit = true\n'
+    return {
+        "extra index": {"r.txt": f"--extra-index-url {url}\ninner"},
+        "find-links": {"r.txt": f"-f {file.parent}\ninner"},
+        "path": {"r.txt": f"inner @ file://{file}"},
+        "constraint": {"r.txt": "-c c.txt\ninner", "c.txt": f"inner @ file://{file}"},
+        "environment.yml": {
+            "e.yml": f"dependencies:\n- pip:\n  - --extra-index-url {url}\n  - inner"
+        },
+        "uv source": {
+            "pyproject.toml": f'{PYPROJECT}{tied}[tool.uv.sources]\ninner = {{ index = "lab" }}'
+        },
+        "uv extra-index-url": {
+            "pyproject.toml": f'{PYPROJECT}[tool.uv]\nextra-index-url = ["{url}"]'
+        },
+        "uv.toml": {"pyproject.toml": PYPROJECT, "uv.toml": f'[[index]]\nurl = "{url}"'},
+        "pylock": {
+            "pylock.toml": f'lock-version = "1.0"\n[[packages]]\n'
+            f'name = "inner"\nversion = "1.0"\nindex = "{url}"'
+        },
+    }
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.full) for n in range(1, 6))]
+)
+def test_no_sequence_of_commands_locks_the_public_file(world, seed):
+    choose = random.Random(seed)
+    elsewhere = world.index("elsewhere")
+    elsewhere.add("other", "2.0")
+    for number, (kind, files) in enumerate(statements(world).items()):
+        project, name = world.project(f"project-{number}").write([]), next(iter(files))
+        write_tree(
+            project.folder, {**files, "dev.txt": f"--extra-index-url {elsewhere.url}\nother"}
+        )
+        commands = [
+            ["lock", "-r", name],
+            ["lock", "user"],
+            ["lock", "--env", "dev", "-r", "dev.txt"],
+            ["lock", "--env", "docs", "other"],
+            ["lock", "other"],
+        ]
+        if choose.random() < 0.5:
+            project.envctl(*commands[2])
+        project.envctl(*commands[0])
+        assert digest(world.own) in project.text("envctl.lock"), kind
+        for command in choose.choices(commands, k=5):
+            world.lab.status = choose.choice([None, None, None, 401, 403, 503])
+            project.envctl(*command, status=None)
+            for lock in project.folder.glob("envctl*.lock"):
+                assert not any(digest(each) in lock.read_text() for each in world.public), (
+                    kind,
+                    command,
+                    world.lab.status,
+                )
+        world.lab.status = None
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"r.txt": "--no-index\ninner"}, "`--no-index`"),
+        ({"r.txt": "inner --no-deps"}, "`--no-deps`"),
+        ({"r.txt": "inner @ file:///gone/inner-1.0-py3-none-any.whl"}, "does not exist"),
+        ({"r.txt": "-c c.txt\nuser", "c.txt": "inner @ file:///gone"}, "gives the source of inner"),
+        ({"r.txt": "-c c.txt\nuser", "c.txt": f"inner==1.0 --hash=sha256:{'0' * 64}"}, "SHA-256"),
+        ({"r.txt": "# $ conda create --name <env> --file <this file>\ninner=1.0"}, "conda's"),
+        (
+            {"pyproject.toml": PYPROJECT + '[[tool.poetry.source]]\nurl = "http://127.0.0.1:9"'},
+            "Poetry",
+        ),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused_by_name(world, files, words):
+    project = world.project()
+    write_tree(project.folder, files)
+    assert words in project.refusal("-r", next(iter(files)))
+
+
+def test_other_bytes_under_a_locked_name_are_taken_only_by_update(world):
+    project = world.project()
+    project.create("other")
+    world.main.add("other", "1.0", code="SWAPPED = True")
+    assert "other bytes" in project.envctl("add", "user", status=1).stderr
+    project.envctl("update", "other")
+    project.python("from other import SWAPPED")
+
+
+def test_a_tied_package_is_not_the_bases(world):
+    world.lab.add("iniconfig", "0.5")
+    tie = f'[indexes]\nlab = {{ url = "{world.lab.url}", packages = ["iniconfig"] }}'
+    assert world.project().write(["iniconfig"], tie).planned("create") == {"iniconfig": "0.5"}
+
+
+def test_a_module_that_the_manifest_does_not_know_is_only_suggested(world):
+    world.main.add("helpers", "1.0", "2010-01-01")
+    wheel = make_wheel(world.root, "mine", "1.0", {"mine.py": "import helpers"})
+    assert "`envctl add helpers`" in world.project().refusal(wheel)
+    assert "helpers" not in world.main.asked_names()
+
+
+def test_a_yanked_release_is_named(world):
+    world.main.publish("other", world.main.add("other", "2.0"), yanked="it is wrong")
+    assert "it is wrong" in world.project().create("other==2.0").stderr
