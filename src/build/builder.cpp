@@ -203,6 +203,10 @@ class Builder {
                                        seconds >= 120 ? ", " + rough_duration(seconds) : "",
                                        environment.log()));
     shared.jobs.begin(record.name);
+    // setuptools leaves an extension in place that is not older than its new one, by whole seconds.
+    for (const Path& each :
+         record.is_editable() ? extensions_in(environment.source()) : std::vector<Path>())
+      fs::last_write_time(each, std::min(fs::last_write_time(each), std::time(nullptr) - 2));
     apply_patches(*record.recipe, environment);
     const Path result = environment.own_folder() / "result";
     gather_result(record, environment, run_steps(record, environment), result);
