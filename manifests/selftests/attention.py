@@ -4,7 +4,7 @@ import torch
 from envctl_selftest import compare_attention
 
 KERNELS = {"Flash": "flash attention", "Cudnn": "cuDNN", "Efficient": "memory-efficient attention"}
-steps = []
+steps: list[str] = []
 
 
 def attend(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:

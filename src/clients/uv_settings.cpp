@@ -101,7 +101,7 @@ Strings listed_names(const PipSettings& pip, const std::string& key) {
 
 // The earlier of the project's last day and pip's `uploaded-prior-to`, as uv takes them.
 std::string upload_limit(const IndexQuery& job, const PipSettings& pip) {
-  const std::string own = job.exclude_newer.empty() ? "" : job.exclude_newer + "T23:59:59Z";
+  std::string own = job.exclude_newer.empty() ? "" : job.exclude_newer + "T23:59:59Z";
   std::string site = pip.text("uploaded-prior-to");
   const auto days =
       glob_match("P*D", site) ? parse_number(site.substr(1, site.size() - 2)) : std::nullopt;

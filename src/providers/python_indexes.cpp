@@ -55,8 +55,8 @@ void describe_from_files(std::vector<Record>& found, const build::Context& conte
   const auto wheels = std::ranges::stable_partition(
       found, [](const Record& each) { return !each.depends.empty(); });
   const auto entries = store::acquire(context.store, wheels, context.fetch, context.reporter);
-  for (size_t i = 0; i < entries.size(); ++i)
-    describe(wheels.begin()[i], catalog::metadata_of_wheel(entries[i]));
+  auto entry = entries.begin();
+  for (Record& wheel : wheels) describe(wheel, catalog::metadata_of_wheel(*entry++));
 }
 
 }  // namespace

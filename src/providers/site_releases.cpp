@@ -37,6 +37,7 @@ resolve::Shortage find_shortage(const Lock& lock, const Manifest& manifest,
     return !manifest.is_mere_preference(each) || mirror.holds(each);
   });
   std::vector<Capability> releases;
+  releases.reserve(absent.size());
   for (const Record& each : absent) releases.push_back({each.name, each.version});
   const auto on_indexes = IndexHistory(lock, manifest, context).find(releases);
   resolve::Shortage shortage;

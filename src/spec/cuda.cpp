@@ -1,6 +1,7 @@
 #include "spec/cuda.hpp"
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "base/files.hpp"

@@ -174,7 +174,7 @@ size_t unrepaired_round(const History& history) {
 size_t best_round(const History& history) {
   size_t at = history.size() - 1;
   while (history[at].attempt.aim &&
-         !(has_mended(history, history[at]) && fault_behind(history[at]) == nullptr))
+         (!has_mended(history, history[at]) || fault_behind(history[at]) != nullptr))
     --at;
   return at;
 }

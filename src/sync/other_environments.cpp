@@ -82,9 +82,8 @@ Preferences versions_to_share(const Workspace& workspace, const Stored& stored) 
 std::map<Path, std::string> lock_other_environments(const Workspace& chosen, const Job& job,
                                                     const Stored& stored, const Plan& plan) {
   const bool is_edited = stored.project_text != plan.files.project;
-  if (job.locked ||
-      !(is_edited || (!job.alone && (plan.is_solved || job.lock_only || job.adds_packages()))))
-    return {};
+  const bool is_for_all = !job.alone && (plan.is_solved || job.lock_only || job.adds_packages());
+  if (job.locked || (!is_edited && !is_for_all)) return {};
   const bool must_lock_all = job.lock_only && !job.alone;
   std::map<Path, std::string> texts;
   Reporter quiet;
