@@ -196,24 +196,33 @@ void write_receipt(const Tree& tree, const Strings& folders, const Path& generat
 // another project has edited. Only those that are newer than the receipt are read.
 Strings edited_files(const Path& generation) {
   const List receipt(generation / kReceiptFile);
-  const std::vector<Row> rows = rows_of(receipt);
+  std::vector<Row> rows = rows_of(receipt);
+  std::erase_if(rows,
+                [](const Row& row) { return row.owner.empty() || is_cached_bytecode(row.path); });
   const Fd root = open_folder(generation);
   struct stat made{};
   ::fstatat(root.get(), kReceiptFile, &made, 0);
   std::mutex mutex;
   Strings edited;
-  for_each_in_runs(rows.size(), [&](size_t index) {
-    const Row& row = rows[index];
-    struct stat facts{};
-    if (row.owner.empty() || ::fstatat(root.get(), dot_if_empty(row.path), &facts, 0) != 0) return;
-    const bool is_as_made = static_cast<uint64_t>(facts.st_size) == row.size &&
-                            std::tie(facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec) <=
-                                std::tie(made.st_mtim.tv_sec, made.st_mtim.tv_nsec);
-    if (is_as_made || is_cached_bytecode(row.path) ||
-        !fault_of(generation / std::string(row.path), row))
-      return;
-    const std::lock_guard lock(mutex);
-    edited.emplace_back(row.path);
+  constexpr size_t kRun = 512;
+  parallel_for((rows.size() + kRun - 1) / kRun, [&](size_t run) {
+    Fd folder;
+    std::optional<std::string_view> opened;
+    for (const Row& row :
+         std::span(rows).subspan(run * kRun, std::min(kRun, rows.size() - run * kRun))) {
+      if (const std::string_view parent = launch::folder_of(row.path);
+          std::exchange(opened, parent) != parent)
+        folder = Fd(::openat(root.get(), ("./" + std::string(parent)).c_str(), O_PATH | O_CLOEXEC));
+      struct stat facts{};
+      if (::fstatat(folder.get(), dot_if_empty(launch::name_of(row.path)), &facts, 0) != 0)
+        continue;
+      const bool is_as_made = static_cast<uint64_t>(facts.st_size) == row.size &&
+                              std::tie(facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec) <=
+                                  std::tie(made.st_mtim.tv_sec, made.st_mtim.tv_nsec);
+      if (is_as_made || !fault_of(generation / std::string(row.path), row)) continue;
+      const std::lock_guard lock(mutex);
+      edited.emplace_back(row.path);
+    }
   });
   std::ranges::sort(edited);
   return edited;
