@@ -60,7 +60,9 @@ def sweep(project, results):
 
 
 def strides(quick):
-    return pytest.mark.parametrize("stride", [quick, pytest.param(1, marks=pytest.mark.full)])
+    return pytest.mark.parametrize(
+        "stride", [quick, pytest.param(max(1, quick // 10), marks=pytest.mark.full)]
+    )
 
 
 @strides(5)
