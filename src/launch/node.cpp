@@ -6,6 +6,7 @@
 #include <array>
 
 #include "launch/binary.hpp"
+#include "launch/names.hpp"
 #include "launch/system.hpp"
 
 namespace envctl::launch {

@@ -1,5 +1,7 @@
 #include "launch/project.hpp"
 
+#include <algorithm>
+
 #include "launch/names.hpp"
 #include "launch/system.hpp"
 #include "launch/words.hpp"
