@@ -39,6 +39,23 @@ inline constexpr Kind kLastKind = Kind::import_failure;
 /// An error is something that will break.
 enum class Severity { error, warning };
 
+/// How sure it is that something will be loaded, and so how bad its failure is.
+enum class Need {
+  required,
+  /// No module, but built against the first package, so its own package opens it. It may be meant
+  /// to do without its libraries, but never to lack symbols.
+  extension,
+  /// Its package imports without it, but opens it in ordinary use.
+  expected,
+  optional,
+  /// Nothing that is known loads it.
+  unused,
+};
+
+inline Severity severity_of(Need need) {
+  return need <= Need::extension ? Severity::error : Severity::warning;
+}
+
 /// The names that scripts see: "missing-library", "error".
 std::string_view kind_name(Kind kind);
 std::string_view severity_name(Severity severity);

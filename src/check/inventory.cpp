@@ -1,17 +1,85 @@
 #include "check/inventory.hpp"
 
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <memory>
 #include <set>
 #include <unordered_set>
 
 #include "base/files.hpp"
-#include "check/walk.hpp"
+#include "base/parallel.hpp"
 #include "manifest/libraries.hpp"
+#include "spec/marker.hpp"
 
 namespace envctl::check {
 namespace {
+
+struct Listing {
+  /// Relative to the folder that was listed, in no order.
+  Strings files;
+  Strings links;
+};
+
+struct FolderCloser {
+  void operator()(DIR* folder) const { ::closedir(folder); }
+};
+
+unsigned type_of_entry(DIR* folder, const dirent& entry) {
+  struct stat status{};
+  if (entry.d_type != DT_UNKNOWN) return entry.d_type;
+  if (::fstatat(::dirfd(folder), entry.d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+    return DT_UNKNOWN;
+  return IFTODT(status.st_mode);
+}
+
+/// Lists `root/prefix`, where `prefix` is empty or ends in a slash. Returns its folders, likewise.
+Strings list_level(const std::string& root, const std::string& prefix, bool packages_only,
+                   Listing& listing) {
+  Strings folders;
+  const std::unique_ptr<DIR, FolderCloser> folder(::opendir((root + "/" + prefix).c_str()));
+  while (const dirent* entry = folder ? ::readdir(folder.get()) : nullptr) {
+    const std::string_view name = entry->d_name;
+    if (name == "." || name == ".." || name == "__pycache__") continue;
+    std::string path = prefix + entry->d_name;
+    const unsigned type = type_of_entry(folder.get(), *entry);
+    if (type != DT_DIR) {
+      (type == DT_LNK ? listing.links : listing.files).push_back(std::move(path));
+    } else if (!packages_only || is_file(Path(root) / path / "__init__.py")) {
+      folders.push_back(path + "/");
+    }
+  }
+  return folders;
+}
+
+void move_onto(Strings& all, Strings& more) {
+  all.insert(all.end(), std::move_iterator(more.begin()), std::move_iterator(more.end()));
+}
+
+/// What lies under a folder, without bytecode caches and without following links. It takes one
+/// pass over each folder and examines no file, which is what a parallel file system is slow at.
+/// With `packages_only`, it enters only folders that have an `__init__.py`.
+Listing list_site(const Path& folder, bool packages_only) {
+  Listing all;
+  // Level by level, since one package may hold most of the files.
+  for (Strings level{""}; !level.empty();) {
+    std::vector<Listing> listings(level.size());
+    std::vector<Strings> below(level.size());
+    parallel_for(level.size(), [&](size_t index) {
+      below[index] = list_level(folder.string(), level[index], packages_only, listings[index]);
+    });
+    level.clear();
+    for (size_t index = 0; index < listings.size(); ++index) {
+      move_onto(all.files, listings[index].files);
+      move_onto(all.links, listings[index].links);
+      move_onto(level, below[index]);
+    }
+  }
+  return all;
+}
 
 bool is_under(const Path& path, const Path& folder) {
   return path.native().starts_with(folder.native() + "/");
@@ -71,6 +139,32 @@ bool is_shared_object_name(std::string_view name) {
 
 std::string_view top_name_of(std::string_view relative) {
   return relative.substr(0, relative.find_first_of("/."));
+}
+
+bool Package::meets(const Requirement& requirement) const {
+  const auto version = Version::try_parse(distribution.version);
+  return requirement.name == distribution.name && version &&
+         requirement.versions.contains(*version);
+}
+
+std::vector<Requirement> Package::requirements(const Interpreter& python) const {
+  std::vector<Requirement> found;
+  for (const std::string& text : distribution.requirements) {
+    // Most are for extras, and parsing them all would be a good part of a check.
+    if (contains(text, "extra ==")) continue;
+    try {
+      Requirement requirement = Requirement::parse(text);
+      if (marker_holds(requirement.marker, python)) found.push_back(std::move(requirement));
+    } catch (const Error&) {
+      continue;  // Old packages hold requirements that no installer reads today.
+    }
+  }
+  return found;
+}
+
+bool Package::is_of_system() const {
+  return site->folder.native().starts_with("/usr/lib") &&
+         !contains(Strings{"pip", "uv"}, distribution.read_installer());
 }
 
 Inventory::Inventory(const Subject& subject, ElfCache& elf_cache) : elf_cache_(elf_cache) {

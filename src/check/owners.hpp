@@ -5,9 +5,9 @@
 #include <string>
 
 #include "check/conda_records.hpp"
+#include "check/finding.hpp"
 #include "check/inventory.hpp"
 #include "check/loader.hpp"
-#include "check/need.hpp"
 
 namespace envctl::check {
 

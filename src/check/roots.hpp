@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "check/finding.hpp"
 #include "check/inventory.hpp"
-#include "check/need.hpp"
 #include "manifest/libraries.hpp"
 
 namespace envctl::check {
