@@ -35,12 +35,11 @@ std::vector<Proof> prove(const Manifest& manifest) {
   }
   // On Arm, what a recipe needs is found on demand.
   if (manifest.arch() != Arch::x86_64) return proofs;
-  for (const Record* each : manifest.records_but_conda()) {
-    const Record& record = *each;
-    if (!record.recipe) continue;
-    const Requirement exact{.name = record.key(),
-                            .versions = Specifier::parse("==" + record.version.str())};
-    proofs.push_back(prove_one(manifest, record.label(), {.packages = {exact}, .target = common}));
+  for (const Record* record : manifest.records_but_conda()) {
+    if (!record->recipe) continue;
+    const Requirement exact{.name = record->key(),
+                            .versions = Specifier::parse("==" + record->version.str())};
+    proofs.push_back(prove_one(manifest, record->label(), {.packages = {exact}, .target = common}));
   }
   return proofs;
 }
