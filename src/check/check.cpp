@@ -117,7 +117,6 @@ Report check_unrunnable(Subject subject, const Path& program) {
         .hint("run the check on an {} node", subject.arch);
   }
   subject.python = *std::move(python);
-  subject.library_path = library_path_of(subject.variable("LD_LIBRARY_PATH"));
   ElfCache elf_cache(subject.arch);
   return run_passes(subject, elf_cache);
 }
@@ -231,8 +230,8 @@ Report check_python(const Path& interpreter, const Target& target, const Variabl
                   .variables = variables,
                   .target = target};
   require_arch_of_target(subject.arch, target);
-  if (subject.arch != kHostArch) return check_unrunnable(subject, absolute_path(program));
   subject.library_path = library_path_of(subject.variable("LD_LIBRARY_PATH"));
+  if (subject.arch != kHostArch) return check_unrunnable(subject, absolute_path(program));
   subject.preloads = launch::fields(subject.variable("LD_PRELOAD"), ": ");
   try {
     subject.python = probe_despite_libraries(program, variables);

@@ -75,13 +75,14 @@ std::vector<Finding> Findings::sorted() const {
   return findings;
 }
 
-std::string quote_some(const Strings& items, size_t shown) {
+std::string quote_some(const Strings& items) {
+  constexpr size_t kShown = 3;
   std::string text;
-  for (size_t index = 0; index < std::min(shown, items.size()); ++index) {
+  for (size_t index = 0; index < std::min(kShown, items.size()); ++index) {
     const char* separator = index == 0 ? "" : index + 1 == items.size() ? " and " : ", ";
     text += fmt::format("{}`{}`", separator, items[index]);
   }
-  return items.size() > shown ? fmt::format("{} and {} more", text, items.size() - shown) : text;
+  return items.size() > kShown ? fmt::format("{} and {} more", text, items.size() - kShown) : text;
 }
 
 }  // namespace envctl::check

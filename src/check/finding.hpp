@@ -115,6 +115,6 @@ class Findings {
 };
 
 /// "`a`, `b`, `c` and 4 more".
-std::string quote_some(const Strings& items, size_t shown = 3);
+std::string quote_some(const Strings& items);
 
 }  // namespace envctl::check

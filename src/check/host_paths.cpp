@@ -21,8 +21,7 @@ struct CacheEntry {
 
 }  // namespace
 
-std::map<std::string, std::string, std::less<>> parse_loader_cache(std::string_view bytes,
-                                                                   Arch arch) {
+LoaderCache parse_loader_cache(std::string_view bytes, Arch arch) {
   const int32_t wanted_flags = arch == Arch::x86_64 ? 0x0303 : 0x0a03;
   if (bytes.starts_with(kOldCacheMagic)) {
     const uint64_t old_size = 16 + uint64_t{elf::Table<uint32_t>(bytes)[3]} * 12;
@@ -36,7 +35,7 @@ std::map<std::string, std::string, std::less<>> parse_loader_cache(std::string_v
     const std::string_view rest = bytes.substr(std::min<size_t>(offset, bytes.size()), PATH_MAX);
     return std::string(rest.substr(0, rest.find('\0')));
   };
-  std::map<std::string, std::string, std::less<>> paths;
+  LoaderCache paths;
   for (size_t index = 0; index < count; ++index) {
     // A build for newer CPUs has the same symbols as the plain one, which every node can use.
     const CacheEntry entry = entries[index];

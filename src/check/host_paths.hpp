@@ -11,11 +11,14 @@ namespace envctl::check {
 
 inline constexpr const char* kHostCacheFile = "/etc/ld.so.cache";
 
+/// Paths by name.
+using LoaderCache = std::map<std::string, std::string, std::less<>>;
+
 /// Where the host's loader looks when nothing else has answered.
 struct HostPaths {
   Arch arch = kHostArch;
-  /// That architecture's entries of ld.so.cache: paths by name.
-  std::map<std::string, std::string, std::less<>> cache;
+  /// That architecture's entries of ld.so.cache.
+  LoaderCache cache;
   Strings default_folders;
   /// What `$LIB` stands for.
   std::string lib;
@@ -30,7 +33,6 @@ struct HostPaths {
 };
 
 /// The entries of a cache in glibc's format; none if it is malformed, as for the loader.
-std::map<std::string, std::string, std::less<>> parse_loader_cache(std::string_view bytes,
-                                                                   Arch arch = kHostArch);
+LoaderCache parse_loader_cache(std::string_view bytes, Arch arch = kHostArch);
 
 }  // namespace envctl::check

@@ -65,7 +65,7 @@ void try_after(Loader& loader, const Process& start, const Copy& winner, const C
   if (std::ranges::none_of(winner.users, works_alone)) return;
   std::set<std::string_view> broken;
   for (const ImportSteps* later : loser.users) {
-    const std::string_view package = top_name_of(later->back().first->name);
+    const std::string_view package = top_name_of(later->back().binary->name);
     if (broken.contains(package)) continue;
     Process both = process;
     const Load load = run_import(loader, both, *later);

@@ -6,9 +6,6 @@
 
 namespace envctl::check {
 
-/// The files that one import opens, in order.
-using ImportSteps = std::vector<std::pair<const Binary*, Visibility>>;
-
 /// The failures of one import after another in `process`, where each works alone.
 std::vector<Failure> find_order_failures(Loader& loader, const Process& process,
                                          const std::vector<ImportSteps>& imports);

@@ -6,11 +6,6 @@
 namespace envctl::check {
 namespace {
 
-/// What follows a module's name: ".so", ".abi3.so" or ".cpython-311-x86_64-linux-gnu.so".
-std::string_view suffix_of(const Binary& binary) {
-  return binary.file_name().substr(binary.file_name().find('.'));
-}
-
 bool links_first_package(const Library& file) {
   return std::ranges::any_of(file.object->needed(), [](std::string_view name) {
     return glob_match_any(library_facts().first.libraries, name);
@@ -18,7 +13,8 @@ bool links_first_package(const Library& file) {
 }
 
 /// Unset for a file that is not meant for this Python's process.
-std::optional<Need> need_of(const Binary& binary, const Library& file, const host::Python& python) {
+std::optional<Need> need_of(const Binary& binary, const host::Python& python) {
+  const Library& file = *binary.file;
   const bool optional = glob_match_any(library_facts().optional_modules, binary.name) ||
                         binary.site->role == Site::Role::checkout ||
                         binary.site->role == Site::Role::base;
@@ -42,33 +38,31 @@ std::optional<Need> need_of(const Binary& binary, const Library& file, const hos
 
 bool is_module(const Binary& binary, const host::Python& python) {
   const Library& file = *binary.file;
-  const std::string_view suffix = suffix_of(binary);
+  const std::string_view name = binary.file_name();
+  const std::string_view suffix = name.substr(name.find('.'));
   // A tag may come first, as in `MPI.mpich.abi3.so`, for the package's own finder.
   if (suffix.ends_with(python.extension_suffix)) return true;
   if (suffix.ends_with(".abi3.so")) return !file.is_foreign();
   if (suffix != ".so") return false;
-  if (!file.object) return !binary.file_name().starts_with("lib");
-  return file.defines(elf::Query(fmt::format("PyInit_{}", top_name_of(binary.file_name()))));
+  if (!file.object) return !name.starts_with("lib");
+  return file.defines(elf::Query(fmt::format("PyInit_{}", top_name_of(name))));
 }
 
-FirstRoots first_roots(const Subject& subject, const Inventory& inventory) {
-  const auto find = [&](const Strings& names) {
-    return std::ranges::find_if(inventory.binaries(), [&](const Binary& binary) {
+ImportSteps first_import(const Subject& subject, const Inventory& inventory) {
+  ImportSteps steps;
+  const auto add = [&](const Strings& names, Visibility visibility) {
+    const auto found = std::ranges::find_if(inventory.binaries(), [&](const Binary& binary) {
       return !binary.hidden && contains(names, binary.name);
     });
+    if (found != inventory.binaries().end()) steps.push_back({&*found, visibility});
   };
-  FirstRoots roots;
-  for (const std::string& name : library_facts().first.global) {
-    if (const auto found = find({name}); found != inventory.binaries().end())
-      roots.global.push_back(&*found);
-  }
+  for (const std::string& name : library_facts().first.global) add({name}, Visibility::global);
   for (const std::string& module : library_facts().first.modules) {
     const std::string stem = replace_all(module, ".", "/");
-    const auto found =
-        find({stem + subject.python.extension_suffix, stem + ".abi3.so", stem + ".so"});
-    if (found != inventory.binaries().end()) roots.modules.push_back(&*found);
+    add({stem + subject.python.extension_suffix, stem + ".abi3.so", stem + ".so"},
+        Visibility::local);
   }
-  return roots;
+  return steps;
 }
 
 std::vector<Root> all_roots(const Subject& subject, const Inventory& inventory) {
@@ -77,7 +71,7 @@ std::vector<Root> all_roots(const Subject& subject, const Inventory& inventory) 
   for (const Binary& binary : inventory.binaries()) {
     if (binary.site == nullptr || binary.hidden) continue;
     const Library& file = *binary.file;
-    if (const auto need = need_of(binary, file, subject.python)) roots.push_back({&binary, *need});
+    if (const auto need = need_of(binary, subject.python)) roots.push_back({&binary, *need});
     if (file.object) needed.insert(file.object->needed().begin(), file.object->needed().end());
   }
   // A library that another needs goes last: it may count on that one's RPATH.

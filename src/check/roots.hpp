@@ -5,6 +5,7 @@
 
 #include "check/finding.hpp"
 #include "check/inventory.hpp"
+#include "check/loader.hpp"
 #include "manifest/libraries.hpp"
 
 namespace envctl::check {
@@ -14,16 +15,19 @@ struct Root {
   Need need;
 };
 
-/// What importing the first package opens, in order.
-struct FirstRoots {
-  std::vector<const Binary*> global;
-  std::vector<const Binary*> modules;
+struct ImportStep {
+  const Binary* binary;
+  Visibility visibility;
 };
+
+/// The files that one import opens, in order.
+using ImportSteps = std::vector<ImportStep>;
 
 /// Whether this Python would import it as an extension module.
 bool is_module(const Binary& binary, const host::Python& python);
 
-FirstRoots first_roots(const Subject& subject, const Inventory& inventory);
+/// What importing the first package opens.
+ImportSteps first_import(const Subject& subject, const Inventory& inventory);
 /// Every binary on sys.path that this Python could load, the most needed first.
 std::vector<Root> all_roots(const Subject& subject, const Inventory& inventory);
 

@@ -59,9 +59,8 @@ class Simulator {
     const ImportSteps first = import_first_package();
 
     std::vector<Root> roots = all_roots(subject_, inventory_);
-    std::erase_if(roots, [&](const Root& root) {
-      return contains(first, root.binary, &ImportSteps::value_type::first);
-    });
+    std::erase_if(
+        roots, [&](const Root& root) { return contains(first, root.binary, &ImportStep::binary); });
     Variants variants = extract_variants(roots, subject_, inventory_);
     result_.missing_variants = std::move(variants.missing);
     for (const Need need : {Need::required, Need::extension}) try_roots(roots, need);
@@ -82,10 +81,7 @@ class Simulator {
 
  private:
   ImportSteps import_first_package() {
-    const FirstRoots first = first_roots(subject_, inventory_);
-    ImportSteps steps;
-    for (const Binary* binary : first.global) steps.emplace_back(binary, Visibility::global);
-    for (const Binary* binary : first.modules) steps.emplace_back(binary, Visibility::local);
+    ImportSteps steps = first_import(subject_, inventory_);
     const size_t earlier_failures = result_.failures.size();
     for (const auto& [binary, visibility] : steps) {
       const Need need = binary->site->role == Site::Role::base ? Need::optional : Need::required;
@@ -93,8 +89,8 @@ class Simulator {
       record(attempt, need);
       result_.process = attempt.process;
     }
-    if (first.modules.empty() || result_.failures.size() > earlier_failures)
-      importer_.assume_first_package();
+    const bool has_module = contains(steps, Visibility::local, &ImportStep::visibility);
+    if (!has_module || result_.failures.size() > earlier_failures) importer_.assume_first_package();
     return steps;
   }
 
@@ -172,7 +168,6 @@ class Simulator {
       return Need::unused;
     if (attempt.root.need != Need::unused) return attempt.root.need;
     // A library that lacks nothing but CUDA is its package's GPU support.
-
     if (std::ranges::all_of(lacked, is_stack_library))
       return subject_.may_use_gpu() ? Need::expected : Need::unused;
     return sources_.loads(binary, binary, Visibility::local) ? Need::optional : Need::unused;

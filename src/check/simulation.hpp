@@ -2,7 +2,6 @@
 // is imported, and then each other module and library is tried on a copy of that process.
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "check/sources.hpp"

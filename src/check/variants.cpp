@@ -79,11 +79,18 @@ bool need_different_releases(const std::vector<Member>& members) {
   });
 }
 
+/// The number in its name that the selector goes by, or nothing.
+std::string number_of(const Member& member, const VariantSelector& selector) {
+  for (const std::string& word : selector.words) {
+    const auto found = member.name.numbers.find(word);
+    if (found != member.name.numbers.end()) return found->second;
+  }
+  return "";
+}
+
 bool has_selector(const Member& member) {
   return std::ranges::any_of(library_facts().variants.selectors, [&](const auto& selector) {
-    return std::ranges::any_of(selector.words, [&](const std::string& word) {
-      return member.name.numbers.contains(word);
-    });
+    return !number_of(member, selector).empty();
   });
 }
 
@@ -193,16 +200,9 @@ Variants extract_variants(std::vector<Root>& roots, const Subject& subject,
     for (const Member& member : members) taken.insert(member.root.binary);
     Family family;
     for (const VariantSelector& selector : library_facts().variants.selectors) {
-      const auto number_of = [&](const Member& member) {
-        for (const std::string& word : selector.words) {
-          const auto found = member.name.numbers.find(word);
-          if (found != member.name.numbers.end()) return found->second;
-        }
-        return std::string();
-      };
       Strings offered;
       for (const Member& member : members) {
-        const std::string number = number_of(member);
+        const std::string number = number_of(member, selector);
         if (!number.empty() && !contains(offered, number)) offered.push_back(number);
       }
       const auto choice = select_variant(selector, offered, *key.first, subject, inventory);
@@ -212,7 +212,7 @@ Variants extract_variants(std::vector<Root>& roots, const Subject& subject,
         variants.missing.push_back(
             {members.back().root.binary, &selector, choice->wanted, offered});
       std::erase_if(members, [&](const Member& member) {
-        return choice->number.empty() || number_of(member) != choice->number;
+        return choice->number.empty() || number_of(member, selector) != choice->number;
       });
       family.selected = true;
     }

@@ -22,6 +22,11 @@ struct Context {
   std::set<const Failure*>& explained;
 
   bool is_installed(const Loaded& object) const { return inventory.binary(object.file) != nullptr; }
+  /// Adds a finding about a loaded object; see `Findings::add` for `cause`.
+  void report(Kind kind, std::string_view cause, Need need, const Loaded& object, Strings lines,
+              std::string fix) const {
+    findings.add(cause, owners.finding(kind, need, object, std::move(lines), std::move(fix)));
+  }
   /// Marks the failures for lack of this file as explained. True if one of them is an error.
   bool explain_by_loss_of(std::string_view file) const;
 };

@@ -31,15 +31,12 @@ void check_driver_file(const Context& context, const Use& use, std::optional<Ver
     return;
   }
   // One that the host itself lists is how a login node lets programs link and start.
-  context.findings.add(
-      object.path,
-      context.owners.finding(
-          Kind::driver, avoid.empty() && !driver ? Need::optional : use.need, object,
-          {fmt::format("{} {}", context.owners.describe(object), fault),
-           "it is loaded as the driver because " + context.owners.why_loaded(object, nullptr)},
-          avoid.empty()
-              ? "on a compute node, put the real driver's directory first on LD_LIBRARY_PATH"
-              : avoid));
+  context.report(
+      Kind::driver, object.path, avoid.empty() && !driver ? Need::optional : use.need, object,
+      {fmt::format("{} {}", context.owners.describe(object), fault),
+       "it is loaded as the driver because " + context.owners.why_loaded(object, nullptr)},
+      avoid.empty() ? "on a compute node, put the real driver's directory first on LD_LIBRARY_PATH"
+                    : avoid);
 }
 
 void check_cuda_runtime(const Context& context, const Use& use,
@@ -53,14 +50,11 @@ void check_cuda_runtime(const Context& context, const Use& use,
       least = each.least_driver;
   }
   if (!driver || !least || *driver >= *least) return;
-  context.findings.add(
-      "runtime " + release->leading(1),
-      context.owners.finding(
-          Kind::driver, use.need, object,
-          {fmt::format("{} is CUDA {}, which needs driver {} or newer",
-                       context.owners.describe(object), release->leading(1), least->str()),
-           fmt::format("the target has driver {}", driver->str())},
-          "install builds for an older CUDA, or use nodes with a newer driver"));
+  context.report(Kind::driver, "runtime " + release->leading(1), use.need, object,
+                 {fmt::format("{} is CUDA {}, which needs driver {} or newer",
+                              context.owners.describe(object), release->leading(1), least->str()),
+                  fmt::format("the target has driver {}", driver->str())},
+                 "install builds for an older CUDA, or use nodes with a newer driver");
 }
 
 }  // namespace

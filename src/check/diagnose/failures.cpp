@@ -1,6 +1,4 @@
 // Sends each failure to its explanation, and explains files that the loader refuses.
-#include <algorithm>
-
 #include "check/diagnose/context.hpp"
 #include "launch/names.hpp"
 

@@ -22,14 +22,12 @@ void check_versions(const Context& context, const Use& use, const Version& targe
   }
   if (symbols.empty()) symbols.emplace_back(newest);
   const std::string group = context.owners.group_of(object);
-  context.findings.add(
-      group, context.owners.finding(
-                 Kind::glibc, use.need, object,
+  context.report(Kind::glibc, group, use.need, object,
                  {fmt::format("{} needs glibc {}, for {}", context.owners.describe(object),
                               least.str(), quote_some(symbols)),
                   fmt::format("the target has glibc {}", target.str())},
                  fmt::format("install a build of `{}` for glibc {}, or build it on such a node",
-                             group, target.str())));
+                             group, target.str()));
 }
 
 /// Since 2.41, dlopen refuses to make the stack executable; at start-up it still can be.
@@ -44,15 +42,12 @@ bool forbids_exec_stack(const Context& context, const Version& target) {
 
 void report_exec_stack(const Context& context, const Use& use, const Version& target) {
   const Loaded& object = *use.object;
-  context.findings.add(
-      context.owners.group_of(object),
-      context.owners.finding(
-          Kind::exec_stack, use.need, object,
-          {fmt::format("{} asks for an executable stack", context.owners.describe(object)),
-           fmt::format("the target's glibc {} refuses to load such a library", target.str())},
-          "install a newer build, clear the flag with `patchelf --clear-execstack` (from `pip "
-          "install patchelf`), or set "
-          "GLIBC_TUNABLES=glibc.rtld.execstack=2"));
+  context.report(
+      Kind::exec_stack, context.owners.group_of(object), use.need, object,
+      {fmt::format("{} asks for an executable stack", context.owners.describe(object)),
+       fmt::format("the target's glibc {} refuses to load such a library", target.str())},
+      "install a newer build, clear the flag with `patchelf --clear-execstack` "
+      "(from `pip install patchelf`), or set GLIBC_TUNABLES=glibc.rtld.execstack=2");
 }
 
 }  // namespace

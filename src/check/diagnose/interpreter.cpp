@@ -43,7 +43,7 @@ void check_libpython(const Context& context, const Loaded& loaded) {
   }
   std::string fix = owners.how_to_avoid(loaded);
   if (fix.empty()) fix = fmt::format("put `{}` first on LD_LIBRARY_PATH", Path(path).parent_path());
-  context.findings.add(fix, owners.finding(Kind::shadowed_library, need, loaded, lines, fix));
+  context.report(Kind::shadowed_library, fix, need, loaded, lines, fix);
 }
 
 /// "3.10" for `x.cpython-310-x86_64-linux-gnu.so`, or nothing.
@@ -100,12 +100,10 @@ void check_module_tags(const Context& context) {
 void check_venv_version(const Context& context) {
   const host::Python& python = context.subject.python;
   if (python.path.empty() || !is_file(python.prefix / "pyvenv.cfg")) return;
-  const auto is_own = [](const Package& package) { return package.site->role == Site::Role::own; };
-  if (std::ranges::any_of(context.inventory.packages(), [&](const Package& package) {
-        return is_own(package) && is_within(package.site->folder, python.prefix);
-      })) {
-    return;
-  }
+  const auto is_in_venv = [&](const Package& package) {
+    return package.site->role == Site::Role::own && is_within(package.site->folder, python.prefix);
+  };
+  if (std::ranges::any_of(context.inventory.packages(), is_in_venv)) return;
   for (const std::string& name : list_folder(python.prefix / "lib")) {
     const Path site = python.prefix / "lib" / name / "site-packages";
     if (!name.starts_with("python") || host::read_distributions(site).empty()) continue;

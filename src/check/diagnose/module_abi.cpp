@@ -1,22 +1,16 @@
 // Modules that take a package's C API from a capsule, as NumPy's users do, show no symbol of it.
 // But its headers compile their messages into the module, and those tell the release.
-#include <algorithm>
-
 #include "check/diagnose/context.hpp"
 #include "check/text_search.hpp"
 
 namespace envctl::check {
 namespace {
 
-bool imports_modules(const elf::Object& object) {
-  return contains(object.imports(), "PyImport_ImportModule", &elf::Symbol::name);
-}
-
 /// Reading megabytes would slow every check, so it takes a sign that the file may use the package.
 bool is_worth_reading(const Context& context, const Binary& binary, const AbiBreak& abi) {
   constexpr size_t kSmallBytes = 1 << 20;
   const elf::Object& object = *binary.file->object;
-  if (!imports_modules(object)) return false;
+  if (!contains(object.imports(), "PyImport_ImportModule", &elf::Symbol::name)) return false;
   if (object.constants().size() < kSmallBytes || binary.package == nullptr ||
       binary.package->distribution.name == library_facts().first.package) {
     return true;

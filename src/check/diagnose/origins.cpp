@@ -15,15 +15,13 @@ void check_part(const Context& context, const Use& use) {
   std::string fix = context.owners.how_to_avoid(part);
   if (fix.empty())
     fix = fmt::format("put `{}` first on LD_LIBRARY_PATH", Path(beside).parent_path());
-  context.findings.add(
-      fix,
-      context.owners.finding(Kind::shadowed_library, use.need, part,
-                             {fmt::format("{} opens `{}`, and would get another release of it",
-                                          context.owners.describe(*use.caller), part.name),
-                              fmt::format("{} is loaded because {}", context.owners.describe(part),
-                                          context.owners.why_loaded(part, nullptr)),
-                              fmt::format("it hides {}", context.owners.describe(own, beside))},
-                             fix));
+  context.report(Kind::shadowed_library, fix, use.need, part,
+                 {fmt::format("{} opens `{}`, and would get another release of it",
+                              context.owners.describe(*use.caller), part.name),
+                  fmt::format("{} is loaded because {}", context.owners.describe(part),
+                              context.owners.why_loaded(part, nullptr)),
+                  fmt::format("it hides {}", context.owners.describe(own, beside))},
+                 fix);
 }
 
 /// A package for another CUDA than the environment's, which this node happens to have.
@@ -52,11 +50,10 @@ void check_stack_library(const Context& context, const Loaded& object) {
   Strings lines{fmt::format("`{}` is taken from the host, because {}", object.path,
                             context.owners.why_loaded(object, nullptr))};
   if (!copies.empty()) lines.push_back("it hides " + context.owners.describe(*copies.front()));
-  context.findings.add(
-      cause, context.owners.finding(Kind::shadowed_library, Need::optional, object, lines,
-                                    cause != "host" ? avoid
-                                                    : "install it in the environment, or make sure "
-                                                      "that every node has this same copy"));
+  context.report(Kind::shadowed_library, cause, Need::optional, object, lines,
+                 cause != "host" ? avoid
+                                 : "install it in the environment, or make sure "
+                                   "that every node has this same copy");
 }
 
 }  // namespace

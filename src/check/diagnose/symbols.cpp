@@ -84,21 +84,17 @@ std::optional<std::string> unlinked_provider(const Context& context, const Failu
 /// The library in scope whose exports look most like the symbol, or null.
 const Loaded* expected_provider(const Failure& failure, const elf::Symbol& symbol) {
   if (const Loaded* named = in_scope(failure.scope, symbol.library)) return named;
-  const auto rank = [&](const Loaded* library) {
-    size_t longest = 0;
-    for (const elf::Symbol& offered : library->object().exports())
-      longest = std::max(longest, shared_prefix({&symbol, offered.name, library}));
-    return longest;
-  };
   const Loaded* best = nullptr;
-  size_t best_rank = 0;
+  size_t best_length = 0;
   for (const Loaded* library : failure.fault.object->needs) {
     const bool hosts = library->route == Route::cache || library->route == Route::default_folder;
-    const size_t length = rank(library);
+    size_t length = 0;
+    for (const elf::Symbol& offered : library->object().exports())
+      length = std::max(length, shared_prefix({&symbol, offered.name, library}));
     // A few letters are shared with something in any large system library.
-    if ((hosts && length < 8) || (best != nullptr && length <= best_rank)) continue;
+    if ((hosts && length < 8) || (best != nullptr && length <= best_length)) continue;
     best = library;
-    best_rank = length;
+    best_length = length;
   }
   return best;
 }
