@@ -88,6 +88,14 @@ std::optional<std::string> read_file_if_exists(const Path& path, uint64_t limit)
   throw os_error("open", path);
 }
 
+std::string read_if_readable(const Path& path) {
+  try {
+    return read_file_if_exists(path).value_or("");
+  } catch (const Error&) {
+    return "";
+  }
+}
+
 std::string read_text(const Path& path) {
   return decode_text(read_file(path));
 }

@@ -17,6 +17,8 @@ inline constexpr uint64_t kMaxTextBytes = 64 << 20;
 
 std::string read_file(const Path& path, uint64_t limit = kMaxTextBytes);
 std::optional<std::string> read_file_if_exists(const Path& path, uint64_t limit = kMaxTextBytes);
+/// Empty if it cannot be read, for whatever reason.
+std::string read_if_readable(const Path& path);
 /// Reads a file that people write; see `decode_text`.
 std::string read_text(const Path& path);
 

@@ -21,8 +21,6 @@ Sha256::Sha256() : state_(std::make_unique<State>()) {
   SHA256_Init(&state_->context);
 }
 
-Sha256::Sha256(Sha256&&) noexcept = default;
-Sha256& Sha256::operator=(Sha256&&) noexcept = default;
 Sha256::~Sha256() = default;
 
 Sha256& Sha256::update(std::string_view bytes) {

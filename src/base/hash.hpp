@@ -12,8 +12,6 @@ namespace envctl {
 class Sha256 {
  public:
   Sha256();
-  Sha256(Sha256&&) noexcept;
-  Sha256& operator=(Sha256&&) noexcept;
   ~Sha256();
 
   Sha256& update(std::string_view bytes);

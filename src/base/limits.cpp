@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/variables.hpp"
@@ -18,16 +17,8 @@ constexpr uint64_t kUnlimited = std::numeric_limits<uint64_t>::max();
 // A compiler job is up to five processes, and the user's own shells need room too.
 constexpr uint64_t kProcessesPerJob = 16;
 
-std::string read_setting(const Path& path) {
-  try {
-    return read_file_if_exists(path).value_or("");
-  } catch (const Error&) {
-    return "";
-  }
-}
-
 uint64_t number_at(const Path& path, size_t index = 0) {
-  const std::string text = read_setting(path);
+  const std::string text = read_if_readable(path);
   const auto words = split_words(text);
   return index < words.size() ? parse_number(words[index]).value_or(kUnlimited) : kUnlimited;
 }
@@ -35,7 +26,7 @@ uint64_t number_at(const Path& path, size_t index = 0) {
 // This process's cgroup folders and their ancestors, in either version of the hierarchy.
 std::vector<Path> cgroup_folders(std::string_view controller) {
   std::vector<Path> folders;
-  const std::string memberships = read_setting("/proc/self/cgroup");
+  const std::string memberships = read_if_readable("/proc/self/cgroup");
   for (const std::string_view line : split_lines(memberships)) {
     const auto [controllers, group] = split_once(split_once(line, ":").second, ":");
     if (!controllers.empty() && !contains(split(controllers, ','), controller)) continue;
@@ -82,7 +73,7 @@ unsigned usable_cpus() {
 
 uint64_t usable_memory() {
   uint64_t bytes = soft_limit(RLIMIT_AS);
-  const std::string report = read_setting("/proc/meminfo");
+  const std::string report = read_if_readable("/proc/meminfo");
   const auto available = split_words(split_once(report, "MemAvailable:").second);
   if (!available.empty()) bytes = std::min(bytes, parse_number(available[0]).value_or(0) << 10);
   for (const Path& folder : cgroup_folders("memory")) {

@@ -27,18 +27,10 @@ constexpr auto kWatchedSilence = 20s;
 // Timed by comparing clocks, so it leaves room for a wrong one.
 constexpr auto kAssumedSilence = 1h;
 
-std::string read_proc(const Path& path) {
-  try {
-    return read_file(path);
-  } catch (const Error&) {
-    return "";
-  }
-}
-
 // Equal for two processes only if they see the same process numbers.
 const std::string& node_name() {
   static const std::string name = [] {
-    const std::string boot = read_proc("/proc/sys/kernel/random/boot_id");
+    const std::string boot = read_if_readable("/proc/sys/kernel/random/boot_id");
     struct stat space{};
     ::stat("/proc/self/ns/pid", &space);
     return boot.empty() ? random_name() : sha256(boot + std::to_string(space.st_ino)).substr(0, 16);
@@ -53,7 +45,7 @@ struct ProcessFacts {
 
 ProcessFacts facts_of_process(std::string_view pid) {
   // The main thread's, since qemu makes up a process's own /proc/PID/stat.
-  const std::string text = read_proc(fmt::format("/proc/{0}/task/{0}/stat", pid));
+  const std::string text = read_if_readable(fmt::format("/proc/{0}/task/{0}/stat", pid));
   const auto fields = split_words(std::string_view(text).substr(text.rfind(')') + 1));
   if (fields.size() < 20) return {};
   return {.zombie = fields[0] == "Z", .start = std::string(fields[19])};
@@ -81,12 +73,6 @@ std::optional<time_t> last_beat(const Path& path) {
   struct stat status{};
   if ((fd ? ::fstat(fd.get(), &status) : ::lstat(path.c_str(), &status)) != 0) return std::nullopt;
   return status.st_mtime;
-}
-
-void remove_abandoned_in(const Path& folder) {
-  for (const std::string& name : list_folder(folder)) {
-    if (is_abandoned(folder / name, kAssumedSilence)) try_remove(folder / name);
-  }
 }
 
 // Another user's, and not open to us.
@@ -171,6 +157,12 @@ bool is_abandoned(const Path& path, std::chrono::seconds silence) {
   if (const auto ended = owner_has_ended(path.filename().native())) return *ended;
   const auto beat = last_beat(path);
   return beat && ::time(nullptr) - *beat > silence.count();
+}
+
+void remove_abandoned_in(const Path& folder, std::chrono::seconds silence) {
+  for (const std::string& name : list_folder(folder)) {
+    if (is_abandoned(folder / name, silence)) try_remove(folder / name);
+  }
 }
 
 // One thread beats for the whole process, and runs only while there is something to touch.
@@ -267,7 +259,7 @@ FileLock::~FileLock() {
   ::rmdir(held.c_str());
   if (::rmdir(path.c_str()) == 0) return;
   try {
-    remove_abandoned_in(path);
+    remove_abandoned_in(path, kAssumedSilence);
     ::rmdir(path.c_str());
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next holder tries again
   }

@@ -42,6 +42,7 @@ class Heartbeat {
 /// one on another node has ended if `path` has not been touched for `silence`. What has no
 /// `owner_name` is not ours, and is never abandoned.
 bool is_abandoned(const Path& path, std::chrono::seconds silence);
+void remove_abandoned_in(const Path& folder, std::chrono::seconds silence);
 
 /// An exclusive lock, also between threads. `path` is a folder that exists only while it is in use.
 /// A killed holder's lock is taken over at once on its node, and after 20 s from another.

@@ -111,9 +111,8 @@ void TomlEditor::add_key(const Strings& path, const std::string& assignment) {
   const Range whole = range_of(*table);
   const char opener = path.empty() ? '[' : text_[whole.begin];
   if (opener == '{') {
-    splice({whole.begin + 1, whole.begin + 1},
-           " " + assignment + (table->members().empty() ? " " : ","));
-    return;
+    const size_t inside = whole.begin + 1;
+    return splice({inside, inside}, " " + assignment + (table->members().empty() ? " " : ","));
   }
   // It may be known only from the header of a table below it.
   const auto header = std::string_view(text_).substr(whole.begin, whole.end - whole.begin);
@@ -164,22 +163,17 @@ void TomlEditor::append_values(const Toml& list, const Strings& values) {
   const std::string in_a_row = fmt::to_string(fmt::join(values, ", "));
   const Range whole = range_of(list);
   if (!list.is_array()) {
-    splice(whole,
-           fmt::format("[{}, {}]", text_.substr(whole.begin, whole.end - whole.begin), in_a_row));
-    return;
+    const std::string only = text_.substr(whole.begin, whole.end - whole.begin);
+    return splice(whole, fmt::format("[{}, {}]", only, in_a_row));
   }
   const size_t closing_line = line_start(whole.end - 1);
   const bool closes_alone = trim(text_.substr(closing_line, whole.end - closing_line)) == "]";
   if (list.items().empty()) {
     const size_t at = closes_alone ? closing_line : whole.end - 1;
-    splice({at, at}, closes_alone ? one_a_line(values, "  ") : in_a_row);
-    return;
+    return splice({at, at}, closes_alone ? one_a_line(values, "  ") : in_a_row);
   }
   const Range last = range_of(list.items().back());
-  if (!closes_alone) {
-    splice({last.end, last.end}, ", " + in_a_row);
-    return;
-  }
+  if (!closes_alone) return splice({last.end, last.end}, ", " + in_a_row);
   const size_t start = line_start(last.begin);
   const std::string indent = text_.substr(start, text_.find_first_not_of(" \t", start) - start);
   const bool has_comma = text_[skip_comments(last.end)] == ',';
@@ -205,10 +199,7 @@ void TomlEditor::put_item(std::string_view key, std::string_view item,
   const auto items = items_of(key);
   const auto old =
       std::ranges::find_if(items, [&](const Toml& each) { return replaces(each.text()); });
-  if (old == items.end()) {
-    append_items(key, {std::string(item)});
-    return;
-  }
+  if (old == items.end()) return append_items(key, {std::string(item)});
   if (old->text() != item) splice(range_of(*old), toml_string(item));
   remove_items(key, [&](const std::string& other) { return other != item && replaces(other); });
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <map>
 #include <mutex>
 
 #include "base/text.hpp"
@@ -13,7 +14,7 @@ namespace {
 constexpr size_t kNowhere = std::string_view::npos;
 
 std::mutex secrets_mutex;
-StringMap secrets;
+std::map<std::string, std::string> secrets;
 
 std::string with_variables_back(std::string text) {
   const std::lock_guard lock(secrets_mutex);
