@@ -149,19 +149,19 @@ Strings split_gpu_list(std::string_view list) {
 void require_supported_gpu(std::string_view name) {
   require_one_gpu(name);
   const Gpu gpu = Gpu::parse(name);
-  std::set<Gpu> known;
-  for (const auto& [each, facts] : cuda_table().architectures) known.insert(each);
   const std::string dotted = fmt::format("{}.{}", gpu.major_version(), gpu.minor_version());
   const std::string for_cuda =
       find_cuda_release(Version::parse(dotted)) != nullptr
           ? fmt::format("for CUDA {0}, ask for `cuda=={0}.*`. For the GPU, ", dotted)
           : "";
-  if (!known.contains(gpu)) {
+  if (!cuda_table().architectures.contains(gpu)) {
+    Strings known;
+    for (const auto& [each, facts] : cuda_table().architectures) known.push_back(each.str());
     throw Error("no GPU has the compute capability `{}`", name)
         .hint(
             "{}choose among {}; `envctl probe` on the node prints it. A manifest's `cuda.toml` can "
             "add a newer GPU",
-            for_cuda, fmt::join(to_strings(std::vector(known.begin(), known.end())), ", "));
+            for_cuda, fmt::join(known, ", "));
   }
   // A CUDA release typed here by mistake must not change the architecture.
   if (name == dotted && !for_cuda.empty() && !gpu_with_arm_cpu({gpu}, {}).empty()) {

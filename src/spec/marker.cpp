@@ -60,7 +60,7 @@ class MarkerParser {
     const std::string left = operand();
     if (accept("in")) return contains(operand(), left);
     if (accept("not") && accept("in")) return !contains(operand(), left);
-    for (const std::string_view op : {"===", "==", "!=", "<=", ">=", "~=", "<", ">"}) {
+    for (const std::string_view op : Specifier::kOperators) {
       if (accept(op)) return compare(left, op, operand());
     }
     throw malformed();

@@ -1,6 +1,5 @@
 #include "spec/version.hpp"
 
-#include <array>
 #include <tuple>
 
 #include "base/error.hpp"
@@ -65,12 +64,10 @@ std::optional<Version> Version::try_parse(std::string_view written) {
   const std::string folded = lower(version.text_);
   auto [text, local] = split_once(folded, "+");
   version.local_ = local;
-  if (contains(folded, "+") && (local.empty() || !std::ranges::all_of(local, [](unsigned char c) {
-                                  return std::isalnum(c) != 0 ||
-                                         kSeparators.find(char(c)) != std::string_view::npos;
-                                }))) {
-    return std::nullopt;
-  }
+  const bool is_label = !local.empty() && std::ranges::all_of(local, [](unsigned char c) {
+    return std::isalnum(c) != 0 || kSeparators.find(char(c)) != std::string_view::npos;
+  });
+  if (contains(folded, "+") && !is_label) return std::nullopt;
   take(text, "v", 1);
   if (contains(text, "!")) {
     const auto [epoch, rest] = split_once(text, "!");
@@ -129,30 +126,22 @@ std::weak_ordering Version::operator<=>(const Version& other) const {
 }
 
 Specifier::Clause Specifier::parse_clause(std::string_view text) {
-  using enum Operator;
-  constexpr std::array<std::pair<std::string_view, Operator>, 9> kOperators{{{"===", identical},
-                                                                             {"==", equal},
-                                                                             {"!=", unequal},
-                                                                             {"<=", at_most},
-                                                                             {">=", at_least},
-                                                                             {"~=", compatible},
-                                                                             {"<", less},
-                                                                             {">", greater},
-                                                                             {"=", equal}}};
-  Clause clause{equal, {}, false};
-  for (const auto& [symbol, op] : kOperators) {
-    if (!text.starts_with(symbol)) continue;
-    clause.op = op;
-    clause.wildcard = symbol == "=";  // Conda's `=3.11` means 3.11.*.
-    text.remove_prefix(symbol.size());
-    break;
+  Clause clause{Operator::equal, {}, false};
+  const auto symbol =
+      std::ranges::find_if(kOperators, [&](std::string_view op) { return text.starts_with(op); });
+  if (symbol != kOperators.end()) {
+    clause.op = static_cast<Operator>(symbol - kOperators.begin());
+    text.remove_prefix(symbol->size());
+  } else if (text.starts_with('=')) {
+    clause.wildcard = true;  // Conda's `=3.11` means 3.11.*.
+    text.remove_prefix(1);
   }
   if (text.ends_with('*')) {
     clause.wildcard = true;
     text.remove_suffix(text.ends_with(".*") ? 2 : 1);
   }
   if (!text.empty() || !clause.wildcard) clause.version = Version::parse(text);
-  if (clause.op == compatible && clause.version.release().size() < 2) {
+  if (clause.op == Operator::compatible && clause.version.release().size() < 2) {
     throw Error("`~={}` needs at least two numbers", text).hint("write `~={}.0`", text);
   }
   return clause;
@@ -213,12 +202,11 @@ bool Specifier::Clause::holds(const Version& candidate) const {
 
 std::string Specifier::pep440() const {
   if (alternatives_.size() != 1) return "";
-  constexpr std::array kSymbols{"==", "!=", "<", "<=", ">", ">=", "~=", "==="};
   Strings clauses;
   for (const auto& [op, version, wildcard] : alternatives_.front()) {
     if (version.release().empty()) continue;
     const bool keeps_star = wildcard && (op == Operator::equal || op == Operator::unequal);
-    clauses.push_back(fmt::format("{}{}{}", kSymbols.at(static_cast<size_t>(op)), version.str(),
+    clauses.push_back(fmt::format("{}{}{}", kOperators.at(static_cast<size_t>(op)), version.str(),
                                   keeps_star ? ".*" : ""));
   }
   return fmt::to_string(fmt::join(clauses, ","));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <compare>
 #include <cstdint>
 #include <optional>
@@ -52,6 +53,10 @@ class Version {
 /// A set of versions: `>=2.1,!=2.2.*`, or conda's `1.2.*|>=2`. An empty one holds them all.
 class Specifier {
  public:
+  /// PEP 440's, each before any that it starts with.
+  static constexpr std::array<std::string_view, 8> kOperators{
+      "===", "==", "!=", "<=", ">=", "~=", "<", ">"};
+
   static Specifier parse(std::string_view text);
 
   bool contains(const Version& version) const;
@@ -61,7 +66,8 @@ class Specifier {
   std::string pep440() const;
 
  private:
-  enum class Operator { equal, unequal, less, at_most, greater, at_least, compatible, identical };
+  /// In the order of `kOperators`.
+  enum class Operator { identical, equal, unequal, at_most, at_least, compatible, less, greater };
   struct Clause {
     Operator op;
     Version version;

@@ -1,7 +1,6 @@
 #include "spec/wheel.hpp"
 
 #include <charconv>
-#include <map>
 
 #include "base/error.hpp"
 #include "spec/mail_fields.hpp"
@@ -118,23 +117,18 @@ WheelMetadata WheelMetadata::parse(std::string_view text) {
                          .version = Version::parse(fields.required("Version")),
                          .requires_python = fields.first_line("Requires-Python"),
                          .requires_dist = fields.all("Requires-Dist"),
-                         .extras = fields.all("Provides-Extra"),
-                         .license = fields.first_line("License-Expression")};
+                         .extras = fields.all("Provides-Extra")};
   for (std::string& extra : metadata.extras) extra = normalize_name(extra);
-  if (metadata.license.empty()) metadata.license = fields.first_line("License");
   return metadata;
 }
 
 WheelInfo WheelInfo::parse(std::string_view text) {
-  MailFields fields(text);
-  const Version format = Version::parse(fields.required("Wheel-Version"));
+  const Version format = Version::parse(MailFields(text).required("Wheel-Version"));
   if (format.part(0) != 1) {
     throw Error("the wheel has format {}, and this envctl reads format 1", format.str())
         .hint("upgrade envctl, or use an older release of the package");
   }
-  return {.newer_minor = format.part(1) > 0,
-          .root_is_purelib = lower(fields.first_line("Root-Is-Purelib")) == "true",
-          .tags = fields.all("Tag")};
+  return {.newer_minor = format.part(1) > 0};
 }
 
 std::vector<RecordRow> parse_wheel_record(std::string_view text) {

@@ -44,8 +44,6 @@ struct WheelMetadata {
   /// As written, for `Requirement::parse`: one that is malformed matters only to who needs it.
   Strings requires_dist;
   Strings extras;  ///< Normalized.
-  /// The SPDX expression if there is one, else the first line of the older field.
-  std::string license;
 
   static WheelMetadata parse(std::string_view text);
 };
@@ -54,8 +52,6 @@ struct WheelMetadata {
 struct WheelInfo {
   /// The format is a later 1.x: it installs, but the user should be warned.
   bool newer_minor = false;
-  bool root_is_purelib = false;
-  Strings tags;
 
   static WheelInfo parse(std::string_view text);
 };

@@ -25,7 +25,6 @@ TEST(Wheel, ReadsMetadataUpToItsBody) {
       "Requires-Dist: a;\r\n extra == 'x'\r\nRequires-Dist: b\r\nProvides-Extra: X_y\r\n\r\n"
       "Requires-Dist: prose\r\n");
   EXPECT_EQ(metadata.name, "foo-bar");
-  EXPECT_EQ(metadata.license, "MIT");
   EXPECT_THAT(metadata.requires_dist, ElementsAre("a; extra == 'x'", "b"));
   EXPECT_THAT(metadata.extras, ElementsAre("x-y"));
   EXPECT_THAT(error_of([] { WheelMetadata::parse("Name: a"); }), HasSubstr("`Version` is missing"));
@@ -34,8 +33,6 @@ TEST(Wheel, ReadsMetadataUpToItsBody) {
 TEST(Wheel, TakesANewerMinorFormatButNoMajorOne) {
   const auto info = WheelInfo::parse("Wheel-Version: 1.9\nRoot-Is-Purelib: True\nTag: a\nTag: b\n");
   EXPECT_TRUE(info.newer_minor);
-  EXPECT_TRUE(info.root_is_purelib);
-  EXPECT_THAT(info.tags, ElementsAre("a", "b"));
   EXPECT_THAT(error_of([] { WheelInfo::parse("Wheel-Version: 2.0"); }),
               HasSubstr("upgrade envctl"));
 }
