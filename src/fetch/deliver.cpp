@@ -84,15 +84,12 @@ class DownloadScheduler {
 
   void ask_clients() {
     std::ranges::stable_sort(left_, std::greater(), &Record::size);
-    std::vector<Record> absent;
+    require_clients(left_, options_);
+
     clients::Batch conda;
     clients::Batch pypi;
-    for (const Record* record : left_) {
-      absent.push_back(*record);
+    for (const Record* record : left_)
       (record->source() == Source::conda_forge ? conda : pypi).push_back(record);
-    }
-    require_clients(absent, options_);
-
     std::vector<clients::Batch> batches = clients::pip_batches(pypi, options_.indexes);
     if (!conda.empty()) batches.insert(batches.begin(), conda);
     // One more than the cores, since a client spends much of its time waiting.

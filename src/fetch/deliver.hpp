@@ -40,6 +40,6 @@ void deliver(clients::Batch records, const Options& options, const Receiver& rec
 uint64_t total_size(const clients::Batch& records);
 
 /// Throws, naming them all, unless a client can be asked for each of these.
-void require_clients(std::span<const Record> records, const Options& options);
+void require_clients(const clients::Batch& records, const Options& options);
 
 }  // namespace envctl::fetch

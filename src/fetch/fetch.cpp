@@ -12,11 +12,11 @@ namespace envctl::fetch {
 namespace {
 
 // "3 files" and, after `between`, their names, one a line.
-std::string list_files(std::span<const Record> records, std::string_view between,
+std::string list_files(const clients::Batch& records, std::string_view between,
                        std::optional<Source> source = {}) {
   std::set<std::string> names;
-  for (const Record& record : records) {
-    if (!source || record.source() == *source) names.insert(mirror_name(record));
+  for (const Record* record : records) {
+    if (!source || record->source() == *source) names.insert(mirror_name(*record));
   }
   return fmt::format("{} {}:\n  {}", counted(names.size(), "file"), between,
                      fmt::join(names, "\n  "));
@@ -24,7 +24,7 @@ std::string list_files(std::span<const Record> records, std::string_view between
 
 }  // namespace
 
-void require_clients(std::span<const Record> records, const Options& options) {
+void require_clients(const clients::Batch& records, const Options& options) {
   if (records.empty()) return;
   const std::string_view looked =
       options.mirror.empty() ? "that the store lacks" : "that the store and the mirror lack";
@@ -35,24 +35,20 @@ void require_clients(std::span<const Record> records, const Options& options) {
             "directory")
         .with_kind(Error::Kind::missing_file);
   }
-  bool wants_pip = false;
-  bool wants_conda = false;
-  for (const Record& record : records) {
-    if (record.source() == Source::conda_forge) {
-      wants_conda = true;
-    } else if (record.source() == Source::pypi) {
-      wants_pip = true;
-    } else {
-      throw Error("cannot find `{}`, the file of {}", redact(record.location()), record.label())
+  std::set<Source> sources;
+  for (const Record* record : records) {
+    if (record->source() != Source::conda_forge && record->source() != Source::pypi) {
+      throw Error("cannot find `{}`, the file of {}", redact(record->location()), record->label())
           .hint("put it back, or correct its path in envctl.toml");
     }
+    sources.insert(record->source());
   }
-  if (wants_conda && !clients::find_conda()) {
+  if (sources.contains(Source::conda_forge) && !clients::find_conda()) {
     throw Error("there is no micromamba, mamba or conda on PATH to fetch {}",
                 list_files(records, looked, Source::conda_forge))
         .hint("{}", clients::kNoCondaHint);
   }
-  if (wants_pip && !clients::find_pip()) {
+  if (sources.contains(Source::pypi) && !clients::find_pip()) {
     throw Error("there is no pip on PATH to fetch {}", list_files(records, looked, Source::pypi))
         .hint("{}", clients::kNoPipHint);
   }
@@ -61,10 +57,10 @@ void require_clients(std::span<const Record> records, const Options& options) {
 void require_reachable(std::span<const Record> records, const Options& options) {
   if (records.empty()) return;
   const Mirror mirror(options);
-  std::vector<Record> absent;
+  clients::Batch absent;
   for (const Record& record : records) {
     if (record.file.empty() || !local_file(record, options).empty()) continue;
-    if (!mirror.may_hold(mirror_name(record))) absent.push_back(record);
+    if (!mirror.may_hold(mirror_name(record))) absent.push_back(&record);
   }
   require_clients(absent, options);
 }
