@@ -42,10 +42,10 @@ FileState check_file(const Entry& entry, const Fd& folder, Member& file, AuditLe
 
 }  // namespace
 
-std::vector<Audit> audit(std::span<Entry* const> entries, AuditLevel level, Step* step) {
+std::vector<Audit> audit(std::span<Entry> entries, AuditLevel level, Step* step) {
   std::vector<std::pair<size_t, std::span<Member>>> jobs;
   for (size_t index = 0; index < entries.size(); ++index) {
-    for (std::span<Member> rest = entries[index]->members; !rest.empty();) {
+    for (std::span<Member> rest = entries[index].members; !rest.empty();) {
       jobs.emplace_back(index, rest.first(std::min(rest.size(), kMembersPerJob)));
       rest = rest.subspan(jobs.back().second.size());
     }
@@ -54,7 +54,7 @@ std::vector<Audit> audit(std::span<Entry* const> entries, AuditLevel level, Step
   std::mutex mutex;
   parallel_for(jobs.size(), [&](size_t job) {
     const auto [index, members] = jobs[job];
-    const Entry& entry = *entries[index];
+    const Entry& entry = entries[index];
     // With its folder open, the kernel walks no path for a file.
     Fd folder;
     std::optional<std::string_view> opened;

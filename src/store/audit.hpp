@@ -24,6 +24,6 @@ struct Audit {
 
 /// Compares entries with their files, on all cores, and makes intact files read-only again.
 /// `step` is advanced by the bytes of each file.
-std::vector<Audit> audit(std::span<Entry* const> entries, AuditLevel level, Step* step = nullptr);
+std::vector<Audit> audit(std::span<Entry> entries, AuditLevel level, Step* step = nullptr);
 
 }  // namespace envctl::store

@@ -11,13 +11,10 @@
 
 namespace envctl::store {
 
-ContentHash::ContentHash() : state_(XXH3_createState()) {
+ContentHash::ContentHash()
+    : state_(XXH3_createState(), [](XXH3_state_t* state) { XXH3_freeState(state); }) {
   if (!state_) throw std::bad_alloc();
   XXH3_64bits_reset(state_.get());
-}
-
-void ContentHash::Release::operator()(XXH3_state_s* state) const {
-  XXH3_freeState(state);
 }
 
 void ContentHash::update(std::string_view bytes) {

@@ -17,10 +17,7 @@ class ContentHash {
   uint64_t value() const;
 
  private:
-  struct Release {
-    void operator()(XXH3_state_s* state) const;
-  };
-  std::unique_ptr<XXH3_state_s, Release> state_;
+  std::unique_ptr<XXH3_state_s, void (*)(XXH3_state_s*)> state_;
 };
 
 }  // namespace envctl::store

@@ -184,8 +184,7 @@ void EntryWriter::add_hard_link(std::string_view name, std::string_view original
   prepare(path, true);
   if (::linkat(root_fd_.get(), member->path.c_str(), root_fd_.get(), path.c_str(), 0) != 0) {
     fetch::FileStream content(root_ / member->path);
-    add_file(path, member->executable, content);
-    return;
+    return add_file(path, member->executable, content);
   }
   member->path = path;
   record(std::move(*member));

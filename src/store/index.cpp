@@ -13,14 +13,6 @@ void put_number(std::string& out, uint64_t value, size_t width) {
   out.append(reinterpret_cast<const char*>(&value), width);
 }
 
-Member take_member(Fields& fields) {
-  return {.type = static_cast<Member::Type>(fields.number(1)),
-          .content = static_cast<Member::Content>(fields.number(1)),
-          .executable = fields.number(1) != 0,
-          .size = fields.number(8),
-          .hash = fields.number(8)};
-}
-
 }  // namespace
 
 bool has_index_magic(std::string_view bytes) {
@@ -46,13 +38,18 @@ std::string format_index(std::span<const Member> members) {
 }
 
 std::optional<std::vector<Member>> parse_index(std::string_view bytes) {
-  if (bytes.size() < kIndexMagic.size() + 8 || !bytes.starts_with(kIndexMagic)) return std::nullopt;
+  if (bytes.size() < kIndexMagic.size() + 8 || !has_index_magic(bytes)) return std::nullopt;
   const std::string_view body = bytes.substr(0, bytes.size() - 8);
   if (Fields(bytes.substr(body.size())).number(8) != hash_content(body)) return std::nullopt;
   std::vector<Member> members;
   try {
     for (Fields fields(body.substr(kIndexMagic.size())); fields.left() > 0;) {
-      Member& member = members.emplace_back(take_member(fields));
+      Member& member = members.emplace_back();
+      member.type = static_cast<Member::Type>(fields.number(1));
+      member.content = static_cast<Member::Content>(fields.number(1));
+      member.executable = fields.number(1) != 0;
+      member.size = fields.number(8);
+      member.hash = fields.number(8);
       member.modified = static_cast<int64_t>(fields.number(8));
       member.path = fields.text(fields.number(4));
       member.detail = fields.text(fields.number(4));

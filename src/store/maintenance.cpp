@@ -190,22 +190,18 @@ std::vector<Path> users_of(const Path& store) {
 std::vector<Damage> verify(const Store& store, const Strings& keys, Reporter& reporter) {
   std::vector<Damage> damage;
   std::vector<Entry> entries;
+  uint64_t total = 0;
   for (const std::string& key : std::set(keys.begin(), keys.end())) {
     const Path folder = store.folder() / kEntriesFolder / checked_key(key);
     if (std::optional<Entry> entry = read_entry(folder)) {
+      total += entry->size();
       entries.push_back(std::move(*entry));
     } else if (is_folder(folder)) {
       damage.push_back({key});
     }
   }
-  std::vector<Entry*> pointers;
-  uint64_t total = 0;
-  for (Entry& entry : entries) {
-    pointers.push_back(&entry);
-    total += entry.size();
-  }
   Step step(reporter, "Verifying the store", total, Reporter::Unit::bytes);
-  std::vector<Audit> audits = audit(pointers, AuditLevel::content, &step);
+  std::vector<Audit> audits = audit(entries, AuditLevel::content, &step);
   for (size_t index = 0; index < entries.size(); ++index) {
     Strings& paths = audits[index].damaged;
     // One that `gc` took meanwhile is absent, not damaged.

@@ -21,6 +21,7 @@ class Reader {
 
   /// What is at hand, without consuming it: `least` bytes or more, unless the stream ends first.
   std::string_view peek(size_t least = 1);
+  bool is_at(std::string_view mark) { return peek(mark.size()).starts_with(mark); }
   /// Consumes bytes that `peek` has shown.
   void consume(size_t count) {
     used_ += count;

@@ -51,26 +51,21 @@ Path retire_entry(const Path& entry) {
   return {};
 }
 
-Store::Session::Workspace::Workspace(Path folder) : path(std::move(folder)), heartbeat(path) {
-  if (::mkdir(path.c_str(), 0700) != 0) throw os_error("write to the store", path.parent_path());
-}
-
-Store::Session::Workspace::~Workspace() {
-  try_remove(path);
+Store::Session::~Session() {
+  if (heartbeat_) try_remove(scratch_);
 }
 
 const Path& Store::Session::begin() {
   const std::lock_guard lock(mutex_);
-  if (!workspace_) {
-    make_store(own);
-    // What a killed create left may be the very room that its retry needs.
-    const Path scratch = own / kScratchFolder;
-    for (const std::string& name : list_folder(scratch)) {
-      if (is_abandoned(scratch / name, kSessionSilence)) try_remove(scratch / name);
-    }
-    workspace_.emplace(scratch / owner_name());
-  }
-  return workspace_->path;
+  if (heartbeat_) return scratch_;
+  make_store(own);
+  // What a killed create left may be the very room that its retry needs.
+  remove_abandoned_in(own / kScratchFolder, kSessionSilence);
+  scratch_ = own / kScratchFolder / owner_name();
+  if (::mkdir(scratch_.c_str(), 0700) != 0)
+    throw os_error("write to the store", scratch_.parent_path());
+  heartbeat_.emplace(scratch_);
+  return scratch_;
 }
 
 void Store::Session::hold(const Strings& keys) {

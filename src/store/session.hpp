@@ -34,6 +34,7 @@ class Store::Session {
  public:
   Session(Path own_folder, Path shared_folder)
       : own(std::move(own_folder)), shared(std::move(shared_folder)) {}
+  ~Session();
 
   /// Makes the store and this process's scratch folder, if need be, and returns the latter.
   const Path& begin();
@@ -43,16 +44,9 @@ class Store::Session {
   const Path shared;
 
  private:
-  struct Workspace {
-    explicit Workspace(Path folder);
-    ~Workspace();
-
-    Path path;
-    Heartbeat heartbeat;
-  };
-
   std::mutex mutex_;
-  std::optional<Workspace> workspace_;
+  Path scratch_;
+  std::optional<Heartbeat> heartbeat_;  ///< Set once `scratch_` is made.
   std::set<std::string> held_;
 };
 

@@ -23,21 +23,16 @@ void save_new_times(const Entry& entry) {
 // Fills the gaps in `found` with the intact entries of one store.
 void find_in(const Path& store, bool writable, const Strings& keys,
              std::vector<std::optional<Entry>>& found) {
-  std::vector<std::optional<Entry>> read(keys.size());
+  // One that is not read stays empty.
+  std::vector<Entry> read(keys.size());
   parallel_for(keys.size(), [&](size_t index) {
-    if (!found[index]) read[index] = read_entry(store / kEntriesFolder / keys[index]);
+    if (found[index]) return;
+    read[index] = read_entry(store / kEntriesFolder / keys[index]).value_or(Entry());
   });
-  std::vector<Entry*> entries;
-  for (std::optional<Entry>& entry : read) {
-    if (entry) entries.push_back(&*entry);
-  }
-  const std::vector<Audit> audits = audit(entries, AuditLevel::quick);
-  auto verdict = audits.begin();
+  const std::vector<Audit> audits = audit(read, AuditLevel::quick);
   for (size_t index = 0; index < keys.size(); ++index) {
-    if (!read[index]) continue;
-    const Audit& result = *verdict++;
-    if (!result.damaged.empty()) continue;
-    if (result.retimed && writable) save_new_times(*read[index]);
+    if (read[index].key.empty() || !audits[index].damaged.empty()) continue;
+    if (audits[index].retimed && writable) save_new_times(read[index]);
     found[index] = std::move(read[index]);
   }
 }

@@ -2,12 +2,12 @@
 
 #include <numeric>
 
+#include "base/tar_header.hpp"
 #include "base/text.hpp"
 
 namespace envctl::store {
 namespace {
 
-constexpr size_t kBlock = 512;
 constexpr size_t kMaxAttributeBytes = 1 << 20;
 
 std::string_view until_nul(std::string_view field) {
@@ -87,7 +87,7 @@ struct TarAttributes {
   bool read(const TarHeader& header, Reader& reader, EntryWriter& writer) {
     if (!contains("xgLK", std::string_view(&header.type, 1))) return false;
     if (header.size > kMaxAttributeBytes) throw malformed("a tar header is too long");
-    writer.spend(kBlock + header.size);
+    writer.spend(tar::kBlock + header.size);
     const std::string_view text = reader.take(header.size);
     if (header.type == 'x') read_pax(text);
     if (header.type == 'L') name = until_nul(text);
@@ -99,7 +99,7 @@ struct TarAttributes {
 void add_tar_member(const TarHeader& header, Reader& reader, EntryWriter& writer) {
   const bool regular = header.type == '0' || header.type == '\0' || header.type == '7';
   if (header.type == '5' || (regular && header.name.ends_with('/'))) {
-    writer.spend(kBlock);
+    writer.spend(tar::kBlock);
     writer.add_folder(header.name);
   } else if (regular) {
     Slice content(reader, header.size);
@@ -120,7 +120,7 @@ void unpack_tar(Stream& bytes, EntryWriter& writer) {
   TarAttributes attributes;
   // Some writers leave out the zero blocks that mark the end.
   while (reader.position() == 0 || !reader.peek().empty()) {
-    const std::string_view block = reader.take(kBlock);
+    const std::string_view block = reader.take(tar::kBlock);
     if (block.find_first_not_of('\0') == std::string_view::npos) break;
     TarHeader header = TarHeader::parse(block);
     if (!attributes.read(header, reader, writer)) {
@@ -130,7 +130,7 @@ void unpack_tar(Stream& bytes, EntryWriter& writer) {
       attributes = {};
       add_tar_member(header, reader, writer);
     }
-    reader.take((kBlock - reader.position() % kBlock) % kBlock);
+    reader.take(tar::padded(reader.position()) - reader.position());
   }
   // The compressor's checksum comes after the padding.
   writer.discard(bytes);

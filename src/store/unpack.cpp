@@ -24,8 +24,7 @@ void unpack_zip(const Archive& archive, EntryWriter& writer) {
     }
   };
   if (archive.threads > 1 && !archive.file.empty() && archive.bytes.size() >= kWorthThreads) {
-    read_zip(archive.file, archive.threads, visit, [&] { archive.bytes.drain(); });
-    return;
+    return read_zip(archive.file, archive.threads, visit, [&] { archive.bytes.drain(); });
   }
   for (const ZipMember& member : read_zip(archive.bytes, visit)) {
     if (member.executable) writer.make_executable(member.name);

@@ -89,7 +89,7 @@ class ZipContent final : public Stream {
     found.size = size_;
     found.crc = crc_;
     if (header_.deferred) {
-      if (reader_.peek(4).starts_with(kZipDescriptorMark)) reader_.consume(4);
+      if (reader_.is_at(kZipDescriptorMark)) reader_.consume(4);
       const bool wide = header_.zip64 || std::max(found.size, found.packed_size) >= UINT32_MAX;
       const size_t width = wide ? 8 : 4;
       Fields fields(reader_.take(4 + 2 * width));
@@ -176,7 +176,7 @@ std::vector<ZipMember> read_zip(Stream& bytes, const ZipVisitor& visit) {
   Reader reader(bytes);
   Inflater inflater;
   std::vector<ZipMember> found;
-  while (reader.peek(4).starts_with(kZipLocalMark)) {
+  while (reader.is_at(kZipLocalMark)) {
     if (found.size() == kMaxMembers) throw malformed("it exceeds the limit on the number of files");
     ZipContent content(reader, inflater);
     member_path(content.member().name);

@@ -15,10 +15,6 @@ constexpr size_t kLocatorBytes = 20;
 constexpr uint64_t kOverflowed = 0xffffffff;
 constexpr uint64_t kMaxDirectoryBytes = 256 << 20;
 
-bool is_at(Reader& reader, std::string_view mark) {
-  return reader.peek(mark.size()).starts_with(mark);
-}
-
 // The fields that both kinds of header have, from the flags to the size. Returns the flags.
 uint64_t read_shared_fields(Fields& fields, ZipMember& member) {
   const uint64_t flags = fields.number(2);
@@ -69,7 +65,7 @@ struct ZipEnd {
 
 ZipEnd read_zip_end(Reader& reader) {
   std::optional<ZipEnd> wide;
-  if (is_at(reader, kEnd64Mark)) {
+  if (reader.is_at(kEnd64Mark)) {
     Fields fields(reader.take(kEnd64Bytes + kLocatorBytes).substr(4));
     if (fields.number(8) != kEnd64Bytes - 12) throw malformed("its Zip64 record has extensions");
     fields.text(20);
@@ -77,7 +73,7 @@ ZipEnd read_zip_end(Reader& reader) {
     fields.text(8);
     wide->directory = fields.number(8);
   }
-  if (!is_at(reader, kEndMark)) throw malformed("it is not a zip file, or is truncated");
+  if (!reader.is_at(kEndMark)) throw malformed("it is not a zip file, or is truncated");
   Fields fields(reader.take(kEndBytes).substr(10));
   ZipEnd end{.count = fields.number(2)};
   fields.text(4);
@@ -96,7 +92,7 @@ ZipEnd read_zip_end(Reader& reader) {
 
 LocalHeader read_local_header(Reader& reader) {
   LocalHeader header{.member = {.offset = reader.position()}};
-  if (!is_at(reader, kZipLocalMark)) throw malformed("its directory points to no member");
+  if (!reader.is_at(kZipLocalMark)) throw malformed("its directory points to no member");
   Fields fields(reader.take(30).substr(6));
   header.deferred = (read_shared_fields(fields, header.member) & 8) != 0;
   const uint64_t name_size = fields.number(2);
@@ -109,7 +105,7 @@ LocalHeader read_local_header(Reader& reader) {
 std::vector<ZipMember> read_zip_directory(Reader& reader) {
   const uint64_t start = reader.position();
   std::vector<ZipMember> members;
-  while (is_at(reader, kDirectoryMark)) {
+  while (reader.is_at(kDirectoryMark)) {
     members.push_back(read_directory_row(reader));
     if (members.size() > kMaxMembers || reader.position() - start > kMaxDirectoryBytes) {
       throw malformed(fmt::format("its directory exceeds the limit of {} files", kMaxMembers));
