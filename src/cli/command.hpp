@@ -21,19 +21,14 @@ inline constexpr int kUsage = 2;
 
 /// What an option or an operand takes. A plain string, such as "VERSION", converts to one of text.
 struct Value {
-  enum class Type {
-    text,
-    path,  ///< Must not be empty; a leading `~` is expanded.
-  };
-
-  Value(const char* shown = "", Type of = Type::text) : name(shown), type(of) {}
+  Value(const char* shown = "", bool path = false) : name(shown), is_path(path) {}
 
   std::string name;  ///< As the help shows it.
-  Type type;
+  bool is_path;      ///< Then it must not be empty, and a leading `~` is expanded.
 };
 
 inline Value path_value(const char* name) {
-  return {name, Value::Type::path};
+  return {name, true};
 }
 
 struct Option {

@@ -2,10 +2,10 @@
 
 #include "base/files.hpp"
 #include "base/variables.hpp"
-#include "env/prefix.hpp"
 #include "launch/binary.hpp"
 #include "launch/names.hpp"
 #include "launch/project.hpp"
+#include "project/lock.hpp"
 #include "project/project.hpp"
 
 namespace envctl::cli {
@@ -39,17 +39,17 @@ Path locate_prefix(const Arguments& arguments) {
       .hint("start a project with `envctl create`, or name an environment with `--prefix DIR`");
 }
 
-Path locate_generation(const Arguments& arguments) {
+env::Generation locate_generation(const Arguments& arguments) {
   const env::Prefix prefix(locate_prefix(arguments));
   const auto name = arguments.value("--generation");
-  return (name ? prefix.generation(*name) : prefix.live()).root;
+  return name ? prefix.generation(*name) : prefix.live();
 }
 
-Path locate_runnable_generation(const Arguments& arguments) {
-  Path root = locate_generation(arguments);
-  if (!launch::Binary((root / std::string(launch::kRunLauncher)).native()).is_for_another_machine())
-    return root;
-  const Arch arch = read_lock(env::Generation{"", root}.lock_file()).arch();
+env::Generation locate_runnable_generation(const Arguments& arguments) {
+  env::Generation generation = locate_generation(arguments);
+  const Path launcher = generation.root / std::string(launch::kRunLauncher);
+  if (!launch::Binary(launcher.native()).is_for_another_machine()) return generation;
+  const Arch arch = read_lock(generation.lock_file()).arch();
   throw Error("the environment is for {}, and this node is {}", arch, kHostArch)
       .hint(
           "run the command on an {} node; for this node, add an environment with `envctl create "

@@ -5,6 +5,7 @@
 
 #include "base/path.hpp"
 #include "cli/command.hpp"
+#include "env/prefix.hpp"
 
 namespace envctl::cli {
 
@@ -18,9 +19,9 @@ std::string chosen_environment(const Arguments& arguments);
 /// need not exist. Throws if there is neither.
 Path locate_prefix(const Arguments& arguments);
 
-/// The folder of that prefix's live generation, or of the one that `--generation` names.
-Path locate_generation(const Arguments& arguments);
+/// That prefix's live generation, or the one that `--generation` names.
+env::Generation locate_generation(const Arguments& arguments);
 /// The same, for a command that runs its programs. Throws if it is for the other architecture.
-Path locate_runnable_generation(const Arguments& arguments);
+env::Generation locate_runnable_generation(const Arguments& arguments);
 
 }  // namespace envctl::cli

@@ -15,6 +15,10 @@ Option prefix_option() {
           "The environment's directory (default: in .envctl beside envctl.toml)"};
 }
 
+Option generation_option() {
+  return {"--generation", "NAME", "Use this generation rather than the live one"};
+}
+
 Option manifest_option() {
   return {"--manifest", path_value("DIR"), "A directory of further records, rules and profiles",
           true};

@@ -12,6 +12,7 @@ namespace envctl::cli {
 Option json_option();
 Option env_option();
 Option prefix_option();
+Option generation_option();
 
 Option manifest_option();
 /// The built-in manifest and the folders of `--manifest`.

@@ -35,7 +35,7 @@ std::string help_of(const CLI::App& app) {
 CLI::Option* add_value(CLI::App& app, const std::string& name, const Value& value,
                        const std::string& label) {
   CLI::Option* option = app.add_option(name, CLI::callback_t())->type_name(value.name);
-  if (value.type != Value::Type::path) return option;
+  if (!value.is_path) return option;
   return option->transform([&app, label](const std::string& text) {
     // An empty path, as from an unset variable, would mean the current directory.
     if (trim(text).empty())

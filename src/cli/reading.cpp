@@ -6,32 +6,22 @@
 #include "launch/project.hpp"
 
 namespace envctl::cli {
-namespace {
-
-Lock generations_lock(const Arguments& arguments) {
-  return read_lock(env::Generation{"", locate_generation(arguments)}.lock_file());
-}
-
-}  // namespace
-
-Option generation_option() {
-  return {"--generation", "NAME", "Use this generation rather than the live one"};
-}
 
 std::vector<Option> reading_options() {
   return {env_option(), prefix_option(), generation_option(), json_option()};
 }
 
 Lock lock_to_read(const Arguments& arguments) {
-  return env::Prefix(locate_prefix(arguments)).current() ? generations_lock(arguments)
-                                                         : newest_lock(arguments);
+  if (!env::Prefix(locate_prefix(arguments)).current()) return newest_lock(arguments);
+  return read_lock(locate_generation(arguments).lock_file());
 }
 
 Lock newest_lock(const Arguments& arguments) {
   const auto project = find_project();
   const Path beside = project.value_or("") / launch::lock_name(chosen_environment(arguments));
   const bool named = arguments.has("--prefix") || arguments.has("--generation");
-  return project && !named && is_file(beside) ? read_lock(beside) : generations_lock(arguments);
+  if (project && !named && is_file(beside)) return read_lock(beside);
+  return read_lock(locate_generation(arguments).lock_file());
 }
 
 }  // namespace envctl::cli

@@ -8,9 +8,7 @@
 
 namespace envctl::cli {
 
-Option generation_option();
-
-/// `--prefix`, `--generation` and `--json`.
+/// `--env`, `--prefix`, `--generation` and `--json`.
 std::vector<Option> reading_options();
 /// The lock of that generation, or the project's if no environment has been made.
 Lock lock_to_read(const Arguments& arguments);

@@ -14,8 +14,7 @@ using Exporter = std::string (*)(const cluster::Exported&);
 
 cluster::Exported what_to_export(const Arguments& arguments, Console& console) {
   const Path prefix = locate_prefix(arguments);
-  const Path root = locate_generation(arguments);
-  const env::Generation generation{root.filename().native(), root};
+  const env::Generation generation = locate_generation(arguments);
   const Path hidden = std::string(launch::hidden_folder_of(prefix.native()));
   const bool in_project = !hidden.empty();
   const Path named = in_project ? hidden.parent_path() : prefix;
@@ -25,7 +24,7 @@ cluster::Exported what_to_export(const Arguments& arguments, Console& console) {
   return {.name = arguments.value("--name").value_or(named.filename().native() + ending),
           .generation = generation,
           .lock = lock,
-          .programs = (arguments.has("--generation") ? root : prefix) / "bin",
+          .programs = (arguments.has("--generation") ? generation.root : prefix) / "bin",
           .project = project,
           .held = workspace_at(project, arguments, console).manifest_of(lock).names.held};
 }

@@ -2,31 +2,26 @@
 
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
-#include "cli/reading.hpp"
 #include "cluster/job.hpp"
 #include "cluster/slurm.hpp"
 
 namespace envctl::cli {
 namespace {
 
-env::Generation generation_to_warm(const Arguments& arguments) {
-  const Path root = locate_runnable_generation(arguments);
-  return {root.filename().native(), root};
-}
-
 int save_caches(const Arguments& arguments, Console& console) {
   // A link stays one.
-  cluster::save_jit_cache(generation_to_warm(arguments),
+  cluster::save_jit_cache(locate_runnable_generation(arguments),
                           fs::weakly_canonical(absolute_path(arguments.operands[0])), console);
   return kDone;
 }
 
 int load_caches(const Arguments& arguments, Console& console) {
   const Path file = absolute_path(arguments.operands[0]);
+  const env::Generation generation = locate_runnable_generation(arguments);
   if (cluster::leads_a_job() && !arguments.has("--local") && is_file(file)) {
-    cluster::load_jit_cache_on_all_nodes(generation_to_warm(arguments), file, console);
+    cluster::load_jit_cache_on_all_nodes(generation, file, console);
   } else {
-    cluster::load_jit_cache(generation_to_warm(arguments), file, console);
+    cluster::load_jit_cache(generation, file, console);
   }
   return kDone;
 }
@@ -34,8 +29,7 @@ int load_caches(const Arguments& arguments, Console& console) {
 }  // namespace
 
 CommandSpec jit_cache_command() {
-  const Operands file{
-      .value = path_value("FILE"), .help = "The saved caches", .least = 1, .most = 1};
+  const Operands file{path_value("FILE"), "The saved caches", 1, 1};
   const std::vector<Option> options{env_option(), prefix_option(), generation_option()};
   const std::vector<Option> local{{"--local", "", "Load them on this node only, as outside a job"}};
   return {

@@ -55,7 +55,6 @@ int manifest_check(const Arguments& arguments, Console& console) {
 CommandSpec manifest_command() {
   const CommandSpec add{
       .name = "add",
-      .group = Group::catalogue,
       .summary = "Fetch packages, measure their binaries and write their records",
       .operands = {"SPEC", "A requirement, conda::NAME, a wheel or a directory of wheels", 1,
                    Operands::kAny},
@@ -68,7 +67,6 @@ CommandSpec manifest_command() {
                    "envctl manifest add --manifest site ./wheels"},
       .action = manifest_add};
   const CommandSpec check{.name = "check",
-                          .group = Group::catalogue,
                           .summary = "Prove that every profile and recipe solves",
                           .options = {manifest_option(), json_option()},
                           .examples = {"envctl manifest check --manifest site"},

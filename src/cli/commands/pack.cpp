@@ -18,14 +18,14 @@ void refuse_to_overwrite_other_file(const Path& file) {
 }
 
 int run_pack(const Arguments& arguments, Console& console) {
-  const Path root = locate_generation(arguments);
+  const env::Generation generation = locate_generation(arguments);
   Path file = arguments.operands[0];
   // A link stays one, also if it leads to no file yet.
   for (int links = 0; fs::is_symlink(file) && links < 40; ++links) {
     file = fs::absolute(fs::read_symlink(file), fs::absolute(file).parent_path());
   }
   refuse_to_overwrite_other_file(file);
-  const cluster::Packed packed = cluster::pack({root.filename().native(), root}, file, console);
+  const cluster::Packed packed = cluster::pack(generation, file, console);
   console.note(fmt::format("Packed {} ({}) into {} ({})", counted(packed.files, "file"),
                            human_bytes(packed.bytes), file, human_bytes(packed.size)));
   return kDone;
@@ -34,16 +34,15 @@ int run_pack(const Arguments& arguments, Console& console) {
 }  // namespace
 
 CommandSpec pack_command() {
-  return {
-      .name = "pack",
-      .group = Group::cluster,
-      .summary = "Write the environment as one compressed file",
-      .operands = {.value = path_value("FILE"), .help = "The pack to write", .least = 1, .most = 1},
-      .options = {env_option(),
-                  prefix_option(),
-                  {"--generation", "NAME", "Pack this generation rather than the live one"}},
-      .examples = {"envctl pack env.tar.zst"},
-      .action = run_pack};
+  return {.name = "pack",
+          .group = Group::cluster,
+          .summary = "Write the environment as one compressed file",
+          .operands = {path_value("FILE"), "The pack to write", 1, 1},
+          .options = {env_option(),
+                      prefix_option(),
+                      {"--generation", "NAME", "Pack this generation rather than the live one"}},
+          .examples = {"envctl pack env.tar.zst"},
+          .action = run_pack};
 }
 
 }  // namespace envctl::cli

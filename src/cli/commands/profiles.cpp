@@ -16,13 +16,12 @@ int list_profiles(const Arguments& arguments, Console& console) {
     report["profiles"].push_back(
         {{"name", profile.name}, {"evidence", evidence}, {"summary", profile.summary}});
   }
-  for (const Record* each : manifest.records_but_conda()) {
-    const Record& record = *each;
-    if (!record.recipe) continue;
-    const std::string evidence(evidence_name(record.evidence.value_or(Evidence::solved)));
-    recipes.push_back({record.name, record.version.str(), evidence});
+  for (const Record* record : manifest.records_but_conda()) {
+    if (!record->recipe) continue;
+    const std::string evidence(evidence_name(record->evidence.value_or(Evidence::solved)));
+    recipes.push_back({record->name, record->version.str(), evidence});
     report["recipes"].push_back(
-        {{"name", record.name}, {"version", record.version.str()}, {"evidence", evidence}});
+        {{"name", record->name}, {"version", record->version.str()}, {"evidence", evidence}});
   }
 
   if (arguments.has("--json")) {

@@ -1,5 +1,3 @@
-#include <set>
-
 #include "cli/syncing.hpp"
 
 namespace envctl::cli {

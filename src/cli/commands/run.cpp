@@ -42,10 +42,10 @@ int run_in_environment(const Arguments& arguments, Console& console) {
     if (arguments.has(option) && !confined)
       throw Error("`{}` has no effect without `--sandbox`", option).hint("add `--sandbox`").usage();
   }
-  const Path root = locate_runnable_generation(arguments);
+  const env::Generation generation = locate_runnable_generation(arguments);
   const sync::Workspace workspace = any_workspace(arguments, console);
   if (!arguments.has("--prefix") && !arguments.has("--generation")) {
-    if (const std::string file = sync::unapplied_file(workspace, {"", root}); !file.empty()) {
+    if (const std::string file = sync::unapplied_file(workspace, generation); !file.empty()) {
       console.warn(fmt::format(
           "`{}` has changed since the environment was made; run `{}` to bring it up to date", file,
           workspace.command("create")));
@@ -54,14 +54,14 @@ int run_in_environment(const Arguments& arguments, Console& console) {
   Strings argv =
       find_project() ? command_to_run(workspace, arguments.operands) : arguments.operands;
   pass_on_environment(arguments);
-  if (!confined) become(root, argv);
+  if (!confined) become(generation.root, argv);
 
-  sandbox::Sandbox sandbox = ops::default_sandbox(
-      {root.filename().native(), root}, find_project().value_or(fs::current_path()), console);
+  sandbox::Sandbox sandbox =
+      ops::default_sandbox(generation, find_project().value_or(fs::current_path()), console);
   add_named_paths(sandbox.read_only, arguments, "--read");
   add_named_paths(sandbox.writable, arguments, "--write");
   sandbox.network = arguments.has("--network");
-  argv.insert(argv.begin(), (root / std::string(launch::kRunLauncher)).native());
+  argv.insert(argv.begin(), (generation.root / std::string(launch::kRunLauncher)).native());
   sandbox::become_confined(sandbox, argv, console);
 }
 
@@ -78,7 +78,7 @@ CommandSpec run_command() {
                    .end_options = true},
       .options = {env_option(),
                   prefix_option(),
-                  {"--generation", "NAME", "Use this generation rather than the live one"},
+                  generation_option(),
                   {"--sandbox", "",
                    "Keep it to the project and temporary directories, with no network"},
                   {"--read", path_value("PATH"), "Let the sandbox read this too", true},

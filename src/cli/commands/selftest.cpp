@@ -49,8 +49,7 @@ std::string selftests_as_json(const ops::SelfTestReport& report) {
 
 int run_selftest(const Arguments& arguments, Console& console) {
   const ops::SelfTestOptions options = selftest_options(arguments);
-  const Path root = locate_runnable_generation(arguments);
-  const env::Generation generation{root.filename().native(), root};
+  const env::Generation generation = locate_runnable_generation(arguments);
   const Lock lock = read_lock(generation.lock_file());
   const auto show = [&](const ops::SelfTestResult& result) {
     const std::string line = fmt::format("{:<8}{:<28} {}\n", status_name(result.status),

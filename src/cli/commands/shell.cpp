@@ -9,12 +9,10 @@ CommandSpec shell_command() {
   return {
       .name = "shell",
       .summary = "Start a shell in the environment",
-      .options = {env_option(),
-                  prefix_option(),
-                  {"--generation", "NAME", "Use this generation rather than the live one"}},
+      .options = {env_option(), prefix_option(), generation_option()},
       .examples = {"envctl shell"},
       .action = [](const Arguments& arguments, Console& console) -> int {
-        const Path generation = locate_runnable_generation(arguments);
+        const Path generation = locate_runnable_generation(arguments).root;
         console.note(fmt::format(
             "This shell stays on `{}`, whatever changes later; leave it with `exit`", generation));
         pass_on_environment(arguments);

@@ -41,7 +41,7 @@ CommandSpec stage_command() {
       .name = "stage",
       .group = Group::cluster,
       .summary = "Put a pack on each node of the Slurm job, and print its prefix",
-      .operands = {.value = path_value("FILE"), .help = "The pack", .least = 1, .most = 1},
+      .operands = {path_value("FILE"), "The pack", 1, 1},
       .options = {{"--into", path_value("DIR"),
                    "A directory on each node's own disk (default: $SLURM_TMPDIR, $TMPDIR or /tmp)"},
                   {"--jit-cache", path_value("FILE"),

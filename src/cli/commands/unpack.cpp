@@ -20,10 +20,7 @@ CommandSpec unpack_command() {
   return {.name = "unpack",
           .group = Group::cluster,
           .summary = "Restore a pack as an environment",
-          .operands = {.value = path_value("FILE DIR"),
-                       .help = "The pack, and a new or empty directory",
-                       .least = 2,
-                       .most = 2},
+          .operands = {path_value("FILE DIR"), "The pack, and a new or empty directory", 2, 2},
           .examples = {"envctl unpack env.tar.zst /tmp/env && /tmp/env/bin/python train.py"},
           .action = run_unpack};
 }

@@ -50,10 +50,8 @@ int verify_files(const Arguments& arguments, Console& console) {
   const bool with_store = !arguments.has("--skip-store");
   const sync::Workspace workspace = any_workspace(arguments, console);
   std::optional<env::Generation> generation;
-  if (find_project() || arguments.has("--prefix") || arguments.has("--generation") || !with_store) {
-    const Path root = locate_generation(arguments);
-    generation = {root.filename().native(), root};
-  }
+  if (find_project() || arguments.has("--prefix") || arguments.has("--generation") || !with_store)
+    generation = locate_generation(arguments);
   const ops::VerifyReport found = ops::verify(workspace, generation, with_store);
   if (!arguments.has("--json")) console.print(report_as_text(found));
   const bool repair = !found.ok() && arguments.has("--repair");
