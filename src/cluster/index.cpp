@@ -12,7 +12,7 @@
 #include <array>
 #include <bit>
 #include <climits>
-#include <cstring>
+#include <cstddef>
 #include <unordered_map>
 
 #include "base/error.hpp"

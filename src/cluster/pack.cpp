@@ -104,12 +104,11 @@ class Contents {
   size_t launcher_ = 0;
 };
 
-Index needs_of(const Path& generation) {
-  const launch::ParsedConfig parsed = launch::read_config(generation.native());
+Index needs_of(const env::Generation& generation, const Lock& lock) {
+  const launch::ParsedConfig parsed = launch::read_config(generation.root.native());
   if (!parsed.error.empty()) throw Error("{}", parsed.error).hint("run `envctl verify --repair`");
   const launch::Config& config = parsed.config;
-  Index index{.arch = read_lock(env::Generation{"", generation}.lock_file()).arch(),
-              .least_driver = config.least_driver};
+  Index index{.arch = lock.arch(), .least_driver = config.least_driver};
   if (!config.compat_folder.empty())
     index.compat_branches = config.compat_branches.empty() ? Strings{"*"} : config.compat_branches;
   return index;
@@ -133,8 +132,8 @@ Path editable_folder(const env::Generation& generation, const Record& record) {
   return record.location();
 }
 
-void warn_of_what_stays_outside(const env::Generation& generation, Reporter& reporter) {
-  const Lock lock = read_lock(generation.lock_file());
+void warn_of_what_stays_outside(const env::Generation& generation, const Lock& lock,
+                                Reporter& reporter) {
   if (!lock.base.empty())
     reporter.warn(fmt::format(
         "the pack does not include its base installation; every node needs `{}`", lock.base));
@@ -151,9 +150,10 @@ Packed pack(const env::Generation& generation, const Path& file, Reporter& repor
   if (is_folder(file))
     throw Error("`{}` is a directory", file).hint("name a file, such as `env.tar.zst`");
   const Contents contents(generation);
-  Index index = needs_of(generation.root);
+  const Lock lock = read_lock(generation.lock_file());
+  Index index = needs_of(generation, lock);
   index.members = contents.members();
-  warn_of_what_stays_outside(generation, reporter);
+  warn_of_what_stays_outside(generation, lock, reporter);
   Packed packed;
   for (const Member& member : index.members) {
     if (member.kind != Member::Kind::folder) ++packed.files;

@@ -13,12 +13,6 @@
 namespace envctl::ops {
 namespace {
 
-constexpr std::string_view kStableLaunchers = "../bin/";
-
-std::string lock_member() {
-  return fmt::format("{}/{}", launch::kOwnFolder, launch::kLockFile);
-}
-
 // The lock in `file`, if it is the one that the generation was made from, however it is spelt.
 std::optional<Lock> lock_if_same(const Path& file, const env::Generation& generation) {
   try {
@@ -43,7 +37,7 @@ std::vector<env::Fault> faults_of(const sync::Workspace& workspace,
     const Path program = generation.root / "bin" / name;
     if (is_file(program) && ::access(program.c_str(), X_OK) == 0 &&
         !is_file(workspace.prefix() / "bin" / name)) {
-      faults.push_back({env::Fault::Kind::missing, std::string(kStableLaunchers) + name});
+      faults.push_back({env::Fault::Kind::missing, "../bin/" + name});
     }
   }
   return faults;
@@ -51,9 +45,9 @@ std::vector<env::Fault> faults_of(const sync::Workspace& workspace,
 
 Lock lock_to_repair_from(const sync::Workspace& workspace, const env::Generation& generation,
                          const std::vector<env::Fault>& faults) {
-  if (is_file(generation.lock_file()) && !contains(faults, lock_member(), &env::Fault::path)) {
+  const std::string own = fmt::format("{}/{}", launch::kOwnFolder, launch::kLockFile);
+  if (is_file(generation.lock_file()) && !contains(faults, own, &env::Fault::path))
     return read_lock(generation.lock_file());
-  }
   if (auto lock = lock_if_same(workspace.lock_file(), generation)) return *std::move(lock);
   throw Error("generation `{}` is missing its lock file, and the project has no copy",
               generation.name)

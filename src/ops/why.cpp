@@ -8,67 +8,51 @@
 namespace envctl::ops {
 namespace {
 
-// Breadth first from the request, so that each package is met by its shortest chain.
-class ClaimWalk {
- public:
-  ClaimWalk(const Record& package, const Lock& lock)
-      : package_(package), lock_(lock), python_(lock.interpreter()) {}
+struct Visit {
+  const Record* record;
+  std::string extra;
+  Strings chain;
+};
 
-  void start_at(const Record& record) {
-    if (seen_.insert({&record, ""}).second) queue_.push_back({&record, "", {name_of(record, "")}});
-  }
+std::string name_of(const Record& record, const std::string& extra) {
+  if (record.version == Version() && record.source() == Source::group) return record.name;
+  return extra.empty() ? record.label()
+                       : fmt::format("{}[{}] {}", record.name, extra, record.version.str());
+}
 
-  void walk() {
-    for (; !queue_.empty(); queue_.pop_front()) {
-      const Visit& visit = queue_.front();
-      for (const Dependency& each : visit.record->depends) follow(visit, each, false);
-      for (const Dependency& each : visit.record->constrains) follow(visit, each, true);
-    }
-  }
-
-  std::vector<Claim> claims() && { return std::move(claims_); }
-
- private:
-  struct Visit {
-    const Record* record;
-    std::string extra;
-    Strings chain;
+// Breadth first from the roots, so that each package is met by its shortest chain.
+std::vector<Claim> claims_below(const std::vector<const Record*>& roots, const Record& package,
+                                const Lock& lock) {
+  const Interpreter python = lock.interpreter();
+  std::set<std::pair<const Record*, std::string>> seen;
+  std::deque<Visit> queue;
+  std::vector<Claim> claims;
+  const auto meet = [&](const Record* record, const std::string& extra, const Strings& chain) {
+    if (!seen.insert({record, extra}).second) return;
+    queue.push_back({record, extra, chain});
+    queue.back().chain.push_back(name_of(*record, extra));
+  };
+  const auto follow = [&](const Visit& visit, const Dependency& dependency, bool limit) {
+    const Requirement& wanted = dependency.requirement;
+    if (!marker_holds(wanted.marker, python, visit.extra)) return;
+    if (!visit.extra.empty() && marker_holds(wanted.marker, python)) return;
+    const Record* provider = lock.supplier_of(wanted.name);
+    if (provider == nullptr) return;
+    if (provider == &package && visit.record != provider)
+      claims.push_back({visit.chain, dependency, limit});
+    if (limit) return;
+    for (const std::string& extra : wanted.extras) meet(provider, extra, visit.chain);
+    meet(provider, "", visit.chain);
   };
 
-  static std::string name_of(const Record& record, const std::string& extra) {
-    if (record.version == Version() && record.source() == Source::group) return record.name;
-    return extra.empty() ? record.label()
-                         : fmt::format("{}[{}] {}", record.name, extra, record.version.str());
+  for (const Record* root : roots) meet(root, "", {});
+  for (; !queue.empty(); queue.pop_front()) {
+    const Visit& visit = queue.front();
+    for (const Dependency& each : visit.record->depends) follow(visit, each, false);
+    for (const Dependency& each : visit.record->constrains) follow(visit, each, true);
   }
-
-  void follow(const Visit& visit, const Dependency& dependency, bool limit) {
-    const Requirement& wanted = dependency.requirement;
-    if (!marker_holds(wanted.marker, python_, visit.extra) ||
-        (!visit.extra.empty() && marker_holds(wanted.marker, python_))) {
-      return;
-    }
-    const Record* provider = lock_.supplier_of(wanted.name);
-    if (provider == nullptr) return;
-    if (provider == &package_ && visit.record != provider) {
-      claims_.push_back({visit.chain, dependency, limit});
-    }
-    if (limit) return;
-    Strings extras = wanted.extras;
-    extras.emplace_back();
-    for (const std::string& extra : extras) {
-      if (!seen_.insert({provider, extra}).second) continue;
-      queue_.push_back({provider, extra, visit.chain});
-      queue_.back().chain.push_back(name_of(*provider, extra));
-    }
-  }
-
-  const Record& package_;
-  const Lock& lock_;
-  Interpreter python_;
-  std::set<std::pair<const Record*, std::string>> seen_;
-  std::deque<Visit> queue_;
-  std::vector<Claim> claims_;
-};
+  return claims;
+}
 
 }  // namespace
 
@@ -96,13 +80,7 @@ std::vector<Claim> claims_on(const Record& package, const Lock& lock, const Mani
                       .depends = {{Requirement::parse("python")},
                                   {Requirement::parse("conda::private-glibc"),
                                    "it runs on hosts whose glibc is too old"}}};
-  ClaimWalk walk(package, lock);
-  walk.start_at(project);
-  walk.start_at(profiled);
-  walk.start_at(repairs);
-  walk.start_at(always);
-  walk.walk();
-  return std::move(walk).claims();
+  return claims_below({&project, &profiled, &repairs, &always}, package, lock);
 }
 
 const Record& locked_package(const Lock& lock, const std::string& typed) {
