@@ -1,14 +1,11 @@
 #include "sandbox/mounts.hpp"
 
 #include <map>
-#include <set>
 
 #include "base/files.hpp"
 
 namespace envctl::sandbox {
 namespace {
-
-using Paths = std::set<Path>;
 
 Paths resolved(const std::vector<Path>& paths) {
   Paths real;
@@ -19,6 +16,15 @@ Paths resolved(const std::vector<Path>& paths) {
   return real;
 }
 
+Paths protected_paths(const Sandbox& sandbox) {
+  Paths paths = resolved(sandbox.read_only);
+  paths.merge(resolved(sandbox.sealed));
+  paths.erase("/");  // A mount there would not be seen.
+  return paths;
+}
+
+}  // namespace
+
 bool is_within_any(const Path& path, const Paths& folders) {
   return std::ranges::any_of(folders, [&](const Path& each) { return is_within(path, each); });
 }
@@ -28,15 +34,6 @@ Paths writable_folders(const Sandbox& sandbox) {
   writable.merge(resolved({"/dev/shm"}));
   return writable;
 }
-
-Paths protected_paths(const Sandbox& sandbox) {
-  Paths paths = resolved(sandbox.read_only);
-  paths.merge(resolved(sandbox.sealed));
-  paths.erase("/");  // A mount there would not be seen.
-  return paths;
-}
-
-}  // namespace
 
 std::vector<Mount> plan_mounts(const Sandbox& sandbox) {
   const Paths sealed = resolved(sandbox.sealed);

@@ -2,9 +2,17 @@
 
 // Landlock only adds rights, so it cannot protect a path below a writable folder. Mounts do that.
 
+#include <set>
+
 #include "sandbox/sandbox.hpp"
 
 namespace envctl::sandbox {
+
+using Paths = std::set<Path>;
+
+bool is_within_any(const Path& path, const Paths& folders);
+/// Where the program may make and remove files, with links resolved.
+Paths writable_folders(const Sandbox& sandbox);
 
 struct Mount {
   Path path;

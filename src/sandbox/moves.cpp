@@ -10,8 +10,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <array>
+#include <map>
+
 #include "base/arch.hpp"
-#include "base/files.hpp"
 
 namespace envctl::sandbox {
 namespace {
@@ -70,7 +72,7 @@ Place place_of(pid_t thread, uint64_t from, uint64_t address) {
   return {std::move(directory), std::move(real), whole.substr(slash + 1)};
 }
 
-Answer answer_to(const Call& call, const std::vector<Path>& writable) {
+Answer answer_to(const Call& call, const Paths& writable) {
   const auto thread = static_cast<pid_t>(call.thread);
   const int number = call.data.nr;
   const auto& words = call.data.args;
@@ -83,13 +85,10 @@ Answer answer_to(const Call& call, const std::vector<Path>& writable) {
   const bool is_link = number == kLink || number == kLinkat;
   const auto flags =
       static_cast<unsigned>(number == kRenameat2 || number == kLinkat ? words[4] : 0);
-  const auto is_writable = [&](const Place& place) {
-    return std::ranges::any_of(
-        writable, [&](const Path& each) { return is_within(place.real_directory, each); });
-  };
+  const bool is_writable =
+      is_within_any(from.real_directory, writable) && is_within_any(to.real_directory, writable);
   // With a flag, a link may be to whatever file a symlink or a descriptor leads to.
-  if (from.real_directory == to.real_directory || !is_writable(from) || !is_writable(to) ||
-      (is_link && flags != 0))
+  if (from.real_directory == to.real_directory || !is_writable || (is_link && flags != 0))
     return {.id = call.id, .goes_on = 1};
   const long result = ::syscall(is_link ? kLinkat : kRenameat2, from.directory.get(),
                                 from.name.c_str(), to.directory.get(), to.name.c_str(), flags);
@@ -111,10 +110,7 @@ Fd intercept_moves() {
   return Fd(static_cast<int>(::syscall(kSeccomp, kSetFilter, kNewListener, &program)));
 }
 
-void serve_moves(const Fd& calls, std::vector<Path> writable, const std::stop_token& stop) {
-  boost::system::error_code absent;
-  for (Path& each : writable) each = fs::canonical(each, absent);
-  std::erase(writable, Path());
+void serve_moves(const Fd& calls, const Paths& writable, const std::stop_token& stop) {
   const Fd bell(::eventfd(0, EFD_CLOEXEC));
   const std::stop_callback ring(stop, [&] { ::eventfd_write(bell.get(), 1); });
   // A signal makes a caller ask again, and a move that was made must not be made twice.

@@ -5,9 +5,9 @@
 #pragma once
 
 #include <thread>
-#include <vector>
 
 #include "base/fd.hpp"
+#include "sandbox/mounts.hpp"
 
 namespace envctl::sandbox {
 
@@ -16,6 +16,6 @@ namespace envctl::sandbox {
 Fd intercept_moves();
 
 /// Answers the calls until it is told to stop, or no caller is left.
-void serve_moves(const Fd& calls, std::vector<Path> writable, const std::stop_token& stop);
+void serve_moves(const Fd& calls, const Paths& writable, const std::stop_token& stop);
 
 }  // namespace envctl::sandbox

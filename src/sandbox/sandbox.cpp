@@ -163,14 +163,25 @@ Error no_sandbox(std::string_view why) {
           "`--sandbox`");
 }
 
+Outcome try_bubblewrap(Strings words) {
+  words.emplace_back("/bin/true");
+  return run({.argv = std::move(words)});
+}
+
+bool confines_files() {
+  static const bool confines = has_landlock() || [] {
+    const auto program = find_program("bwrap");
+    return program && try_bubblewrap(bubblewrap_words(*program, {})).ok();
+  }();
+  return confines;
+}
+
 Strings through_bubblewrap(const Sandbox& sandbox, const Strings& argv) {
   const auto program = find_program("bwrap");
   if (!program) throw no_sandbox("`bwrap` is not on PATH");
   Strings words = bubblewrap_words(*program, sandbox);
-  words.emplace_back("/bin/true");
-  const Outcome trial = run({.argv = words});
+  const Outcome trial = try_bubblewrap(words);
   if (!trial.ok()) throw no_sandbox("`bwrap` fails" + quote_tail(trial.err));
-  words.pop_back();
   // A new session also keeps it from typing into the terminal, at the price of job control.
   if (!filter_system_calls(true)) words.insert(words.begin() + 1, "--new-session");
   words.insert(words.end(), argv.begin(), argv.end());
@@ -201,14 +212,11 @@ class MoveHelper {
   /// It starts outside the sandbox, before the thread that it helps is confined.
   explicit MoveHelper(const Sandbox& sandbox) {
     if (!is_needed()) return;
-    std::vector<Path> writable;
-    for (const Grant& each : grants_of(sandbox)) {
-      if (each.access == Access::write) writable.push_back(each.path);
-    }
-    thread_ =
-        std::jthread([calls = calls_.get_future(), writable](const std::stop_token& stop) mutable {
-          if (const Fd fd = calls.get()) serve_moves(fd, std::move(writable), stop);
-        });
+    auto serve = [calls = calls_.get_future(),
+                  writable = writable_folders(sandbox)](const std::stop_token& stop) mutable {
+      if (const Fd fd = calls.get()) serve_moves(fd, writable, stop);
+    };
+    thread_ = std::jthread(std::move(serve));
   }
   MoveHelper(const MoveHelper&) = delete;
   MoveHelper& operator=(const MoveHelper&) = delete;
@@ -303,17 +311,6 @@ Outcome run_confined(const Sandbox& sandbox, const Command& command) {
     return run(inside);
   };
   return std::async(std::launch::async, confined).get();
-}
-
-bool confines_files() {
-  static const bool confines = has_landlock() || [] {
-    const auto program = find_program("bwrap");
-    if (!program) return false;
-    Strings words = bubblewrap_words(*program, {});
-    words.emplace_back("/bin/true");
-    return run({.argv = words}).ok();
-  }();
-  return confines;
 }
 
 void warn_if_unconfined(std::string_view what, Reporter& reporter) {

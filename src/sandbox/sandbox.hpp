@@ -36,8 +36,7 @@ struct Sandbox {
 /// else bubblewrap.
 Outcome run_confined(const Sandbox& sandbox, const Command& command);
 
-/// Whether `run_confined` can keep a program to its files.
-bool confines_files();
+/// Warns if `run_confined` cannot keep a program to its files.
 void warn_if_unconfined(std::string_view what, Reporter& reporter);
 
 /// The installations of a lock's base and host tools. Within the user's home, where `~/.local` is
