@@ -32,4 +32,12 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work, unsigne
   if (failure) std::rethrow_exception(failure);
 }
 
+void parallel_for_in_runs(size_t count, size_t run, const std::function<void(size_t)>& work,
+                          unsigned threads) {
+  const auto do_run = [&](size_t number) {
+    for (size_t i = number * run; i < std::min(count, (number + 1) * run); ++i) work(i);
+  };
+  parallel_for((count + run - 1) / run, do_run, threads);
+}
+
 }  // namespace envctl

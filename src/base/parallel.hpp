@@ -13,4 +13,8 @@ namespace envctl {
 void parallel_for(size_t count, const std::function<void(size_t)>& work,
                   unsigned threads = usable_cpus());
 
+/// The same for quick items, of which each thread takes `run` neighbours at a time.
+void parallel_for_in_runs(size_t count, size_t run, const std::function<void(size_t)>& work,
+                          unsigned threads = usable_cpus());
+
 }  // namespace envctl

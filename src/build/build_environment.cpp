@@ -1,15 +1,19 @@
 #include "build/build_environment.hpp"
 
+#include "base/embedded.hpp"
 #include "base/fd.hpp"
 #include "base/limits.hpp"
 #include "build/diagnose.hpp"
 #include "build/gpus.hpp"
 #include "build/inputs.hpp"
-#include "build/scripts.hpp"
 #include "build/source.hpp"
 #include "env/install_plan.hpp"
 #include "launch/names.hpp"
 #include "spec/builtin.hpp"
+
+namespace envctl {
+std::span<const EmbeddedFile> build_scripts();
+}
 
 namespace envctl::build {
 namespace {
@@ -134,19 +138,20 @@ void BuildEnvironment::describe_target(const Lock& lock, bool wants_cuda) {
   if (lock.provider_of("nvcc") == nullptr || lock.target.gpus.empty()) return;
   const std::vector<Gpu> gpus =
       nvcc_architectures(lock.target.gpus, output_of(command({"nvcc", "--list-gpu-code"})));
-  values_["gencode-flags"] = gencode_flags(gpus);
-  values_["gpu-numbers"] = gpu_numbers(gpus);
-  variables_["CUDAARCHS"] = replace_all(gpu_numbers(gpus), ";", "-real;") + "-real";
-  variables_["TORCH_CUDA_ARCH_LIST"] = values_["torch-arch-list"] = torch_arch_list(gpus);
+  // Never PTX, which an older driver could not read.
+  values_["gencode-flags"] = spell_gpus(gpus, "-gencode=arch=compute_{0}{1},code=sm_{0}{1}", " ");
+  values_["gpu-numbers"] = spell_gpus(gpus, "{0}{1}");
+  variables_["CUDAARCHS"] = spell_gpus(gpus, "{0}{1}-real");
+  variables_["TORCH_CUDA_ARCH_LIST"] = values_["torch-arch-list"] = spell_gpus(gpus, "{0}.{1}");
   if (!wants_cuda) return;
-  variables_["ENVCTL_JOB_GPUS"] = torch_arch_list(gpus);
+  variables_["ENVCTL_JOB_GPUS"] = values_["torch-arch-list"];
   variables_.merge(builtin_table("cuda.toml").string_map("gpu-switches"));
 }
 
 // nvcc is wrapped only where its path does not also say where the toolkit is.
 void BuildEnvironment::wrap_compilers(const ObjectCache& cache, uint64_t job_memory) {
   for (const char* name : {"backend.py", "envctl_compile.py", "envctl_hooks.py"}) {
-    write_file(generation_ / kScriptsFolder / name, script_text(name));
+    write_file(generation_ / kScriptsFolder / name, embedded_text(build_scripts(), name));
   }
   const Path root = fs::canonical(folder());
   variables_.merge(Variables{{"ENVCTL_JOB_SERVER", shared_.jobs.socket().native()},

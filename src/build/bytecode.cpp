@@ -2,10 +2,14 @@
 
 #include <semaphore>
 
+#include "base/embedded.hpp"
 #include "base/error.hpp"
 #include "base/parallel.hpp"
 #include "base/process.hpp"
-#include "build/scripts.hpp"
+
+namespace envctl {
+std::span<const EmbeddedFile> build_scripts();
+}
 
 namespace envctl::build {
 namespace {
@@ -40,7 +44,8 @@ void plan_batches(Compilation& compilation, const store::Entry& source) {
 
 void compile_batch(const Path& python, const Path& from, const Path& to, const std::string& names) {
   const Outcome outcome = run({.argv = {python.native(), "-I", "-S", "-B", "-c",
-                                        script_text("bytecode.py"), from.native(), to.native()},
+                                        std::string(embedded_text(build_scripts(), "bytecode.py")),
+                                        from.native(), to.native()},
                                .variables = Variables{{"LC_ALL", "C"}},
                                .input = names});
   if (outcome.ok()) return;

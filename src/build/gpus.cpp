@@ -13,13 +13,6 @@ bool is_embedded(Gpu gpu) {
   return contains(std::vector{53, 62, 72, 87, 88, 101}, gpu.sm);
 }
 
-std::string spell_gpus(const std::vector<Gpu>& gpus, std::string_view separator,
-                       std::string (*spell)(Gpu)) {
-  Strings words;
-  std::ranges::transform(gpus, std::back_inserter(words), spell);
-  return fmt::format("{}", fmt::join(words, separator));
-}
-
 }  // namespace
 
 std::vector<Gpu> nvcc_architectures(const std::vector<Gpu>& gpus, std::string_view known_to_nvcc) {
@@ -43,20 +36,13 @@ std::vector<Gpu> nvcc_architectures(const std::vector<Gpu>& gpus, std::string_vi
   return {lowered.begin(), lowered.end()};
 }
 
-std::string torch_arch_list(const std::vector<Gpu>& gpus) {
-  return spell_gpus(gpus, ";", [](Gpu gpu) {
-    return fmt::format("{}.{}", gpu.major_version(), gpu.minor_version());
-  });
-}
-
-std::string gpu_numbers(const std::vector<Gpu>& gpus) {
-  return spell_gpus(gpus, ";", [](Gpu gpu) { return std::to_string(gpu.sm); });
-}
-
-std::string gencode_flags(const std::vector<Gpu>& gpus) {
-  return spell_gpus(gpus, " ", [](Gpu gpu) {
-    return fmt::format("-gencode=arch=compute_{0},code=sm_{0}", gpu.sm);
-  });
+std::string spell_gpus(const std::vector<Gpu>& gpus, std::string_view pattern,
+                       std::string_view separator) {
+  Strings words;
+  words.reserve(gpus.size());
+  for (const Gpu gpu : gpus)
+    words.push_back(fmt::format(fmt::runtime(pattern), gpu.major_version(), gpu.minor_version()));
+  return fmt::to_string(fmt::join(words, separator));
 }
 
 }  // namespace envctl::build

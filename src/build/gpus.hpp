@@ -13,11 +13,8 @@ namespace envctl::build {
 /// `nvcc --list-gpu-code`. Sorted, each once. Throws if there is none for one of them.
 std::vector<Gpu> nvcc_architectures(const std::vector<Gpu>& gpus, std::string_view known_to_nvcc);
 
-/// "8.0;9.0".
-std::string torch_arch_list(const std::vector<Gpu>& gpus);
-/// "80;90".
-std::string gpu_numbers(const std::vector<Gpu>& gpus);
-/// "-gencode=arch=compute_80,code=sm_80 …". Never PTX, which an older driver could not read.
-std::string gencode_flags(const std::vector<Gpu>& gpus);
+/// The pattern for each GPU, with `{0}` for its major number and `{1}` for its minor one.
+std::string spell_gpus(const std::vector<Gpu>& gpus, std::string_view pattern,
+                       std::string_view separator = ";");
 
 }  // namespace envctl::build

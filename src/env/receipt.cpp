@@ -98,20 +98,12 @@ void set_folder_time(const Fd& root, std::string_view folder, time_t time) {
   ::utimensat(root.get(), dot_if_empty(folder), times.data(), 0);
 }
 
-// In runs, since an item is a single quick system call.
-void for_each_in_runs(size_t count, const std::function<void(size_t)>& work) {
-  constexpr size_t kRun = 256;
-  parallel_for((count + kRun - 1) / kRun, [&](size_t run) {
-    for (size_t i = run * kRun; i < std::min(count, (run + 1) * kRun); ++i) work(i);
-  });
-}
-
 void date_folders(const Strings& folders, const Path& generation) {
   const time_t time = std::time(nullptr) - 2;
   write_file(generation / kFoldersFile, format_folders(folders, time), 0444);
   const Fd root = open_folder(generation);
-  for_each_in_runs(folders.size(),
-                   [&](size_t index) { set_folder_time(root, folders[index], time); });
+  parallel_for_in_runs(folders.size(), 256,
+                       [&](size_t index) { set_folder_time(root, folders[index], time); });
 }
 
 // None if the list is lost or damaged.
@@ -237,7 +229,7 @@ bool is_complete(const Path& generation) {
   std::mutex mutex;
   std::set<std::string_view> changed;
   std::atomic<bool> lost = false;
-  for_each_in_runs(folders.size(), [&](size_t index) {
+  parallel_for_in_runs(folders.size(), 256, [&](size_t index) {
     struct stat facts{};
     if (::fstatat(root.get(), dot_if_empty(folders[index]), &facts, 0) != 0) {
       lost = true;

@@ -178,16 +178,9 @@ void make_tree_folders(const Writer& writer, const Strings& folders, unsigned th
     levels[depth_of(folder)].push_back(&folder);
   }
   // Neighbours share a parent, whose lock workers would wait for, so each takes a run of them.
-  constexpr size_t kRun = 32;
-  for (const auto& level : levels) {
-    parallel_for((level.size() + kRun - 1) / kRun,
-                 [&](size_t run) {
-                   for (size_t i = run * kRun; i < std::min(level.size(), (run + 1) * kRun); ++i) {
-                     writer.make_folder(*level[i]);
-                   }
-                 },
-                 threads);
-  }
+  for (const auto& level : levels)
+    parallel_for_in_runs(
+        level.size(), 32, [&](size_t i) { writer.make_folder(*level[i]); }, threads);
 }
 
 }  // namespace

@@ -11,15 +11,6 @@
 namespace envctl::host {
 namespace {
 
-/// The kernel's files can exist and yet refuse to be read, in a container or for a faulty GPU.
-std::string kernel_text(const Path& path) {
-  try {
-    return read_file_if_exists(path).value_or("");
-  } catch (const Error&) {
-    return "";
-  }
-}
-
 /// The version in "NVRM version: NVIDIA UNIX x86_64 Kernel Module  535.104.05  Sat Aug 19 …".
 std::optional<Version> driver_version_in(std::string_view text) {
   for (const std::string_view word : split_words(split_once(text, "\n").first)) {
@@ -41,12 +32,12 @@ bool add_probed_gpu(Target& target, std::string_view model, std::string_view cap
 /// False unless the files name the driver and every GPU.
 bool read_kernel_files(const Path& root, Target& target) {
   const Path folder = root / "proc/driver/nvidia";
-  target.driver = driver_version_in(kernel_text(folder / "version"));
+  target.driver = driver_version_in(read_if_readable(folder / "version"));
   if (!target.driver)
-    target.driver = driver_version_in(kernel_text(root / "sys/module/nvidia/version"));
+    target.driver = driver_version_in(read_if_readable(root / "sys/module/nvidia/version"));
   bool complete = target.driver.has_value();
   for (const std::string& address : list_folder(folder / "gpus")) {
-    const std::string information = kernel_text(folder / "gpus" / address / "information");
+    const std::string information = read_if_readable(folder / "gpus" / address / "information");
     const std::string_view model = split_once(split_once(information, "Model:").second, "\n").first;
     complete = add_probed_gpu(target, trim(model), "") && complete;
   }

@@ -25,7 +25,6 @@ inline constexpr std::string_view kOwnFolder = "envctl";
 inline constexpr std::string_view kConfigFile = "envctl/loader.conf";
 /// Every folder, and the time that all were given; see env/receipt.cpp.
 inline constexpr const char* kFoldersFile = "envctl/folders";
-/// Present if nothing but its project file and lock can put the generation out of date.
 /// Set inside `run --sandbox`, whose JIT caches must not be loaded outside it.
 inline constexpr std::string_view kSandboxVariable = "ENVCTL_SANDBOX";
 /// For each editable package, its folder when it was built and as the lock has it; each ends in

@@ -3,10 +3,7 @@
 namespace envctl {
 
 std::string_view builtin_text(std::string_view name) {
-  for (const EmbeddedFile& file : builtin_manifest_files()) {
-    if (file.name == name) return file.bytes();
-  }
-  throw Error("this build of envctl lacks `manifests/{}`", name);
+  return embedded_text(builtin_manifest_files(), name);
 }
 
 Toml builtin_table(std::string_view name) {

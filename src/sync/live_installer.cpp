@@ -17,20 +17,6 @@ namespace {
 
 using resolve::Fault;
 
-// What the user has accepted already must not bar every later change.
-bool is_as_in_live(const Workspace& workspace, const std::string& package, const Lock& lock) {
-  const auto live = env::Prefix(workspace.prefix()).current();
-  if (!live || lock.provider_of(package) == nullptr || !is_file(live->lock_file())) return false;
-  const Lock old = read_lock(live->lock_file());
-  // It may use packages that it does not declare, so nothing at all may have changed or gone.
-  const auto is_kept = [&](const Record& before) {
-    const Record* now = lock.provider_of(before.key());
-    return now != nullptr && same_identity(before, *now) && before.sha256 == now->sha256;
-  };
-  return old.provider_of(package) != nullptr && old.target == lock.target &&
-         std::ranges::all_of(old.packages, is_kept);
-}
-
 // An old sdist often fails with a new Python or a new setuptools, which can be stepped back too.
 // A CUDA build is too long to be tried again and again.
 Fault fault_of_build(const Record& record, const Lock& lock) {
@@ -182,8 +168,6 @@ Verdict LiveInstaller::install(const Plan& plan) {
           fmt::format("Taking this site's own release of {}", fmt::join(names, ", ")));
     return verdict;
   }
-  for (Fault& fault : draft_->verdict.faults)
-    fault.is_minor |= is_as_in_live(workspace_, fault.package, plan.lock);
   return draft_->verdict;
 }
 

@@ -40,11 +40,10 @@ TEST(Recipe, SurvivesTheLockAndLeavesOtherBracesAlone) {
 }
 
 TEST(Gpus, AreLoweredToWhatNvccKnows) {
-  EXPECT_EQ(torch_arch_list(nvcc_architectures({{80}, {86}, {89}}, "sm_80\nsm_86\nsm_87\n")),
+  EXPECT_EQ(spell_gpus(nvcc_architectures({{80}, {86}, {89}}, "sm_80\nsm_86\nsm_87\n"), "{0}.{1}"),
             "8.0;8.6");
-  EXPECT_EQ(gpu_numbers(nvcc_architectures({{103}, {121}}, "sm_90 sm_100 sm_101 sm_120")),
+  EXPECT_EQ(spell_gpus(nvcc_architectures({{103}, {121}}, "sm_90 sm_100 sm_101 sm_120"), "{0}{1}"),
             "100;120");
-  EXPECT_EQ(gencode_flags({{89}}), "-gencode=arch=compute_89,code=sm_89");
   EXPECT_THAT(error_of([] { nvcc_architectures({{90}}, "sm_80 sm_86"); }), HasSubstr("sm_90"));
 }
 
