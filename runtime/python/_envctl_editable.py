@@ -1,4 +1,5 @@
-"""Makes editable packages follow a project that was moved or copied with its environment.
+"""Makes editable packages follow a project that was moved or copied with its environment, and gives
+them the extensions that were built for this environment.
 
 A build backend writes the folder's absolute path into a `.pth` file, or into a module that one
 imports. `envctl/editable` lists those folders, each with its place relative to the project.
@@ -9,6 +10,7 @@ from __future__ import annotations
 import os
 import site
 import sys
+from _frozen_importlib_external import ExtensionFileLoader
 
 import _envctl
 
@@ -73,6 +75,39 @@ def _follow() -> None:
     sys.meta_path.insert(0, _Finder())
 
 
+def _own_build(path: Any) -> Any:
+    """An extension that envctl built in place ends in the name of each environment's own copy."""
+    if not isinstance(path, str) or "-packages/" in path or not os.path.isfile(path):
+        return path
+    with open(path, "rb") as file:
+        file.seek(max(os.path.getsize(path) - 4096, 0))
+        name = os.fsdecode(file.read().rpartition(b"\0")[2])
+    own = os.path.join(_SITE, name)
+    return own if name.startswith("__editable_built__/") and os.path.isfile(own) else path
+
+
+def _load_own_builds() -> None:
+    loader: Any = ExtensionFileLoader
+    create_module = loader.create_module
+
+    def create_own_module(self: Any, spec: Any) -> Any:
+        origin, spec.origin = spec.origin, _own_build(spec.origin)
+        try:
+            module = create_module(self, spec)
+        finally:
+            spec.origin = origin
+        module.__file__ = origin
+        if spec.name == "_ctypes":  # `torch.ops.load_library` goes through it.
+            dlopen = module.dlopen
+            module.dlopen = lambda path, *mode: dlopen(_own_build(path), *mode)
+        return module
+
+    loader.create_module = create_own_module
+
+
+_SITE = f"{_envctl.ROOT}/lib/python{sys.version_info[0]}.{sys.version_info[1]}/site-packages"
+if os.path.isdir(f"{_SITE}/__editable_built__"):
+    _load_own_builds()
 _MOVES = _find_moves()
 if any(old != new for old, new in _MOVES):
     _follow()

@@ -156,6 +156,12 @@ std::string toml_string(std::string_view text) {
   return quoted + '"';
 }
 
+std::string toml_strings(const Strings& texts) {
+  Strings items;
+  std::ranges::transform(texts, std::back_inserter(items), toml_string);
+  return fmt::format("[{}]", fmt::join(items, ", "));
+}
+
 std::string toml_inline_table(const std::vector<std::pair<std::string, std::string>>& members) {
   Strings parts;
   for (const auto& [key, value] : members) {

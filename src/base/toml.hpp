@@ -131,6 +131,7 @@ class TomlWriter {
 
 std::string toml_key(std::string_view key);
 std::string toml_string(std::string_view text);
+std::string toml_strings(const Strings& texts);
 std::string toml_inline_table(const std::vector<std::pair<std::string, std::string>>& members);
 
 /// The `str()` of each value.

@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/hash.hpp"
 #include "base/text.hpp"
 
 namespace envctl {
@@ -53,11 +54,21 @@ std::string hide_secrets(std::string_view url, std::string_view mark) {
                      token.substr(std::min(token.find('/'), token.size())), marked(query, "?"));
 }
 
+// Sixteen letters and digits in a row, with a digit among them.
+bool has_random_run(std::string_view text) {
+  size_t length = 0, digits = 0;
+  return std::ranges::any_of(text, [&](unsigned char each) {
+    length = std::isalnum(each) != 0 ? length + 1 : 0;
+    digits = length == 0 ? 0 : digits + (std::isdigit(each) != 0 ? 1 : 0);
+    return length >= 16 && digits > 0;
+  });
+}
+
 std::string redact_word(std::string_view word) {
   // A proxy may be written with no scheme.
   const bool is_url =
       contains(word, "://") || (contains(word, "@") && word.find(':') < word.find('@'));
-  return is_url ? hide_secrets(word, "***") : std::string(word);
+  return is_url ? without_tokens(hide_secrets(word, "***")) : std::string(word);
 }
 
 }  // namespace
@@ -95,6 +106,16 @@ void keep_secret(std::string_view name, std::string_view value) {
 
 std::string without_credentials(std::string_view url) {
   return contains(url, "://") ? with_variables_back(hide_secrets(url, "")) : std::string(url);
+}
+
+std::string without_tokens(std::string_view url) {
+  std::string shown(url);
+  if (!url.starts_with("http")) return shown;
+  for (const std::string_view part :
+       split(split_once(split_once(url, "://").second, "/").second, '/')) {
+    if (has_random_run(part)) shown = replace_all(shown, part, "***" + sha256(part).substr(0, 4));
+  }
+  return shown;
 }
 
 std::string with_encoded_login(std::string_view url) {

@@ -17,6 +17,9 @@ void keep_secret(std::string_view name, std::string_view value);
 /// A URL with no user, password, channel token or query.
 std::string without_credentials(std::string_view url);
 
+/// A URL with a short digest in place of each part of its path that looks like a token.
+std::string without_tokens(std::string_view url);
+
 /// The URL with its user and password encoded, if they were pasted as they are.
 std::string with_encoded_login(std::string_view url);
 

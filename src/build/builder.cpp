@@ -1,5 +1,6 @@
 #include "build/builder.hpp"
 
+#include "base/hash.hpp"
 #include "base/limits.hpp"
 #include "build/archive.hpp"
 #include "build/crates.hpp"
@@ -18,13 +19,20 @@
 namespace envctl::build {
 namespace {
 
-// An editable build leaves its extensions in the user's folder.
-FileTree with_extensions_in_place(const Record& record, const Path& source, const Path& result) {
-  FileTree tree = FileTree::of_folder(result);
-  for (const Path& each : record.is_editable() ? extensions_in(source) : std::vector<Path>()) {
-    tree.items.push_back({fs::relative(each, result).native()});
+// A lock is made before its builds, so their hashes are in the project file of whoever saved them.
+// Other projects have the mirror's word.
+void require_stated_hash(const std::string& key, const Path& archive, const Context& context) {
+  const std::string name = build_archive_name(key);
+  const Path note = archive.native() + ".sha256";
+  Strings stated;
+  if (const auto own = context.hashes.find(key); own != context.hashes.end()) {
+    stated = own->second;
+  } else if (fetch::copy_from_mirror(name + ".sha256", note, context.fetch)) {
+    stated.emplace_back(trim(read_file(note)));
   }
-  return tree;
+  if (stated.empty() || contains(stated, sha256_file(archive))) return;
+  throw Error("the mirror's `{}` does not match its hash", name)
+      .hint("delete it there, and run `envctl mirror` again");
 }
 
 /// One pass over a lock.
@@ -51,6 +59,7 @@ class Builder {
   WheelMetadata ask_for_metadata(const Record& record) {
     const Build build{&record, source_of(record, context_), tools_for(record)};
     fetch_and_build(build.tools);
+    sandbox::warn_if_unconfined("a build's code", context_.reporter);
     JobServer jobs(budget(), context_.reporter);
     const SharedState shared{context_, jobs};
     const ObjectCache cache(lock_, record, context_);
@@ -106,6 +115,13 @@ class Builder {
     PrebuiltWheel wheel = *record.prebuilt;
     entry_of(record) = fetch_prebuilt(wheel, context_);
     if (entry_of(record)) return true;
+    if (context_.is_locked) {
+      throw Error("cannot get the locked wheel `{}`", wheel.file)
+          .hint(
+              "put it in a mirror with `envctl mirror`, or leave out `--locked` to build {} from "
+              "its source",
+              record.name);
+    }
     context_.reporter.warn(
         fmt::format("cannot get the locked wheel `{}`, so {} is built from its source", wheel.file,
                     record.name));
@@ -120,6 +136,7 @@ class Builder {
     const TempFolder scratch = context_.store.scratch();
     const Path archive = scratch.path() / "build.tar.zst";
     if (fetch::copy_from_mirror(build_archive_name(key), archive, context_.fetch)) {
+      require_stated_hash(key, archive, context_);
       entry = with_context(fmt::format("the mirror's `{}`", build_archive_name(key)),
                            [&] { return context_.store.add_archive(key, archive); });
     }
@@ -203,19 +220,15 @@ class Builder {
                                        seconds >= 120 ? ", " + rough_duration(seconds) : "",
                                        environment.log()));
     shared.jobs.begin(record.name);
-    // setuptools leaves an extension in place that is not older than its new one, by whole seconds.
-    for (const Path& each :
-         record.is_editable() ? extensions_in(environment.source()) : std::vector<Path>())
-      fs::last_write_time(each, std::min(fs::last_write_time(each), std::time(nullptr) - 2));
+    const ExtensionDates before =
+        record.is_editable() ? backdate_extensions(environment.source()) : ExtensionDates();
     apply_patches(*record.recipe, environment);
     const Path result = environment.own_folder() / "result";
-    gather_result(record, environment, run_steps(record, environment), result);
+    gather_result(record, environment, run_steps(record, environment), before, result);
     const uint64_t compiled = shared.jobs.end(record.name);
-    if (environment.wants_kernels()) {
-      require_kernels(record, build.source,
-                      with_extensions_in_place(record, environment.source(), result),
-                      context_.reporter);
-    }
+    if (environment.wants_kernels() &&
+        has_unused_kernels(record, build.source, FileTree::of_folder(result)))
+      write_file(result / dist_info_in(result) / kNoKernelsFile, "");
     entry = context_.store.produce(result_key(lock_, record, context_.fetch), [&](const Path& to) {
       FileTree::of_folder(result).copy_to(to);
     });
@@ -224,20 +237,6 @@ class Builder {
     if (compiled != 0) {
       context_.reporter.note(
           fmt::format("Built {} ({})", record.label(), counted(compiled, "file")));
-    }
-    if (record.outside) warn_of_unlocked_needs(record, *entry);
-  }
-
-  // The lock has what the sdist said of itself where it was made; `setup.py` may say more here.
-  void warn_of_unlocked_needs(const Record& record, const store::Entry& entry) const {
-    const Path file = entry.root / store::dist_info_of(entry) / "METADATA";
-    for (const std::string& text : WheelMetadata::parse(read_file(file)).requires_dist) {
-      const Requirement wanted = Requirement::parse(text);
-      if (!marker_holds(wanted.marker, lock_.interpreter())) continue;
-      if (!lock_.closure_of({wanted.name}).empty() || !lock_.base.empty()) continue;
-      context_.reporter.warn(
-          fmt::format("{} needs `{}`, which its source did not declare; add that to the project",
-                      record.label(), wanted.name));
     }
   }
 
@@ -283,9 +282,6 @@ WheelMetadata built_metadata(const Lock& lock, const Record& record, const Conte
 
 std::optional<std::string> save_builds(const Lock& lock, const Path& folder,
                                        const Context& context) {
-  const auto save = [&](const std::string& name, const std::function<FileTree()>& tree) {
-    if (!is_file(folder / name)) write_archive(tree(), folder / name);
-  };
   const auto lacks_build = [&](const Record& record) {
     if (record.prebuilt && is_file(folder / prebuilt_name(*record.prebuilt))) return false;
     return record.recipe && !record.is_editable() && !record.build_only &&
@@ -295,8 +291,8 @@ std::optional<std::string> save_builds(const Lock& lock, const Path& folder,
     if (record.prebuilt && !is_file(folder / prebuilt_name(*record.prebuilt))) {
       download_prebuilt(*record.prebuilt, folder / prebuilt_name(*record.prebuilt), context);
     }
-    if (record.source() != Source::git) continue;
-    save(tree_archive_name(record), [&] { return source_of(record, context); });
+    if (record.source() == Source::git && !is_file(folder / tree_archive_name(record)))
+      write_archive(source_of(record, context), folder / tree_archive_name(record));
   }
   const auto first = std::ranges::find_if(lock.packages, lacks_build);
   if (first == lock.packages.end()) return std::nullopt;
@@ -304,8 +300,9 @@ std::optional<std::string> save_builds(const Lock& lock, const Path& folder,
   const Entries entries = fetch_and_build(lock, context);
   for (size_t i = 0; i < entries.size(); ++i) {
     if (!lacks_build(lock.packages[i])) continue;
-    save(build_archive_name(build_key(lock, lock.packages[i])),
-         [&] { return FileTree::of_entry(*entries[i]); });
+    const Path archive = folder / build_archive_name(build_key(lock, lock.packages[i]));
+    remove_tree(archive.native() + ".sha256");
+    write_archive(FileTree::of_entry(*entries[i]), archive);
   }
   return std::nullopt;
 }

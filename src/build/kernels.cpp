@@ -19,11 +19,10 @@ bool holds_kernels(const FileTree& result, const FileTree::Item& item) {
 
 }  // namespace
 
-void require_kernels(const Record& record, const FileTree& source, const FileTree& result,
-                     Reporter& reporter) {
+bool has_unused_kernels(const Record& record, const FileTree& source, const FileTree& result) {
   const CudaUse use = cuda_use_of(source);
   const auto has_kernels = [&](const FileTree::Item& item) { return holds_kernels(result, item); };
-  if (use == CudaUse::none || std::ranges::any_of(result.items, has_kernels)) return;
+  if (use == CudaUse::none || std::ranges::any_of(result.items, has_kernels)) return false;
 
   const bool ships_sources = std::ranges::any_of(
       result.items, [](const FileTree::Item& item) { return item.path.ends_with(".cu"); });
@@ -37,12 +36,7 @@ void require_kernels(const Record& record, const FileTree& source, const FileTre
             record.name);
   }
   // A recipe that lists what it makes knows that the rest is compiled at run time.
-  if (!record.recipe->modules.empty()) return;
-  reporter.warn(
-      fmt::format("{} has CUDA sources, but its build made no GPU code; if it does not compile "
-                  "them at run time, "
-                  "set its environment variable for CUDA under `[build.{}]` in envctl.toml",
-                  record.label(), record.name));
+  return record.recipe->modules.empty();
 }
 
 }  // namespace envctl::build

@@ -9,8 +9,10 @@
 namespace envctl::build {
 
 /// Throws if the build scripts of `source` compile CUDA code, and `result` has neither GPU code nor
-/// CUDA sources to compile at run time. Warns if `source` merely holds CUDA code that went unused.
-void require_kernels(const Record& record, const FileTree& source, const FileTree& result,
-                     Reporter& reporter);
+/// CUDA sources to compile at run time. True if `source` merely holds CUDA code that went unused.
+bool has_unused_kernels(const Record& record, const FileTree& source, const FileTree& result);
+
+/// A file in the `.dist-info` of such a result.
+inline constexpr const char* kNoKernelsFile = "envctl-no-gpu-code";
 
 }  // namespace envctl::build

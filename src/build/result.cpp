@@ -127,15 +127,36 @@ bool is_executable(const Path& path) {
   return (fs::status(path).permissions() & fs::owner_exe) != 0;
 }
 
-// An editable build leaves its extensions in the user's folder.
-void scrub_in_place(const BuildEnvironment& environment) {
+// An editable build leaves its extensions in the user's folder, where the next environment's build
+// replaces them. So the wheel gets copies, and each original ends in the name of its copy, which
+// _envctl_editable.py loads in its place.
+void add_extensions_in_place(Files& files, const Record& record,
+                             const BuildEnvironment& environment, const ExtensionDates& before) {
   for (const Path& path : extensions_in(environment.source())) {
+    const auto old = before.find(path);
+    const std::string name = fmt::format("__editable_built__/{}/{}", record.name,
+                                         path.lexically_relative(environment.source()));
+    const std::string mark = '\0' + name;
     std::string bytes = read_file(path, kLargestResult);
-    if (scrub(bytes, paths_of(environment), std::nullopt)) replace_file(path, bytes, 0777);
+    if (!bytes.ends_with(mark)) {
+      if (old != before.end() && old->second == fs::last_write_time(path)) continue;
+      scrub(bytes, paths_of(environment), std::nullopt);
+      replace_file(path, bytes + mark, 0777);
+    }
+    files[name] = path;
   }
 }
 
 }  // namespace
+
+ExtensionDates backdate_extensions(const Path& folder) {
+  ExtensionDates dates;
+  for (const Path& each : extensions_in(folder)) {
+    dates[each] = std::min(fs::last_write_time(each), std::time(nullptr) - 2);
+    fs::last_write_time(each, dates[each]);
+  }
+  return dates;
+}
 
 Strings missing_outputs(const Recipe& recipe, const FileTree& wheel) {
   Files files;
@@ -146,7 +167,7 @@ Strings missing_outputs(const Recipe& recipe, const FileTree& wheel) {
 }
 
 void gather_result(const Record& record, const BuildEnvironment& environment,
-                   std::vector<Path> wheels, const Path& folder) {
+                   std::vector<Path> wheels, const ExtensionDates& before, const Path& folder) {
   if (wheels.empty()) wheels.push_back(make_empty_wheel(record, environment));
   std::ranges::stable_partition(wheels, [&](const Path& wheel) {
     return normalize_name(split_once(stem_of(wheel), "-").first) == record.name;
@@ -154,6 +175,7 @@ void gather_result(const Record& record, const BuildEnvironment& environment,
   const std::string stem = stem_of(wheels.front());
   Files files;
   for (const Path& wheel : wheels) add_wheel(files, wheel, stem, wheel == wheels.front());
+  if (record.is_editable()) add_extensions_in_place(files, record, environment, before);
   try {
     add_installs(files, *record.recipe, environment.source(), stem);
     require_yield(*record.recipe, files);
@@ -178,7 +200,6 @@ void gather_result(const Record& record, const BuildEnvironment& environment,
   }
   rows.push_back({fmt::format("{}{}/RECORD", stem, kInfoSuffix)});
   write_file(folder / rows.back().path, format_wheel_record(rows));
-  if (record.is_editable()) scrub_in_place(environment);
 }
 
 }  // namespace envctl::build

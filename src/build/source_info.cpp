@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "check/python_imports.hpp"
+#include "launch/words.hpp"
 #include "spec/requirement.hpp"
 
 namespace envctl::build {
@@ -16,7 +17,8 @@ bool is_named(std::string_view path, const Strings& globs) {
 }
 
 bool is_native_source(std::string_view path) {
-  return is_named(path, {"*.c", "*.cc", "*.cpp", "*.cxx", "*.cu", "*.pyx"});
+  return is_named(path,
+                  {"*.c", "*.cc", "*.cpp", "*.cxx", "*.cu", "*.pyx", "*.f", "*.f90", "*.F90"});
 }
 
 bool is_build_script(std::string_view path) {
@@ -222,28 +224,35 @@ void keep_build_inputs(FileTree& tree) {
   std::vector<FileTree::Item> inputs, others;
   std::ranges::partition_copy(tree.items, std::back_inserter(inputs), std::back_inserter(others),
                               is_input);
-  // A file of any other kind counts if native code names it, or a file that this includes does.
-  for (size_t i = 0, known = inputs.size(); compiles && i < inputs.size(); ++i) {
-    const std::string path = inputs[i].path;
-    if (!inputs[i].link.empty() || (i < known && is_build_script(path))) continue;
+  // A file of any other kind counts if one that counts names it: a template, a generator, an
+  // include.
+  for (size_t i = 0; compiles && i < inputs.size(); ++i) {
+    const Path path = inputs[i].path;
+    if (!inputs[i].link.empty()) continue;
+    const bool is_script = is_build_script(path.native());
     const std::string text = read_file(tree.root / path, UINT32_MAX);
-    std::set<std::string> included;
+    std::set<std::string> named;
     for (const std::string_view line : split_lines(text)) {
-      if (!contains(line, "include") && !contains(line, "embed")) continue;
-      const std::string_view rest =
-          line.substr(std::min(line.find_first_of("\"<"), line.size() - 1) + 1);
-      included.insert(
-          Path(std::string(rest.substr(0, rest.find_first_of("\">")))).filename().native());
+      if (!is_script && !contains(line, "include") && !contains(line, "embed")) continue;
+      for (const std::string& word : launch::fields(line, " \t\"'<>(),")) {
+        named.insert(Path(word).filename().native());
+        // Git may ignore it.
+        const std::string beside = (path.parent_path() / word).lexically_normal().native();
+        if (!is_script && is_file(tree.root / beside) &&
+            !contains(tree.items, beside, &FileTree::Item::path) &&
+            !contains(inputs, beside, &FileTree::Item::path))
+          inputs.push_back({beside});
+      }
     }
-    const auto named = std::ranges::stable_partition(others, [&](const FileTree::Item& each) {
-      return !included.contains(Path(each.path).filename().native());
+    const auto found = std::ranges::stable_partition(others, [&](const FileTree::Item& each) {
+      return !named.contains(Path(each.path).filename().native()) ||
+             is_named(each.path, {"__init__.py", "README*", "*.so"});
     });
-    std::ranges::move(named, std::back_inserter(inputs));
-    others.erase(named.begin(), named.end());
+    std::ranges::move(found, std::back_inserter(inputs));
+    others.erase(found.begin(), found.end());
   }
-  std::erase_if(tree.items, [&](const FileTree::Item& each) {
-    return !contains(inputs, each.path, &FileTree::Item::path);
-  });
+  std::ranges::sort(inputs, {}, &FileTree::Item::path);
+  tree.items = std::move(inputs);
 }
 
 }  // namespace envctl::build

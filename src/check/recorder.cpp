@@ -83,8 +83,8 @@ void Recorder::follow(Process process, const Loaded& caller, const DlopenEdge& e
   using enum DlopenEdge::Role;
   for (const std::string& name : names_opened_by(edge, subject_)) {
     const Load load = loader_.open(process, name, Visibility::local, &caller);
-    const bool absent =
-        load.root == nullptr && load.faults.front().type == Fault::Type::missing_library;
+    const bool absent = load.root == nullptr && !load.faults.empty() &&
+                        load.faults.front().type == Fault::Type::missing_library;
     // Only a part, or a plugin that the user asked for by name, is missed.
     if (absent && (edge.role == part ? !subject_.may_use_gpu() : contains(edge.opens, name)))
       continue;

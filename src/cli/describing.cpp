@@ -79,7 +79,6 @@ int describe_and_sync(sync::Job job, const Arguments& arguments, Console& consol
   if (is_file(workspace.project_file()))
     parse_project(read_text(workspace.project_file()), workspace.project_file());
   const Target stated = stated_target(arguments);
-  job.locked = arguments.has("--locked");
   // A name that comes with nothing else is more likely a misspelling than a new environment.
   job.settings = {
       .may_be_new = arguments.has("--env") && (asks_for_packages(arguments) || stated != Target()),

@@ -117,13 +117,7 @@ std::string stack_line(const Lock& lock, const std::vector<Capability>& stack) {
 std::string last_line(const sync::Verdict& verdict, const Path& prefix, const std::string& stack) {
   if (verdict.is_broken())
     return fmt::format("Installed, but not working, in {}: {}", prefix, stack);
-  std::set<std::string> partial;
-  for (const resolve::Fault& each : verdict.faults) partial.insert(each.package);
-  std::string doubts;
-  if (!partial.empty())
-    doubts += fmt::format("; not working in full: {}", fmt::join(partial, ", "));
-  if (!verdict.untried.empty())
-    doubts += fmt::format("; not tried: {}", fmt::join(verdict.untried, ", "));
+  const std::string doubts = verdict.reservations();
   return fmt::format("{} in {}: {}{}", doubts.empty() ? "Ready" : "Installed", prefix, stack,
                      doubts);
 }
@@ -158,7 +152,9 @@ int report_sync(const sync::Workspace& workspace, const sync::Job& job, const sy
       console.note(fmt::format("{0} stays, since it is still needed; see `envctl why {0}`", name));
   }
   const bool idle = !job.dry_run && !job.lock_only && result.generation.empty();
-  if (idle) console.note(fmt::format("Nothing to do: {} is up to date", workspace.prefix()));
+  if (idle)
+    console.note(fmt::format("Nothing to do: {} is up to date{}", workspace.prefix(),
+                             result.verdict.reservations()));
   if (idle && !arguments.has("--json")) return kDone;
 
   const Manifest& manifest = workspace.manifest_of(result.lock);
@@ -170,6 +166,10 @@ int report_sync(const sync::Workspace& workspace, const sync::Job& job, const sy
     Json report = lock_as_json(result.lock, stack);
     report["checkouts"] = checkouts_as_json(checkouts, result.lock);
     report["not_tried"] = result.verdict.untried;
+    if (!job.dry_run && !job.lock_only) report["ready"] = result.verdict.reservations().empty();
+    report["doubts"] = result.verdict.doubts;
+    report["faults"] = Json::array();
+    for (const resolve::Fault& each : result.verdict.faults) report["faults"].push_back(each.text);
     report["attempts"] = attempts_as_json(result.history);
     if (job.dry_run) report["builds"] = builds_as_json(builds);
     console.print(format_json(report));

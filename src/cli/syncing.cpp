@@ -63,6 +63,8 @@ sync::Workspace workspace_at(const Path& folder, const Arguments& arguments, Con
            .bytecode = !arguments.has("--no-bytecode"),
            .trial = !arguments.has("--no-trial"),
            .allow_broken = arguments.has("--allow-broken"),
+           .loosen = arguments.has("--loosen"),
+           .locked = arguments.has("--locked"),
            .srun = arguments.value("--srun")},
           console};
 }
@@ -84,6 +86,7 @@ std::vector<Option> package_options() {
       {"-r,--requirements", path_value("FILE"),
        "Take the packages of a requirements.txt, pyproject.toml, environment.yml or pylock.toml",
        true},
+      {"--loosen", "", "Give up those of a list's pins, hashes and channels that cannot be met"},
       {"--group", "NAME", "Also take this dependency group of the pyproject.toml", true},
       {"--extra", "NAME", "Also take this extra of the pyproject.toml", true},
       {"-e,--editable", path_value("DIR"), "Use this source directory in place", true},

@@ -94,14 +94,15 @@ std::optional<Error> refusal_in(const Outcome& outcome) {
     const auto is_absent = [&](std::string_view other) {
       return contains(other, "HTTP 404") && other.ends_with("/" + name + "/`");
     };
-    const bool may_just_lack_it = contains(url.native(), "/whl/") &&
+    const bool may_just_lack_it = is_known_as("pytorch", url.native()) &&
                                   (!contains(outcome.err, " " + name + " was not found in") ||
                                    std::ranges::any_of(split_lines(outcome.err), is_absent));
     if (status.starts_with("401") || !may_just_lack_it) {
       return Error("an index refuses access to `{}`: {}", without_credentials(url.native()), status)
           .hint(
               "give the credentials in `~/.netrc`, or as `${{VARIABLE}}` in the index's URL; if it "
-              "answers so for what it lacks, give it `packages` under `[indexes]`");
+              "answers so for what it lacks, give it `packages` under `[indexes]`")
+          .about(status.starts_with("401") ? name : "");
     }
   }
   return std::nullopt;
@@ -229,8 +230,46 @@ Answer<std::vector<IndexRelease>> Uv::resolve(const IndexQuery& job) {
     if (line.starts_with("warning: ") && contains(line, " is yanked"))
       yanked.emplace_back(split_once(line, " ").second);
   }
-  if (outcome.ok()) return with_fewer_sdists(job, read_pylock(scratch_));
-  return conflict_of(outcome, job);
+  if (!outcome.ok()) return conflict_of(outcome, job);
+  std::vector<IndexRelease> answer = with_fewer_sdists(job, read_pylock(scratch_));
+  if (auto conflict = namesake_in(answer, job)) return *std::move(conflict);
+  return answer;
+}
+
+// uv goes on to the next index where one has no release that fits. If that one is the project's
+// own, the next one's package may be a stranger's.
+std::optional<Conflict> Uv::namesake_in(const std::vector<IndexRelease>& answer,
+                                        const IndexQuery& job) {
+  IndexQuery strict{.python = job.python,
+                    .arch = job.arch,
+                    .glibc = job.glibc,
+                    .with_dependencies = false,
+                    .stops_at_first_index = true};
+  std::ranges::copy_if(job.indexes, std::back_inserter(strict.indexes), [](const Index& each) {
+    return each.packages.empty() && each.kind != Index::Kind::find_links &&
+           !is_known_as("pytorch", each.url);
+  });
+  if (!job.with_dependencies || !contains(strict.indexes, Index::Kind::extra, &Index::kind))
+    return std::nullopt;
+  for (const IndexRelease& each : answer) {
+    const auto is_it = [&](const KnownRelease& known) {
+      return known.name == each.name && known.version == each.version;
+    };
+    if (index_of(job.indexes, each.name) == nullptr && std::ranges::none_of(job.known, is_it))
+      strict.requirements.push_back(
+          {.name = each.name, .versions = Specifier::parse("==" + each.version.str())});
+  }
+  const Outcome outcome = Uv(cache_, scratch_).run_job(strict);
+  const std::string name(
+      split_once(split_once(outcome.err, "hint: `").second, "` was found on ").first);
+  if (outcome.ok() || !contains(strict.requirements, name, &Requirement::name)) return std::nullopt;
+  return Conflict{
+      Error("an index of the project has `{}`, but no release of it that fits; another index's may "
+            "be a stranger's",
+            name)
+          .hint(
+              "ask for a release that it has, or give that index its `packages` under `[indexes]`"),
+      {name}};
 }
 
 // pip's `prefer-binary`, which uv lacks: an older wheel goes before a newer sdist.
@@ -261,6 +300,7 @@ Outcome Uv::run_job(const IndexQuery& job) {
                   .folder = scratch_};
   (*command.variables)["UV_CACHE_DIR"] = used_cache_.native();
   (*command.variables)["RUST_LOG"] = "uv_client::retry=trace";
+  if (job.stops_at_first_index) command.argv.emplace_back("--index-strategy=first-index");
   if (job.prefers_oldest) command.argv.emplace_back("--resolution=lowest");
   if (!job.with_dependencies) command.argv.emplace_back("--no-deps");
   // It leaves out the wheels for Pythons older than the one that it is told.

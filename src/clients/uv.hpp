@@ -50,6 +50,8 @@ class Uv {
 
  private:
   Outcome run_job(const IndexQuery& job);
+  std::optional<Conflict> namesake_in(const std::vector<IndexRelease>& answer,
+                                      const IndexQuery& job);
   std::vector<IndexRelease> with_fewer_sdists(IndexQuery job, std::vector<IndexRelease> answer);
 
   Path cache_;

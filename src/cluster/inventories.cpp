@@ -70,7 +70,7 @@ std::set<std::string> dependencies_of(const Record& record, const Lock& lock) {
 
 // `user@host:path` is git's own form, and pip wants a URL.
 std::string repository_url(const Record& record, const Path& project) {
-  const std::string location = redact(record.location());
+  const std::string location = record.location();
   if (contains(location, "://")) return percent_encode(location, ":/@%+");
   const auto [host, path] = split_once(location, ":");
   if (!path.empty() && !contains(host, "/"))
@@ -93,6 +93,13 @@ std::string requirements_file(const Exported& environment) {
   std::string text =
       fmt::format("# Written by `envctl export requirements`, for Python {}.\n", python);
   if (!lock.base.empty()) text += "# The packages of the base installation are not listed.\n";
+  for (const envctl::Index& index : lock.request.indexes()) {
+    using enum envctl::Index::Kind;
+    const char* option = index.kind == find_links ? "-f"
+                         : index.kind == main     ? "-i"
+                                                  : "--extra-index-url";
+    text += fmt::format("{} {}\n", option, index.url);
+  }
   for (const auto& [name, line] : lines) text += line + "\n";
   return text;
 }

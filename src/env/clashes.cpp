@@ -146,7 +146,10 @@ bool Clashes::wins(const std::string& path, const Node& ours, const Node& theirs
     const bool theirs_is_loose = is_loose_module(plan_, path, *theirs.owner);
     if (!ours_is_loose && !theirs_is_loose && (is_code(path, ours) || is_code(path, theirs)))
       throw clash(path, theirs, ours);
-    won = ours_is_loose == theirs_is_loose ? is_first : theirs_is_loose;
+    const auto merit = [&](const Node& node, bool is_loose, bool comes_first) {
+      return std::tuple(!is_loose, contains(plan_.asked, node.owner->key()), comes_first);
+    };
+    won = merit(ours, ours_is_loose, is_first) > merit(theirs, theirs_is_loose, !is_first);
   }
   lost_[{(won ? ours : theirs).owner->label(), (won ? theirs : ours).owner->label()}].push_back(
       path);

@@ -31,6 +31,8 @@ struct InstallPlan {
   /// The installation that `--base` named.
   std::optional<host::Python> base;
 
+  /// The keys of the packages that the user named.
+  Strings asked;
   Tree tree;
   Strings faults;
   launch::Config config;
@@ -83,7 +85,8 @@ std::string format_relocations(const InstallPlan& plan);
 Strings post_link_scripts(const InstallPlan& plan);
 /// Runs them in `folder`, where programs must work by now, and adds the files
 /// that they made to the tree. Returns whether there were any.
-bool run_post_link_scripts(InstallPlan& plan, const Path& folder, Reporter& reporter);
+bool run_post_link_scripts(InstallPlan& plan, const Lock& lock, const Path& folder,
+                           Reporter& reporter);
 
 /// Adds the variables of layouts and activation scripts; the files must be in `folder` by now.
 void add_settings(InstallPlan& plan, const Path& folder, Reporter& reporter);

@@ -98,7 +98,8 @@ void add_own_files(InstallPlan& plan, const Lock& lock) {
 }
 
 // These need the rest of the generation on disk.
-void write_late_files(InstallPlan& plan, const Path& folder, Strings& folders, Reporter& reporter) {
+void write_late_files(InstallPlan& plan, const Lock& lock, const Path& folder, Strings& folders,
+                      Reporter& reporter) {
   const auto write = [&](const std::string& path, const std::string& bytes) {
     write_file(folder / path, bytes, 0444);
     plan.tree.replace(path, Node::written(nullptr, bytes));
@@ -106,7 +107,7 @@ void write_late_files(InstallPlan& plan, const Path& folder, Strings& folders, R
   };
   add_settings(plan, folder, reporter);
   write(std::string(launch::kConfigFile), launch::format_config(plan.config));
-  if (run_post_link_scripts(plan, folder, reporter)) {
+  if (run_post_link_scripts(plan, lock, folder, reporter)) {
     write(std::string(launch::kRelocationsFile), format_relocations(plan));
     folders = folders_of(plan.tree);
   }
@@ -139,6 +140,7 @@ Totals materialize(const Lock& lock, std::span<const Package> packages, const Pa
   // store.
   require_programs_allowed(folder, "set ENVCTL_CACHE to a directory on another one");
   InstallPlan plan{.packages = packages};
+  for (const Requirement& each : lock.request.requirements()) plan.asked.push_back(each.name);
   choose_python(plan, lock);
   describe_needs(plan, lock);
   add_project_variables(plan, variables);
@@ -154,7 +156,7 @@ Totals materialize(const Lock& lock, std::span<const Package> packages, const Pa
   const auto live = Prefix(root.parent_path()).current();
   Strings folders = folders_of(plan.tree);
   Totals totals = write_tree(plan.tree, folders, root, live ? live->root : Path(), reporter);
-  write_late_files(plan, root, folders, reporter);
+  write_late_files(plan, lock, root, folders, reporter);
   write_receipt(plan.tree, folders, root);
   totals.faults = std::move(plan.faults);
   return totals;

@@ -1,6 +1,7 @@
 // Conda's post-link scripts make what depends on the set of packages, such as lists of plugins.
-// They run with no network, and may write only the generation. What they leave becomes files of
-// their package, with the placeholder prefix in the place of the generation's path.
+// They run with no network, in a copy of the generation, since its own files are the store's by
+// hard link. What they change there becomes files of their package, with the placeholder prefix in
+// the place of the copy's path.
 
 #include <unistd.h>
 
@@ -22,10 +23,26 @@ namespace {
 // Where scripts leave notes for the user.
 constexpr const char* kMessagesFile = ".messages.txt";
 
+// The date of every file in the copy, so that any other shows a change.
+constexpr std::time_t kUnchanged = 1'000'000'000;
+
 class PostLink {
  public:
-  PostLink(InstallPlan& plan, const Path& folder)
-      : tree_(plan.tree), folder_(fs::canonical(folder)), faults_(plan.faults) {
+  /// Of other packages than the `needed` ones, the copy has only conda's small files.
+  PostLink(InstallPlan& plan, const Path& generation, const std::set<const Record*>& needed)
+      : tree_(plan.tree),
+        generation_(generation),
+        copy_(generation),
+        folder_(fs::canonical(copy_.path())),
+        faults_(plan.faults) {
+    for (const auto& [path, node] : tree_.nodes()) {
+      if (node.kind == Node::Kind::folder) {
+        make_folders(folder_ / path);
+      } else if (node.kind != Node::Kind::stored || needed.contains(node.owner) ||
+                 (node.owner->source() == Source::conda_forge && node.size() < (256 << 10))) {
+        copy_in(path, node);
+      }
+    }
     launch::Environment variables;
     variables.set("TMPDIR", temporary_.path().native());
     alias_ = launch::plain_alias(folder_.native(), launch::scratch_folder(variables));
@@ -35,7 +52,6 @@ class PostLink {
     const Node& script = *tree_.find(path);
     const Record& record = *script.owner;
     const std::string text = replace_all(script.read(), store::kPlaceholderPrefix, alias_);
-    unshare_files_named_in(text, record);
     const Command command{.argv = {(folder_ / std::string(launch::kRunLauncher)).native(), "bash",
                                    "-c", text, joined(alias_, path)},
                           .variables = Variables{{"CONDA_PREFIX", alias_},
@@ -59,18 +75,11 @@ class PostLink {
   }
 
  private:
-  // A hard link would carry a change into the store, so the script gets copies that it may write.
-  void unshare_files_named_in(const std::string& script, const Record& record) {
-    constexpr uint64_t kLargestCopy = 4 << 20;
-    const launch::Words words = launch::fields(script, " \t\n/\"'`;()<>|&={}");
-    const std::set<std::string_view> names(words.begin(), words.end());
-    for (const auto& [path, node] : tree_.nodes()) {
-      if (node.kind != Node::Kind::stored || node.size() > kLargestCopy) continue;
-      const bool is_text = node.content == Node::Content::data || node.owner == &record;
-      if (is_text && names.contains(launch::name_of(path))) {
-        write_file(folder_ / path, node.read(), node.executable ? 0755 : 0644);
-      }
-    }
+  void copy_in(const std::string& path, const Node& node) {
+    write_file(folder_ / path, MappedFile(generation_ / path).bytes(),
+               node.executable ? 0755 : 0644);
+    fs::last_write_time(folder_ / path, kUnchanged);
+    copied_.insert(path);
   }
 
   void adopt_changes(const Record& record) {
@@ -84,19 +93,24 @@ class PostLink {
       if (S_ISDIR(facts->st_mode)) {
         if (node == nullptr && fs::is_empty(entry.path())) {
           tree_.add(path, {.kind = Node::Kind::folder, .owner = &record});
+          make_folders(generation_ / path);
         }
-      } else if (node == nullptr || (facts->st_mode & S_IWUSR) != 0 ||
+      } else if (!copied_.contains(path) || facts->st_mtime != kUnchanged ||
                  static_cast<uint64_t>(facts->st_size) != node->size()) {
         changed.push_back(path);
       }
       present.insert(std::move(path));
     }
-    Strings removed;
-    for (const auto& [path, node] : tree_.nodes()) {
-      if (!present.contains(path)) removed.push_back(path);
+    for (const std::string& path : std::set(copied_)) {
+      if (!present.contains(path)) remove(path);
     }
-    for (const std::string& path : removed) tree_.take(path);
     for (const std::string& path : changed) adopt(path, record);
+  }
+
+  void remove(const std::string& path) {
+    for (const Path& root : {folder_, generation_}) remove_tree(root / path);
+    if (tree_.find(path) != nullptr) tree_.take(path);
+    copied_.erase(path);
   }
 
   // A link to a file becomes a copy. Other links go, as does a binary that holds the path.
@@ -108,17 +122,14 @@ class PostLink {
     if (is_file(file) && is_within(fs::canonical(file), folder_)) {
       bytes = without_own_path(read_file(file, UINT32_MAX));
     }
-    if (!bytes) {
-      remove_tree(file);
-      if (old != nullptr) tree_.take(path);
-      return;
-    }
-    Node node = old != nullptr && old->hash() == store::hash_content(*bytes)
-                    ? *old
-                    : Node::written(owner, *bytes);
+    if (!bytes) return remove(path);
+    Node node = Node::written(owner, *bytes);
     node.executable = ::access(file.c_str(), X_OK) == 0;
-    write_file(file, *bytes, node.executable ? 0555 : 0444);
-    tree_.replace(path, std::move(node));
+    if (old == nullptr || old->hash() != node.hash()) {
+      write_file(generation_ / path, *bytes, node.executable ? 0555 : 0444);
+      tree_.replace(path, node);
+    }
+    copy_in(path, node);
   }
 
   std::optional<std::string> without_own_path(const std::string& bytes) const {
@@ -129,7 +140,10 @@ class PostLink {
   }
 
   Tree& tree_;
+  Path generation_;
+  TempFolder copy_;
   Path folder_;
+  std::set<std::string> copied_;
   Strings& faults_;
   TempFolder temporary_;
   std::string alias_;
@@ -156,11 +170,20 @@ Strings post_link_scripts(const InstallPlan& plan) {
   return paths;
 }
 
-bool run_post_link_scripts(InstallPlan& plan, const Path& folder, Reporter& reporter) {
+bool run_post_link_scripts(InstallPlan& plan, const Lock& lock, const Path& folder,
+                           Reporter& reporter) {
   const Strings scripts = post_link_scripts(plan);
   if (scripts.empty()) return false;
   sandbox::warn_if_unconfined("post-link scripts", reporter);
-  PostLink runner(plan, folder);
+  Strings owners{"python", "conda::private-glibc"};
+  for (const std::string& path : scripts) owners.push_back(plan.tree.find(path)->owner->key());
+  std::set<const Record*> needed;
+  for (const Record* record : lock.closure_of(std::move(owners))) {
+    for (const Package& each : plan.packages) {
+      if (each.record->key() == record->key()) needed.insert(each.record);
+    }
+  }
+  PostLink runner(plan, folder, needed);
   for (const std::string& path : scripts) {
     if (plan.tree.find(path) != nullptr) runner.run(path);
   }

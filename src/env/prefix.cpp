@@ -233,6 +233,10 @@ TempFolder Prefix::draft() const {
 }
 
 Generation Prefix::publish(TempFolder draft) const {
+  // With the store's files, which it shares. Or a power cut could leave a live, empty file.
+  if (::syncfs(open_file(draft.path(), O_RDONLY | O_DIRECTORY).get()) != 0 &&
+      (errno == ENOSPC || errno == EDQUOT))
+    throw os_error("write", draft.path());
   const std::vector<Generation> older = generations();
   for (uint64_t number = older.empty() ? 1 : *number_of(older.back().name) + 1;; ++number) {
     const std::string name = fmt::format("g{}", number);

@@ -63,7 +63,7 @@ class Prefix {
   /// An empty folder for the next generation, which nothing else looks at. This also clears away
   /// drafts that their makers left behind, and refuses a root that holds other people's files.
   TempFolder draft() const;
-  /// Gives a finished draft its name. It is not live yet.
+  /// Flushes a finished draft to the disk, and gives it its name. It is not live yet.
   Generation publish(TempFolder draft) const;
   /// Makes a generation live, by one rename, and brings bin/ into line.
   void switch_to(const Generation& generation) const;

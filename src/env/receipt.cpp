@@ -331,12 +331,9 @@ Listing read_listing(const Path& generation) {
 }
 
 Strings added_files(const Path& generation) {
-  std::set<std::string> listed;
-  try {
-    for (Listing::File& file : read_listing(generation).files) listed.insert(std::move(file.path));
-  } catch (const Error&) {
-    return {};
-  }
+  const List receipt(generation / kReceiptFile);
+  std::set<std::string_view> listed;
+  for (const Row& row : rows_of(receipt)) listed.insert(row.path);
   Strings added = edited_files(generation);
   const auto options = fs::directory_options::skip_permission_denied;
   for (fs::recursive_directory_iterator each(generation, options), end; each != end; ++each) {
@@ -345,7 +342,8 @@ Strings added_files(const Path& generation) {
     if (path == launch::kOwnFolder || name == "__pycache__") {
       each.disable_recursion_pending();
     } else if (!fs::is_directory(each->symlink_status()) && !listed.contains(path) &&
-               !name.starts_with(".nfs")) {
+               !name.starts_with(".nfs") &&
+               (!listed.empty() || each->status().permissions() & fs::owner_write)) {
       added.push_back(path);
     }
   }

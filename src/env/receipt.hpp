@@ -52,7 +52,8 @@ struct Listing {
 
 /// Throws if the receipt is lost.
 Listing read_listing(const Path& generation);
-/// The files and links that the receipt does not list, apart from bytecode; none if it is lost.
+/// The files and links that the receipt does not list, apart from bytecode, and the edited ones. If
+/// it is lost, those that are writable.
 Strings added_files(const Path& generation);
 /// Dates the receipt and the folders of a generation that was written from a listing.
 void reset_receipt_times(const Path& generation);

@@ -72,7 +72,7 @@ std::optional<Variables> run_activation_scripts(const Strings& scripts, const Pa
   return changed;
 }
 
-Variables activation_variables(const InstallPlan& plan, const Path& folder, Reporter& reporter) {
+Variables activation_variables(InstallPlan& plan, const Path& folder, Reporter& reporter) {
   Variables variables;
   for (const std::string& path : activation_files(plan.tree, "etc/conda/env_vars.d", "")) {
     const Json values = parse_json(read_file(folder / path), path);
@@ -82,11 +82,11 @@ Variables activation_variables(const InstallPlan& plan, const Path& folder, Repo
   }
   const Strings scripts = activation_files(plan.tree, "etc/conda/activate.d", ".sh");
   if (scripts.empty()) return variables;
+  sandbox::warn_if_unconfined("activation scripts", reporter);
   if (const auto changed = run_activation_scripts(scripts, folder)) {
     for (const auto& [name, value] : *changed) variables[name] = value;
   } else {
-    reporter.warn(fmt::format("cannot run {} with `bash`; set their variables yourself if needed",
-                              fmt::join(scripts, ", ")));
+    plan.faults.push_back(fmt::format("cannot run {} with `bash`", fmt::join(scripts, ", ")));
   }
   return variables;
 }

@@ -162,7 +162,10 @@ StringMap Adoption::add_conda_packages(PackageList& list) const {
   read_conda_environment(
       prefix_ / "conda-meta", [&](const Path&) { return text; }, context_.manifest,
       context_.can_ask_conda, list);
-  for (PackageList::Item& item : std::span(list.items).subspan(first)) item.is_optional = true;
+  for (PackageList::Item& item : std::span(list.items).subspan(first)) {
+    item.is_optional = true;
+  }
+  std::ranges::move(std::exchange(list.losses, {}), std::back_inserter(list.remarks));
   return conda_names;
 }
 
@@ -184,6 +187,7 @@ void Adoption::add_to(PackageList& list) const {
     } catch (const Error& error) {
       list.remarks.push_back(fmt::format(
           "`{}` is left out: {}; use `envctl add PATH` for a copy of it", name, error.what()));
+      list.constraints.push_back({name + "<0"});  // Or what needs it would bring an index's.
       continue;
     }
     if (conda_names.contains(name) && context_.can_ask_conda)

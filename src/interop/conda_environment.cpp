@@ -6,6 +6,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include "base/files.hpp"
+#include "base/url.hpp"
 #include "interop/package_list.hpp"
 #include "spec/builtin.hpp"
 
@@ -16,6 +17,7 @@ struct CondaSpec {
   std::string name;
   std::string versions;  // As pip writes them.
   std::string build;
+  std::string channel;
 };
 
 // `1.2.*`, `1.2*` and `1.2` need an operator; `>=1.2.*` must lose its star.
@@ -59,9 +61,9 @@ CondaSpec parse_conda_spec(std::string_view text) {
     }
     text = trim(head);
   }
-  if (contains(text, "::")) text = split_once(text, "::").second;
+  if (contains(text, "::")) std::tie(fields["channel"], text) = split_once(text, "::");
   const size_t end = std::min(text.find_first_of("<>=!~ \t["), text.size());
-  CondaSpec spec{.name = lower(text.substr(0, end))};
+  CondaSpec spec{.name = lower(text.substr(0, end)), .channel = fields["channel"]};
   std::string versions;
   for (const std::string_view word : split_words(text.substr(end))) {
     const bool joins = versions.empty() || contains("<>=,", versions.substr(versions.size() - 1)) ||
@@ -100,15 +102,19 @@ class CondaReader {
   void read(const YAML::Node& file) {
     if (!file.IsMap()) throw no_dependencies();
     bool found = false;
+    const size_t first = list_.items.size();
+    for (const YAML::Node& channel :
+         file["channels"] ? items_of(file["channels"]) : std::vector<YAML::Node>()) {
+      if (!is_known_as("channels", text_of(channel))) other_channel_ = channel.Scalar();
+    }
     for (const auto& member : file) {
       const std::string key = lower(trim(text_of(member.first)));
       if (key == "dependencies") {
         found = true;
         for (const YAML::Node& item : items_of(member.second)) read_dependency(item);
       } else if (key == "variables") {
-        list_.remarks.push_back(
-            place(member.first) +
-            ": `variables` are left out; put them under `[variables]` in envctl.toml");
+        for (const auto& each : member.second)
+          list_.variables[text_of(each.first)] = replace_all(text_of(each.second), "$", "$$");
       } else if (closest(key, Strings{"dependencies"})) {
         throw Error("{}: unknown key `{}`", place(member.first), key)
             .hint("did you mean `dependencies`?");
@@ -121,6 +127,8 @@ class CondaReader {
       }
     }
     if (!found) throw no_dependencies();
+    for (PackageList::Item& item : std::span(list_.items).subspan(first))
+      item.may_be_loosened = true;
     if (!implied_.empty()) {
       list_.remarks.push_back(
           fmt::format("{}: left out, since envctl chooses system libraries itself and wheels carry "
@@ -128,11 +136,6 @@ class CondaReader {
                       "use `envctl add NAME` if one is a Python package",
                       origin_, fmt::join(implied_, ", ")));
     }
-    if (unserved_.empty()) return;
-    list_.remarks.push_back(fmt::format(
-        "{}: left out, since conda-forge is out of reach: {}; with the network and micromamba "
-        "on PATH, run the command again",
-        origin_, fmt::join(unserved_, ", ")));
   }
 
  private:
@@ -209,12 +212,22 @@ class CondaReader {
     const std::string name = renamed != nullptr ? renamed->text() : normal;
     const Requirement conda{.name = std::string(kCondaPrefix) + spec.name,
                             .versions = Specifier::parse(spec.versions)};
-    if (renamed != nullptr || is_listed("same") || offers({.name = name})) {
+    const bool is_known = renamed != nullptr || is_listed("same") || offers({.name = name});
+    const std::string& channel = spec.channel.empty() && !is_known ? other_channel_ : spec.channel;
+    if (!channel.empty() && !is_known_as("channels", channel)) {
+      list_.losses.push_back(
+          fmt::format("{}: `{}` may be from the channel `{}`, and envctl has only conda-forge's "
+                      "package of that name",
+                      place, spec.name, redact(channel)));
+    }
+    if (is_known) {
       list_.items.push_back({name + loosened(name, spec, place), place});
     } else if (has_conda_ || offers(conda)) {
       list_.items.push_back({conda.str(), place});
     } else {
-      unserved_.push_back(spec.name + spec.versions);
+      list_.losses.push_back(
+          fmt::format("{}: `{}` needs conda-forge, which takes the network and micromamba on PATH",
+                      place, spec.name + spec.versions));
     }
   }
 
@@ -249,7 +262,8 @@ class CondaReader {
   bool has_conda_;
   PackageList& list_;
   const Toml& names_ = conda_names();
-  Strings unserved_;
+  /// One of the file's channels that may have packages of its own.
+  std::string other_channel_;
   Strings implied_;
   size_t text_ = 0;
   size_t items_ = 0;

@@ -1,5 +1,6 @@
 // uv.lock and pylock.toml (PEP 751). Their versions give way where they must, since they were
-// chosen with no knowledge of the target's GPUs. Their sources and hashes hold.
+// chosen with no knowledge of the target's GPUs. But a pylock.toml's sources and hashes hold, and a
+// hash holds its version.
 
 #include "base/files.hpp"
 #include "interop/package_list.hpp"
@@ -44,7 +45,7 @@ Strings hashes_of(const Toml& package) {
 void tie_to_its_index(const Toml& package, const std::string& name, const TextSource& source,
                       PackageList& list) {
   const std::string url = package.text("index");
-  if (url.empty() || glob_match("https://pypi.??\?/**", url)) return;
+  if (url.empty() || is_known_as("public", url)) return;
   if (!contains(list.indexes, url, &Index::url))
     read_requirement_line("--extra-index-url " + url, package.place(), {}, source, list);
   std::ranges::find(list.indexes, url, &Index::url)->packages.push_back(name);
@@ -87,16 +88,20 @@ void read_foreign_lock(const Path& file, bool as_items, const TextSource& source
   for (const Toml& package : packages) {
     Requirement wanted{.name = normalize_name(package.at("name").text()),
                        .marker = marker_of(package)};
-    if (const auto version = Version::try_parse(package.text("version")))
-      list.preferences.push_back({wanted.name, version->without_local(), wanted.marker});
-    if (!as_items || stack.is_brought(wanted.name, names)) continue;
-    wanted.url = place_of(package, folder);
+    const auto version = Version::try_parse(package.text("version"));
+    if (version) list.preferences.push_back({wanted.name, version->without_local(), wanted.marker});
+    if (is_uvs || stack.is_brought(wanted.name, names)) continue;
+    if (as_items) wanted.url = place_of(package, folder);
+    const Strings hashes = hashes_of(package);
+    if (version && !hashes.empty() && wanted.url.empty())
+      wanted.versions = Specifier::parse("==" + version->str());
     const Toml* directory = package.find("directory");
-    list.items.push_back({.text = wanted.str(),
-                          .place = package.place(),
-                          .editable = directory != nullptr && directory->boolean("editable"),
-                          .hashes = hashes_of(package),
-                          .hashed_version = Version::try_parse(package.text("version"))});
+    (as_items ? list.items : list.constraints)
+        .push_back({.text = wanted.str(),
+                    .place = package.place(),
+                    .editable = directory != nullptr && directory->boolean("editable"),
+                    .hashes = hashes,
+                    .may_be_loosened = true});
     if (wanted.url.empty()) tie_to_its_index(package, wanted.name, source, list);
   }
   if (const Toml* pythons = as_items ? lock.find("requires-python") : nullptr)

@@ -22,13 +22,13 @@ struct PackageList {
     bool editable = false;
     /// The SHA-256 digests that its file may have; any, if there are none.
     Strings hashes;
-    /// If set, the hashes are for this version alone.
-    std::optional<Version> hashed_version;
     /// What its paths are relative to; empty for the current folder.
     Path folder;
     /// It is left out, with a warning, if it cannot be had. Before that, `fallback` is tried.
     bool is_optional = false;
     std::string fallback;
+    /// It was chosen for another machine, so `--loosen` may give up its version.
+    bool may_be_loosened = false;
   };
 
   /// What it is read for.
@@ -42,6 +42,9 @@ struct PackageList {
   std::string flavour;
   /// Each named by the flavour in its address, or else by its host.
   Indexes indexes;
+  StringMap variables;
+  /// What cannot be honoured, and is refused without `--loosen`.
+  Strings losses;
   /// What was left out or loosened, worded as warnings.
   Strings remarks;
 };
@@ -76,9 +79,13 @@ struct PyprojectParts {
 void read_pyproject(const Path& file, const PyprojectParts& parts, const TextSource& source,
                     PackageList& list);
 
+/// Adds the indexes and ranges of the uv.toml in a folder, if it has one.
+void read_uv_toml(const Path& folder, const TextSource& source, PackageList& list);
+
 /// Whether a file is named as a `uv.lock` or a `pylock.toml` is.
 bool is_foreign_lock(const Path& file);
-/// Adds its versions as preferences, and with `as_items` its packages too.
+/// Adds its versions as preferences, and a pylock.toml's sources and hashes. With `as_items` its
+/// packages are asked for.
 void read_foreign_lock(const Path& file, bool as_items, const TextSource& source,
                        const StackNames& stack, PackageList& list);
 

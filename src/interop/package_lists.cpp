@@ -64,6 +64,7 @@ PackageList read_package_lists(const Strings& named, const PyprojectParts& parts
     if (list.items.size() == before)
       list.remarks.push_back(fmt::format("`{}` lists no package; is it the right file?", file));
   }
+  if (!files.empty()) read_uv_toml(absolute_path(files.front()).parent_path(), read_text, list);
   return list;
 }
 

@@ -32,6 +32,34 @@ std::string both_markers(const std::string& one, const std::string& other) {
   return one.empty() || other.empty() ? one + other : fmt::format("({}) and ({})", one, other);
 }
 
+void read_uv_settings(const Toml& uv, const Path& folder, const TextSource& source,
+                      PackageList& list) {
+  const auto read_line = [&](std::string_view option, const std::string& value,
+                             const Toml& origin) {
+    read_requirement_line(fmt::format("{} {}", option, value), origin.place(), folder, source,
+                          list);
+  };
+  for (const Toml& each : uv.items("constraint-dependencies"))
+    list.constraints.push_back({each.text(), each.place()});
+  for (const Toml& each : uv.items("override-dependencies"))
+    list.overrides.push_back({each.text(), each.place()});
+  for (const Toml& index : uv.items("index")) {
+    const char* option = index.text("format") == "flat" ? "-f"
+                         : index.boolean("default")     ? "-i"
+                                                        : "--extra-index-url";
+    if (!index.boolean("explicit")) read_line(option, index.at("url").text(), index);
+  }
+  for (const char* key : {"index-url", "extra-index-url", "find-links", "no-index", "no-binary",
+                          "no-binary-package", "only-binary"}) {
+    for (const Toml& each : uv.items(key)) {
+      if (each.str() != "false")
+        read_line("--" + replace_all(key, "-package", ""), each.str() == "true" ? "" : each.text(),
+                  each);
+    }
+  }
+  if (const Toml* pip = uv.find("pip")) read_uv_settings(*pip, folder, source, list);
+}
+
 class PyprojectReader {
  public:
   PyprojectReader(const Path& file, const PyprojectParts& parts, const TextSource& source,
@@ -56,9 +84,7 @@ class PyprojectReader {
       throw source.error("envctl does not read Poetry's sources")
           .hint("run `poetry export -o requirements.txt`, and name that file");
     }
-    if (const Path own = folder() / "uv.toml"; is_file(own))
-      read_settings(Toml::parse(source_(own), own.native()));
-    if (uv_ != nullptr) read_settings(*uv_);
+    if (uv_ != nullptr) read_uv_settings(*uv_, folder(), source_, list_);
   }
 
  private:
@@ -68,31 +94,16 @@ class PyprojectReader {
     read_requirement_line(line, origin.place(), folder(), source_, list_);
   }
 
-  void read_settings(const Toml& uv) {
-    for (const Toml& each : uv.items("constraint-dependencies"))
-      list_.constraints.push_back({each.text(), each.place()});
-    for (const Toml& each : uv.items("override-dependencies"))
-      list_.overrides.push_back({each.text(), each.place()});
-    for (const Toml& index : uv.items("index")) {
-      if (index.boolean("explicit")) continue;
-      const char* option = index.text("format") == "flat" ? "-f"
-                           : index.boolean("default")     ? "-i"
-                                                          : "--extra-index-url";
-      read_line(fmt::format("{} {}", option, index.at("url").text()), index);
-    }
-    for (const char* key :
-         {"index-url", "extra-index-url", "find-links", "no-binary-package", "only-binary"}) {
-      for (const Toml& each : uv.items(key))
-        read_line(fmt::format("--{} {}", replace_all(key, "-package", ""), each.text()), each);
-    }
-    if (uv.boolean("no-index")) read_line("--no-index", uv.at("no-index"));
-    if (const Toml* pip = uv.find("pip")) read_settings(*pip);
-  }
-
   // setuptools can take them from requirements files. Any other backend has to be run.
   void read_dynamic(const Toml* table, std::string_view what) {
     if (const Toml* files = below(table, {"file"})) {
+      const size_t first = list_.items.size();
       for (const Toml& each : files->items()) read_line("-r " + each.text(), each);
+      for (PackageList::Item& item : std::span(list_.items).subspan(first)) {
+        if (!item.editable)
+          take_source(with_context(item.place, [&] { return Requirement::parse(item.text); }),
+                      item);
+      }
       return;
     }
     throw Error("`{}` does not list its {}; its build backend works them out", file_, what)
@@ -174,10 +185,13 @@ class PyprojectReader {
       return;
     }
     wanted.marker = both_markers(marker, wanted.marker);
-    PackageList::Item listed{.place = item.place(), .folder = folder()};
+    take_source(wanted, list_.items.emplace_back(
+                            PackageList::Item{.place = item.place(), .folder = folder()}));
+  }
+
+  void take_source(Requirement wanted, PackageList::Item& listed) {
     if (const Toml* source = source_of(wanted.name)) apply_source(*source, wanted, listed);
-    if (listed.text.empty()) listed.text = wanted.str();
-    list_.items.push_back(std::move(listed));
+    listed.text = wanted.str();
   }
 
   const Toml* source_of(const std::string& name) const {
@@ -242,7 +256,6 @@ class PyprojectReader {
       throw index_name.error(fmt::format("there is no index `{}`", index_name.text()))
           .hint("add it as a `[[tool.uv.index]]`");
     }
-    if (!found->boolean("explicit")) return;
     const auto [place, is_new] = tied_.try_emplace(index_name.text(), list_.indexes.size());
     if (is_new) {
       read_line((found->text("format") == "flat" ? "-f " : "--extra-index-url ") +
@@ -271,6 +284,11 @@ class PyprojectReader {
 };
 
 }  // namespace
+
+void read_uv_toml(const Path& folder, const TextSource& source, PackageList& list) {
+  if (const Path file = folder / "uv.toml"; is_file(file))
+    read_uv_settings(Toml::parse(source(file), file.native()), folder, source, list);
+}
 
 void read_pyproject(const Path& file, const PyprojectParts& parts, const TextSource& source,
                     PackageList& list) {

@@ -11,12 +11,13 @@ constexpr size_t kMostIncludedFiles = 200;
 
 constexpr std::array kIndexOptions{"-i", "--index-url", "--extra-index-url", "-f", "--find-links"};
 // How pip finds and builds files is the site's business, and is set in pip's own configuration.
-constexpr std::array kSiteOptions{
-    "--trusted-host",       "--pre",          "--prefer-binary", "--use-feature",
-    "--no-build-isolation", "--no-cache-dir", "--global-option", "--install-option",
-    "--config-settings"};
+constexpr std::array kSiteOptions{"--trusted-host",       "--pre",
+                                  "--prefer-binary",      "--use-feature",
+                                  "--no-build-isolation", "--no-cache-dir"};
 // Without these, other files would be installed than the list means.
-constexpr std::array kRefusedOptions{"--no-index", "--only-binary", "--no-binary", "--no-deps"};
+constexpr std::array kRefusedOptions{"--no-index",       "--only-binary",   "--no-binary",
+                                     "--no-deps",        "--global-option", "--install-option",
+                                     "--config-settings"};
 
 bool is_one_of(std::span<const char* const> names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();
@@ -139,8 +140,8 @@ class RequirementsReader {
     if (is_one_of(kRefusedOptions, option)) {
       throw Error("envctl cannot honour `{}` in a list", option)
           .hint(
-              "take it out; PIP_NO_INDEX and PIP_ONLY_BINARY are obeyed, and `--override` loosens "
-              "a dependency");
+              "take it out; PIP_NO_INDEX and PIP_ONLY_BINARY are obeyed, `--override` loosens "
+              "a dependency, and `[build.NAME]` in envctl.toml changes a build");
     }
     if (!is_one_of(kSiteOptions, option)) {
       const Strings known{"--requirement", "--constraint", "--editable",       "--hash",

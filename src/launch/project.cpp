@@ -27,7 +27,9 @@ bool is_trusted(std::string_view folder, bool is_current) {
   if (!file || !place) return false;
   if (file->st_uid == 0 || file->st_uid == sys::call(SYS_geteuid)) return true;
   return (place->st_mode & S_IWOTH) == 0 &&
-         (is_current || is_our_group(place->st_gid) || place->st_uid == sys::call(SYS_geteuid));
+         (is_current ||
+          ((place->st_mode & (S_IWGRP | S_ISGID)) != 0 && is_our_group(place->st_gid)) ||
+          place->st_uid == sys::call(SYS_geteuid));
 }
 
 }  // namespace

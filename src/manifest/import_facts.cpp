@@ -5,6 +5,11 @@
 
 namespace envctl {
 
+bool ImportFacts::is_well_known(std::string_view package) const {
+  return std::ranges::any_of(
+      providers, [&](const auto& each) { return split_once(each.second, "<").first == package; });
+}
+
 const ImportFacts& import_facts() {
   static const ImportFacts facts = [] {
     const Toml file = builtin_table("imports.toml");

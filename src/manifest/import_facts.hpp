@@ -26,6 +26,9 @@ struct ImportFacts {
   /// By series, such as "3.12".
   StringMap python_published;
   std::vector<Need> needs;
+
+  /// Whether a package is the provider of some module, and so is no private one.
+  bool is_well_known(std::string_view package) const;
 };
 
 const ImportFacts& import_facts();

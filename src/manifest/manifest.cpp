@@ -12,7 +12,7 @@ namespace {
 // These have readers of their own. Only the first can be extended.
 bool is_fixed_table(std::string_view name) {
   return name == "cuda.toml" || name == "imports.toml" || name == "libraries.toml" ||
-         name == "conda-names.toml";
+         name == "conda-names.toml" || name == "indexes.toml";
 }
 
 bool is_for_all_archs(std::string_view name) {

@@ -82,7 +82,7 @@ void repair_generation(const sync::Workspace& workspace, const env::Generation& 
   if (!launcher_altered && !is_live(workspace, generation)) return;
   env::Prefix(workspace.prefix()).refresh_launchers();
   if (!is_file(generation.project_file()) && lock_if_same(workspace.lock_file(), generation)) {
-    replace_file(generation.project_file(), read_file(workspace.project_file()), 0444);
+    workspace.write_project_copy(generation.project_file(), read_file(workspace.project_file()));
   }
 }
 

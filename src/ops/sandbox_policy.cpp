@@ -21,6 +21,10 @@ void use_private_caches(sandbox::Sandbox& sandbox, const Path& generation) {
   ::setenv(std::string(launch::kSandboxVariable).c_str(), "1", 1);
   const Path own = launch::scratch_folder(launch::Environment(environ));
   if (!own.empty()) sandbox.writable.push_back(own);
+  // A later run may have no TMPDIR.
+  if (const Path usual = launch::scratch_folder(launch::Environment());
+      !usual.empty() && !is_within(own, usual))
+    sandbox.sealed.push_back(usual);
   if (!shared.empty() && shared != own) sandbox.sealed.push_back(shared);
 }
 
@@ -83,6 +87,24 @@ void seal_stores(sandbox::Sandbox& sandbox) {
   }
 }
 
+// These name commands that run later, outside. A project may hold other checkouts and projects.
+void seal_commands(sandbox::Sandbox& sandbox, const Path& folder, int depth) {
+  constexpr size_t kLargestSourceFolder = 300;
+  if (::access(folder.c_str(), R_OK | X_OK) != 0) return;
+  const Strings names = list_folder(folder);
+  for (const std::string& name : names) {
+    const Path path = folder / name;
+    if (glob_match_any(Strings{".git", ".githooks", ".husky", ".pre-commit-config.yaml",
+                               "envctl.toml", "envctl*.lock"},
+                       name)) {
+      sandbox.sealed.push_back(path);
+    } else if (depth > 0 && names.size() < kLargestSourceFolder && !name.starts_with('.') &&
+               fs::is_directory(fs::symlink_status(path))) {
+      seal_commands(sandbox, path, depth - 1);
+    }
+  }
+}
+
 void drop_links_into_home(sandbox::Sandbox& sandbox, const Lock& lock, Reporter& reporter) {
   const std::vector<Path> writable = sandbox.writable;
   const auto is_refused = [&](const Path& path) {
@@ -116,11 +138,7 @@ sandbox::Sandbox default_sandbox(const env::Generation& generation, const Path& 
     if (const auto folder = variable(name)) sandbox.writable.push_back(absolute_path(*folder));
   }
   use_private_caches(sandbox, generation.root);
-  // They name commands that run later, outside.
-  for (const std::string& name : list_folder(project)) {
-    if (glob_match_any(Strings{".git", "envctl.toml", "envctl*.lock"}, name))
-      sandbox.sealed.push_back(project / name);
-  }
+  seal_commands(sandbox, project, 2);
   std::erase_if(sandbox.writable, sandbox::holds_home);
   // A project's own installation is sealed; the system's needs no mount.
   std::erase_if(sandbox.sealed, [](const Path& each) {

@@ -11,6 +11,8 @@ struct ShellText {
   bool is_simple = true;
   /// Whether its last command reads the output of another.
   bool ends_in_pipe = false;
+  /// Whether it has `$1`, `$@` or the like.
+  bool places_arguments = false;
 };
 
 // Fills in `{project}` as one word, whichever quotes it stands in, and drops a last comment.
@@ -30,6 +32,9 @@ ShellText prepare(std::string_view rest, const Path& project) {
       rest.remove_prefix(std::min(rest.find('\n'), rest.size()));
       continue;
     }
+    if (next == "$" && quote != "'")
+      result.places_arguments |=
+          rest.find_first_of("@*123456789") == (rest.starts_with("${") ? 2 : 1);
     if (next == quote) {
       quote.clear();
     } else if (quote.empty() && (next == "'" || next == "\"")) {
@@ -50,8 +55,8 @@ ShellText prepare(std::string_view rest, const Path& project) {
 }  // namespace
 
 Strings task_command(const std::string& text, const Strings& call, const Path& project) {
-  const auto [script, is_simple, ends_in_pipe] = prepare(text, project);
-  const bool appends = call.size() > 1 && !contains(script, "$@");
+  const auto [script, is_simple, ends_in_pipe, places_arguments] = prepare(text, project);
+  const bool appends = call.size() > 1 && !places_arguments;
   if (appends && ends_in_pipe) {
     throw Error("the task `{}` ends in a pipe, so it is not clear which program gets `{}`", call[0],
                 call[1])

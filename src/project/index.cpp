@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "spec/builtin.hpp"
 #include "spec/requirement.hpp"
 
 namespace envctl {
@@ -64,7 +65,7 @@ Index Index::parse(std::string_view text) {
 std::string Index::str() const {
   return fmt::format("{} {} {} {}", name, kIndexKinds.at(static_cast<size_t>(kind)),
                      packages.empty() ? "*" : fmt::to_string(fmt::join(packages, ",")),
-                     without_credentials(url));
+                     without_tokens(without_credentials(url)));
 }
 
 std::string Index::toml() const {
@@ -72,10 +73,13 @@ std::string Index::toml() const {
   if (kind != Kind::extra) {
     text += ", kind = " + toml_string(kIndexKinds.at(static_cast<size_t>(kind)));
   }
-  Strings names;
-  for (const std::string& each : packages) names.push_back(toml_string(each));
-  if (!names.empty()) text += fmt::format(", packages = [{}]", fmt::join(names, ", "));
+  if (!packages.empty()) text += ", packages = " + toml_strings(packages);
   return text + " }";
+}
+
+bool is_known_as(std::string_view key, std::string_view address) {
+  static const Toml table = builtin_table("indexes.toml");
+  return glob_match_any(table.strings(key), without_credentials(address));
 }
 
 Indexes read_indexes(const Toml& project) {

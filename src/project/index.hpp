@@ -36,6 +36,9 @@ struct Index {
 
 using Indexes = std::vector<Index>;
 
+/// Whether manifests/indexes.toml lists the address under this key.
+bool is_known_as(std::string_view key, std::string_view address);
+
 Indexes read_indexes(const Toml& project);
 
 /// The index that a package is tied to, or null.

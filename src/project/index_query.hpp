@@ -36,6 +36,8 @@ struct IndexQuery {
   bool with_dependencies = true;
   /// List each release's files for every Python and platform, and not only those that fit.
   bool lists_all_files = false;
+  /// Only the first index that has a name counts for it.
+  bool stops_at_first_index = false;
 };
 
 }  // namespace envctl

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "base/files.hpp"
+#include "base/hash.hpp"
 
 namespace envctl {
 namespace {
@@ -41,6 +42,17 @@ void read_variables(const Toml& table, StringMap& variables) {
     if (contains(each.text(), {"\0", 1}))
       throw each.error(fmt::format("the value of `{}` has a NUL character", name))
           .hint("remove it");
+  }
+}
+
+void read_hashes(const Toml& table, Hashes& hashes) {
+  const Toml* written = table.find("hashes");
+  for (const Toml& each : written != nullptr ? written->members() : std::span<const Toml>()) {
+    Strings& listed = hashes[normalize_name(each.key())] = written->strings(each.key());
+    std::ranges::transform(listed, listed.begin(), lower);
+    if (!std::ranges::all_of(listed, is_sha256))
+      throw each.error(fmt::format("a hash of `{}` is not a SHA-256", each.key()))
+          .hint("write 64 hex digits");
   }
 }
 
@@ -114,8 +126,10 @@ Project read_environment(const Toml& file, const Toml* own, const Path& director
     extend_cuda_table(fs::absolute(expand_home(manifest), directory));
   if (const Toml* target = having("target").find("target")) project.target = read_target(*target);
   read_variables(file, project.variables);
+  read_hashes(file, project.hashes);
   if (own == nullptr) return project;
   read_variables(*own, project.variables);
+  read_hashes(*own, project.hashes);
   if (own->find("indexes") != nullptr) inherit_indexes(project.indexes, read_indexes(file));
   // Where both name a package, the environment's own line is the more exact one, and goes first.
   const auto further = own->list<Requirement>("packages");
@@ -126,7 +140,7 @@ Project read_environment(const Toml& file, const Toml* own, const Path& director
 void require_known_keys(const Toml& table, bool is_top) {
   Strings keys{"profile", "packages",      "editable",  "base",  "cuda-home",   "manifests",
                "sources", "portable",      "target",    "build", "constraints", "overrides",
-               "indexes", "exclude-newer", "variables", "tasks"};
+               "indexes", "exclude-newer", "variables", "tasks", "hashes"};
   if (is_top) keys.insert(keys.end(), {"format", "environments"});
   table.allow_only(keys);
 }

@@ -11,6 +11,8 @@ namespace envctl {
 
 inline constexpr uint64_t kProjectFormat = 1;
 
+using Hashes = std::map<std::string, Strings>;
+
 /// envctl.toml: what the user asks of one environment. Its paths are relative to its folder.
 struct Project {
   std::string profile;
@@ -35,6 +37,9 @@ struct Project {
   /// Whether to carry a private glibc, so that the environment also runs on older hosts.
   bool portable = true;
   Target target;
+  /// The SHA-256 digests that a package's file may have, by its name, and those of a mirror's
+  /// builds, by their keys.
+  Hashes hashes;
   /// Set for the environment's programs. Like the tasks, they are no part of a lock.
   StringMap variables;
   /// Shell commands by name.

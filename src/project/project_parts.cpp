@@ -47,24 +47,29 @@ std::string with_environment_from(const std::string& earlier, const std::string&
   const std::string old_text = decode_text(earlier), new_text = decode_text(now);
   try {
     if (parse_project(new_text, "").environments.empty()) return earlier;
+  } catch (const Error&) {
+    return earlier;  // The broken file is saved as unapplied.
+  }
+  try {
     std::string own, merged;
     for (const Section& each : sections_of(old_text)) {
       if (each.environment == environment) own += each.text;
     }
     for (const Section& each : sections_of(new_text))
       merged += each.environment == environment ? std::exchange(own, {}) : each.text;
-    // An environment that is written inline has no section, so only the whole file can go back.
     if (own.empty() && merged == new_text && !environment.empty()) {
       const auto has_section = [&](const Section& each) { return each.environment == environment; };
-      if (std::ranges::none_of(sections_of(new_text), has_section)) return earlier;
+      if (std::ranges::none_of(sections_of(new_text), has_section))
+        throw Error("it has no table of its own");
     }
     merged += own;
     parse_project(merged, "", environment);
     return merged == old_text      ? earlier
            : contains(now, "\r\n") ? replace_all(merged, "\n", "\r\n")
                                    : merged;
-  } catch (const Error&) {
-    return earlier;
+  } catch (Error& error) {
+    error.add_context("cannot take back this environment's part of envctl.toml alone");
+    throw std::move(error).hint("write each environment as a table `[environments.NAME]`");
   }
 }
 

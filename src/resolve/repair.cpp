@@ -45,11 +45,12 @@ class Proposer {
     }
     if (contains(import_facts().removed_from_python, fault.missing_module))
       involved_.insert(involved_.begin(), std::string(solve::kPython));
-    look_up_days();
+    if (fault.undeclared.empty()) look_up_days();
   }
 
   std::vector<Repairs> propose() && {
     if (involved_.empty()) return {};
+    if (!fault_.undeclared.empty()) return {declare_needs()};
     supply_library();
     supply_module();
     step_back_involved();
@@ -123,6 +124,14 @@ class Proposer {
     const std::string label = label_of(victim());
     offer({{Repair::Kind::add, Requirement::parse(spec), label,
             fmt::format("{} needs `{}` but does not list it as a dependency", label, what)}});
+  }
+
+  Repairs declare_needs() const {
+    Repairs repairs;
+    for (const std::string& spec : fault_.undeclared)
+      repairs.push_back(
+          {Repair::Kind::add, Requirement::parse(spec), label_of(fault_.package), fault_.text});
+    return repairs;
   }
 
   void supply_library() {
@@ -305,7 +314,8 @@ Strings fixed_packages(const Project& project, const Lock& lock, const Lock* pre
   Strings names;
   for (const auto* list : {&project.packages, &project.constraints, &project.overrides}) {
     for (const Requirement& each : *list) {
-      if (is_exact(each.versions) || !each.url.empty() || each.name == solve::kPython)
+      if (is_exact(each.versions) || !each.url.empty() || project.hashes.contains(each.name) ||
+          each.name == solve::kPython)
         names.push_back(each.name);
     }
   }

@@ -28,6 +28,8 @@ struct Fault {
   /// The package can be used in spite of it, so it is only a warning if it cannot be repaired.
   bool is_minor = false;
   bool may_be_repaired = true;
+  /// Requirements that only its build has shown.
+  Strings undeclared;
 };
 
 /// What indexes know of the past. Days are YYYY-MM-DD. Only releases with a wheel count.

@@ -187,7 +187,7 @@ void Search::take_answer(State& state, const Question& question, IndexAnswer ans
       for (const std::string& series : manifest_.names.pythons) {
         if (pythons.contains(Version::parse(series + ".99"))) misfits_[release.name].insert(series);
       }
-      pythons = {};
+      each.reason = fmt::format("it is made for Python {}", std::exchange(pythons, {}).str());
     }
     state.chosen.push_back(found_.add_release(std::move(release)));
   }

@@ -321,6 +321,12 @@ void warn_if_unconfined(std::string_view what, Reporter& reporter) {
                   what));
 }
 
+bool names_a_secret(std::string_view variable) {
+  return glob_match_any(
+      Strings{"*token", "*_key", "*_key_id", "*secret*", "*password*", "*credential*"},
+      lower(variable));
+}
+
 std::vector<Path> installations_of(const Lock& lock) {
   std::vector<Path> folders;
   add_installation(folders, lock.base);

@@ -39,6 +39,9 @@ Outcome run_confined(const Sandbox& sandbox, const Command& command);
 /// Warns if `run_confined` cannot keep a program to its files.
 void warn_if_unconfined(std::string_view what, Reporter& reporter);
 
+/// Whether a variable is named as tokens and passwords are.
+bool names_a_secret(std::string_view variable);
+
 /// The installations of a lock's base and host tools. Within the user's home, where `~/.local` is
 /// an installation too, only the parts that programs need.
 std::vector<Path> installations_of(const Lock& lock);

@@ -15,6 +15,7 @@ struct Conflict {
     no_solution,
     no_such_package,
     not_on_its_index,  ///< The one that it is tied to.
+    other_file,        ///< Than the one whose hash is stated.
     offline,           ///< Only an index could tell.
   };
 

@@ -59,7 +59,7 @@ class MarkerParser {
     compares_extras_ = false;
     const std::string left = operand();
     if (accept("in")) return contains(operand(), left);
-    if (accept("not") && accept("in")) return !contains(operand(), left);
+    if (accept("not")) return accept("in") ? !contains(operand(), left) : throw malformed();
     for (const std::string_view op : Specifier::kOperators) {
       if (accept(op)) return compare(left, op, operand());
     }

@@ -2,6 +2,7 @@
 
 #include "clients/uv.hpp"
 #include "fetch/fetch.hpp"
+#include "manifest/import_facts.hpp"
 #include "project/project.hpp"
 #include "providers/direct_references.hpp"
 #include "solve/platform.hpp"
@@ -101,6 +102,14 @@ Requirement name_package(const Workspace& workspace, const std::string& typed) {
                                         typed.substr(place.size()), url));
 }
 
+// conda builds in a directory named NAME_TIMESTAMP.
+bool is_conda_build_path(std::string_view path) {
+  return std::ranges::any_of(split(path, '/'), [](std::string_view part) {
+    return part == "conda-bld" || part == "feedstock_root" ||
+           parse_number(part.substr(part.rfind('_') + 1)) > 1'000'000'000;
+  });
+}
+
 Additions::Item name_item(const Workspace& workspace, const PackageList::Item& listed) {
   Additions::Item item{name_package(workspace, as_typed(listed)), listed};
   Requirement& wanted = item.requirement;
@@ -112,8 +121,7 @@ Additions::Item name_item(const Workspace& workspace, const PackageList::Item& l
   // `pip freeze` in a conda environment names the directories in which conda built its packages.
   if (!listed.place.empty() && wanted.url.starts_with("file:///") &&
       !fs::exists(std::string(split_once(wanted.url.substr(7), "#").first))) {
-    if (!glob_match_any(Strings{"**/work", "**/work/**", "**/conda-bld/**", "**/feedstock_root/**"},
-                        split_once(wanted.url, "#").first)) {
+    if (!is_conda_build_path(wanted.url)) {
       throw Error("`{}` does not exist", wanted.url)
           .hint("restore it; or, if the index's package is the same, leave only the name `{}`",
                 wanted.name);
@@ -140,7 +148,6 @@ void merge(std::vector<Additions::Item>& items, Additions::Item item) {
   Requirement& wanted = earlier->requirement;
   merge_extras(wanted, item.requirement);
   wanted.versions = both(wanted.versions, item.requirement.versions);
-  if (earlier->listed.hashes.empty()) earlier->listed.hashes = item.listed.hashes;
 }
 
 // Asked before anything is solved, so that no search has to go on from an outage.
@@ -158,21 +165,39 @@ bool answers(const Workspace& workspace, Index index) {
                   .with_dependencies = false});
     return true;
   } catch (const Error& error) {
-    if (error.kind() != Error::Kind::outage) throw;
+    // One that asks for a login is somebody's own.
+    if (error.kind() != Error::Kind::outage || !error.subject().empty()) throw;
     return false;
   }
+}
+
+bool has_login_in_variables(const std::string& url) {
+  const auto [login, host] = split_once(split_once(url, "://").second, "@");
+  return contains(host.empty()           ? url
+                  : contains(login, ":") ? split_once(login, ":").second
+                                         : login,
+                  "${");
+}
+
+// Whether PyPI has all that the list could want of this index, in other builds.
+bool can_do_without(const Index& index, const Additions& additions) {
+  const auto is_public = [](const Additions::Item& each) {
+    const Requirement& wanted = each.requirement;
+    return !wanted.url.empty() || wanted.is_conda() || import_facts().is_well_known(wanted.name);
+  };
+  return is_known_as("pytorchs-own", index.url) ||
+         (is_known_as("pytorch", index.url) && std::ranges::all_of(additions.items, is_public));
 }
 
 void take_index(const Workspace& workspace, Index index, Additions& additions) {
   const std::string address = without_credentials(index.url);
   const auto warn = [&](std::string_view text) { workspace.reporter().warn(text); };
-  if (workspace.options().offline)
-    return warn(fmt::format("offline, the index `{}` is left out", address));
   if (!contains(index.url, "://")) {
     index.url = workspace.portable_path(index.url);
-  } else if (is_pytorchs(index) && !answers(workspace, index)) {
+  } else if (can_do_without(index, additions) &&
+             (workspace.options().offline || !answers(workspace, index))) {
     return warn(fmt::format("an index cannot be reached, so `{}` is left out", address));
-  } else if (!contains(index.url, "${") && index.url != address) {
+  } else if (without_credentials(index.url) != index.url && !has_login_in_variables(index.url)) {
     additions.logins.push_back(std::exchange(index.url, address));
     warn(
         fmt::format("the credentials of `{}` are used once and not saved; for later commands, "
@@ -184,13 +209,18 @@ void take_index(const Workspace& workspace, Index index, Additions& additions) {
 
 }  // namespace
 
-bool is_pytorchs(const Index& index) {
-  return is_flavour(index.name) ||
-         (index.kind == Index::Kind::find_links && index.url.ends_with("/torch_stable.html"));
-}
-
 Additions name_additions(const Workspace& workspace, const Wanted& wanted, PackageList list) {
-  Additions additions{.preferences = std::move(list.preferences), .flavour = list.flavour};
+  Additions additions{.variables = std::move(list.variables),
+                      .preferences = std::move(list.preferences),
+                      .flavour = list.flavour};
+  if (!list.losses.empty() && !workspace.options().loosen) {
+    throw Error("{}", fmt::join(list.losses, "\n  "))
+        .hint("name another source for it there, or do without by `--loosen`");
+  }
+  for (const std::string& loss : list.losses) workspace.reporter().warn(loss);
+  const auto note_hashes = [&](const std::string& name, const Strings& hashes) {
+    for (const std::string& hash : hashes) additions.hashes[name].push_back(hash);
+  };
   for (const std::string& text : wanted.typed) {
     if (glob_match_any(Strings{"**.txt", "**.yml", "**.yaml", "**.toml", "**.lock"}, text) &&
         is_file(text)) {
@@ -205,7 +235,9 @@ Additions name_additions(const Workspace& workspace, const Wanted& wanted, Packa
   for (const PackageList::Item& item : list.items) {
     try {
       const auto name = [&] { return name_item(workspace, item); };
-      merge(additions.items, item.place.empty() ? name() : with_context(item.place, name));
+      Additions::Item named = item.place.empty() ? name() : with_context(item.place, name);
+      note_hashes(named.requirement.name, item.hashes);
+      merge(additions.items, std::move(named));
     } catch (const Error& error) {
       if (!item.is_optional || error.kind() == Error::Kind::outage) throw;
       workspace.reporter().warn(fmt::format("`{}` is left out: {}", item.text, error.what()));
@@ -214,6 +246,10 @@ Additions name_additions(const Workspace& workspace, const Wanted& wanted, Packa
   for (const PackageList::Item& listed : list.overrides) {
     const Requirement range =
         with_context(listed.place, [&] { return Requirement::parse(listed.text); });
+    if (!range.url.empty()) {
+      throw Error("{}: an override cannot give the source of {}", listed.place, range.name)
+          .hint("list it among the packages, with that source");
+    }
     additions.overrides.push_back(
         {.name = range.name, .versions = range.versions, .marker = range.marker});
   }
@@ -228,15 +264,16 @@ Additions name_additions(const Workspace& workspace, const Wanted& wanted, Packa
                   limit.name)
           .hint("list `{}` among the packages too", limit.name);
     }
-    if (!listed.hashes.empty()) additions.hashed.push_back({limit, listed});
+    note_hashes(limit.name, listed.hashes);
     if (!limit.url.empty()) {
       merge(additions.items,
             with_context(listed.place, [&] { return name_item(workspace, listed); }));
     } else if (item != additions.items.end()) {
       item->requirement.versions = both(item->requirement.versions, limit.versions);
+      item->listed.may_be_loosened |= listed.may_be_loosened;
     } else if (!limit.versions.empty()) {
       additions.constraints.push_back(
-          {.name = limit.name, .versions = limit.versions, .marker = limit.marker});
+          {{.name = limit.name, .versions = limit.versions, .marker = limit.marker}, listed});
     }
   }
   for (Index& index : list.indexes) take_index(workspace, std::move(index), additions);
@@ -248,6 +285,8 @@ void add_to_project(const Workspace& workspace, TomlEditor& editor, const Additi
     editor.put_item("overrides", range.str(), [&](const std::string& old) {
       return same_slot(Requirement::parse(old), range);
     });
+  for (const auto& [name, value] : additions.variables)
+    editor.set("variables", name, toml_string(value));
   if (additions.items.empty() && additions.constraints.empty() && additions.indexes.empty() &&
       additions.flavour.empty())
     return;
@@ -270,49 +309,19 @@ void add_to_project(const Workspace& workspace, TomlEditor& editor, const Additi
   }
   editor.append_items("packages", std::move(added));
   for (const auto& [wanted, listed] : additions.items) {
-    if (!wanted.versions.empty() || !wanted.url.empty())
-      set_editable(editor, project, wanted.name, listed.editable);
+    if (wanted.versions.empty() && wanted.url.empty()) continue;
+    set_editable(editor, project, wanted.name, listed.editable);
+    // The hashes were for what was asked before.
+    const bool is_restated = !contains(project.packages, wanted.str(), &Requirement::str);
+    if (is_restated && project.hashes.contains(wanted.name)) editor.erase("hashes", wanted.name);
   }
-  if (additions.constraints.empty()) return;
-  editor.remove_items("constraints", [&](const std::string& old) {
-    return contains(additions.constraints, Requirement::parse(old).name, &Requirement::name);
-  });
-  editor.append_items("constraints", to_strings(additions.constraints));
-}
-
-void require_listed_hashes(const Additions& additions, const Lock& lock, Reporter& reporter) {
-  const Interpreter python = lock.interpreter();
-  const auto applies = [&](const Additions::Item& each) {
-    return marker_holds(each.requirement.marker, python);
-  };
-  if (!additions.items.empty() && std::ranges::none_of(additions.items, applies)) {
-    reporter.warn(fmt::format(
-        "their markers leave out all these packages under Python {}; `--python` chooses another",
-        python.python.leading(2)));
+  for (const auto& [name, hashes] : additions.hashes)
+    editor.set("hashes", name, toml_strings(hashes));
+  for (const auto& [range, listed] : additions.constraints) {
+    editor.put_item("constraints", range.str(), [&](const std::string& old) {
+      return same_slot(Requirement::parse(old), range);
+    });
   }
-  Strings unhashed;
-  std::vector<Additions::Item> items = additions.hashed;
-  std::ranges::copy(additions.items, std::back_inserter(items));
-  for (const auto& [wanted, listed] : items) {
-    const Record* record = listed.hashes.empty() || !marker_holds(wanted.marker, python)
-                               ? nullptr
-                               : lock.provider_of(wanted.name);
-    if (record == nullptr || contains(listed.hashes, record->sha256)) continue;
-    // Another tool's lock has hashes for the version that it chose.
-    if (listed.hashed_version && listed.hashed_version != record->version) continue;
-    const bool is_relabelled = !flavour_of(wanted).empty() && record->version.local().empty();
-    if (!is_relabelled && (record->source() == Source::pypi || record->source() == Source::path)) {
-      throw Error("{}: `{}` has the SHA-256 {}, which is not among those listed", listed.place,
-                  record->file, record->sha256)
-          .hint("if you trust that file, add its hash there");
-    }
-    unhashed.push_back(wanted.name);
-  }
-  if (unhashed.empty()) return;
-  reporter.warn(
-      fmt::format("the listed hashes do not apply to {}, which envctl takes from another source; "
-                  "the lock has its own",
-                  fmt::join(unhashed, ", ")));
 }
 
 void locate(Error& error, const Workspace& workspace, const Additions& additions) {

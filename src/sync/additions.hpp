@@ -14,9 +14,9 @@ struct Additions {
   };
 
   std::vector<Item> items;
-  /// Constraints that list hashes.
-  std::vector<Item> hashed;
-  std::vector<Requirement> constraints;
+  std::vector<Item> constraints;
+  Hashes hashes;
+  StringMap variables;
   std::vector<Requirement> overrides;
   /// Versions to take where they fit, before those of the lock.
   Preferences preferences;
@@ -32,14 +32,8 @@ Additions name_additions(const Workspace& workspace, const Wanted& wanted, Packa
 
 void add_to_project(const Workspace& workspace, TomlEditor& editor, const Additions& additions);
 
-/// Throws if the lock breaks a hash of a list, which a project cannot state.
-void require_listed_hashes(const Additions& additions, const Lock& lock, Reporter& reporter);
-
 /// Adds FILE:LINE to an error about a name from a list or the project file.
 void locate(Error& error, const Workspace& workspace, const Additions& additions);
-
-/// Whether PyPI has the same packages as this index of a list, in other builds.
-bool is_pytorchs(const Index& index);
 
 /// A test for the items of a list in the project file.
 inline auto is_named(const std::string& name) {

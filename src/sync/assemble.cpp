@@ -67,8 +67,10 @@ Strings PackageEntries::keys() const {
 }
 
 build::Context build_context(const Workspace& workspace) {
-  build::Context context{workspace.store(), workspace.fetch_options(), workspace.reporter(),
-                         std::bind_front(find_compiler_cache, std::cref(workspace))};
+  build::Context context{
+      workspace.store(),    workspace.fetch_options(),
+      workspace.reporter(), std::bind_front(find_compiler_cache, std::cref(workspace)),
+      workspace.hashes(),   workspace.options().locked};
   if (workspace.options().srun) {
     context.build_elsewhere = std::bind_front(build_through_srun, std::cref(workspace));
   }

@@ -21,8 +21,8 @@ struct Attempt {
   std::optional<Aim> aim;
   /// What of the user's lists it gives up, worded as a warning.
   std::string concession;
-  /// How often a conda package's pin has been given up.
-  int loosened_pins = 0;
+  /// Pins of conda packages that were given up unasked. None may be a Python package's.
+  std::vector<Requirement> presumed_programs;
 };
 
 struct Plan {

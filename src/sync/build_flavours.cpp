@@ -63,14 +63,24 @@ Indexes add_indexes(TomlEditor& editor, const Project& project, Indexes listed,
       index.packages = labelled;
       if (!contains(labelled, solve::kTorch))
         index.packages.insert(index.packages.begin(), std::string(solve::kTorch));
-      // A list's main index is where its other packages are from too.
-      if (index.kind == Index::Kind::main) also_open.push_back({index.name + "-rest", index.url});
+      // The list's other packages may be there too, unless it is a further index of torch alone.
+      if (index.kind == Index::Kind::main || !is_known_as("pytorch", index.url))
+        also_open.push_back({index.name + "-rest", index.url,
+                             index.kind == Index::Kind::main ? Index::Kind::extra : index.kind});
       if (index.kind == Index::Kind::main) index.kind = Index::Kind::extra;
     }
     const auto is_replaced = [&](const Index& old) {
       const auto is_shared = [&](const std::string& name) { return contains(old.packages, name); };
-      const bool are_both_main = old.kind == Index::Kind::main && index.kind == Index::Kind::main;
-      return are_both_main || without_credentials(old.url) == without_credentials(index.url) ||
+      const bool is_same = without_credentials(old.url) == without_credentials(index.url);
+      if (!is_same && old.kind == Index::Kind::main && index.kind == Index::Kind::main) {
+        throw Error("the project's main index is `{}`, and the list's is `{}`", redact(old.url),
+                    redact(index.url))
+            .hint(
+                "take `{}` out of `[indexes]` in envctl.toml, or make one of the two an extra "
+                "index",
+                old.name);
+      }
+      return (is_same && old.packages.empty() == index.packages.empty()) ||
              std::ranges::any_of(index.packages, is_shared);
     };
     const auto old = std::ranges::find_if(all, is_replaced);

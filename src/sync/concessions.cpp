@@ -1,5 +1,7 @@
 #include "sync/concessions.hpp"
 
+#include "manifest/import_facts.hpp"
+
 namespace envctl::sync {
 namespace {
 
@@ -12,42 +14,47 @@ const std::string& name_of(const Item& item) {
 // An index of one flavour may lack a package that is tied to it.
 bool leave_out_index(Attempt& next, const Conflict& conflict) {
   Indexes& indexes = next.additions.indexes;
-  const auto index = std::ranges::find_if(indexes, is_pytorchs);
-  if (conflict.reason != Conflict::Reason::not_on_its_index || index == indexes.end()) return false;
+  const auto index = std::ranges::find_if(
+      indexes, [](const Index& each) { return is_known_as("pytorch", each.url); });
+  if (conflict.reason != Conflict::Reason::not_on_its_index || index == indexes.end() ||
+      !import_facts().is_well_known(conflict.refusal.subject()))
+    return false;
   next.concession =
       fmt::format("an index lacks {}, so `{}` is left out", conflict.refusal.subject(), index->url);
   indexes.erase(index);
   return true;
 }
 
-// An environment.yml may name builds and packages of other channels.
-bool loosen_conda_pins(Attempt& next, const Conflict& conflict) {
-  constexpr int kTriesForEachPin = 3;
-  const auto is_listed = [](const Item& each) {
-    return each.requirement.is_conda() && !each.listed.place.empty();
-  };
-  std::vector<Item>& items = next.additions.items;
-  const auto culprit = std::ranges::find(items, conflict.refusal.subject(), name_of);
-  if (conflict.is_final() || culprit == items.end() || !is_listed(*culprit)) return false;
-  if (culprit->requirement.versions.empty()) {
-    next.concession =
-        fmt::format("{}: `{}` is left out, because conda-forge has no build of it that fits",
-                    culprit->listed.place, name_of(*culprit));
-    items.erase(culprit);
+bool forget_hashes(Attempt& next, const Conflict& conflict) {
+  if (conflict.reason != Conflict::Reason::other_file) return false;
+  next.concession = fmt::format("the listed hashes of {} are given up; the lock has its own",
+                                fmt::join(conflict.involved, ", "));
+  return std::erase_if(next.additions.hashes, [&](const auto& each) {
+           return contains(conflict.involved, each.first);
+         }) > 0;
+}
+
+// A program or a library from conda-forge needs no leave, but only a lock shows what is one.
+bool loosen_pin(Attempt& next, const Conflict& conflict, bool may_loosen) {
+  for (std::vector<Item>* items : {&next.additions.items, &next.additions.constraints}) {
+    const auto culprit = std::ranges::find_if(*items, [&](const Item& each) {
+      const Requirement& wanted = each.requirement;
+      const bool can_give_way = wanted.versions.empty() ? wanted.is_conda() && may_loosen
+                                                        : wanted.is_conda() || may_loosen;
+      return each.listed.may_be_loosened && can_give_way &&
+             contains(conflict.involved, wanted.name);
+    });
+    if (conflict.is_final() || culprit == items->end()) continue;
+    Requirement& wanted = culprit->requirement;
+    if (!may_loosen) next.presumed_programs.push_back(wanted);
+    next.additions.hashes.erase(wanted.name);
+    next.concession = fmt::format(
+        "{}: `{}` cannot be had beside the rest, so {}", culprit->listed.place, wanted.str(),
+        wanted.versions.empty() ? "it is left out" : "any version is taken");
+    if (std::exchange(wanted.versions, {}).empty()) items->erase(culprit);
     return true;
   }
-  Strings loosened;
-  const bool are_all_due = ++next.loosened_pins > kTriesForEachPin;
-  for (Item& item : items) {
-    const bool is_due = &item == &*culprit || (are_all_due && is_listed(item));
-    if (!is_due || item.requirement.versions.empty()) continue;
-    loosened.push_back(item.requirement.str());
-    item.requirement.versions = {};
-  }
-  next.concession =
-      fmt::format("conda-forge cannot give `{}` beside the rest, so any version is taken",
-                  fmt::join(loosened, "`, `"));
-  return true;
+  return false;
 }
 
 bool leave_out_optional(Attempt& next, const Strings& suspects, std::string_view cause) {
@@ -75,10 +82,11 @@ bool forget_version(Attempt& next, const std::string& name) {
 
 }  // namespace
 
-bool concede(Attempt& next, const Round& failed) {
+bool concede(Attempt& next, const Round& failed, bool may_loosen) {
   if (!failed.plan) {
     const Conflict& conflict = failed.plan.conflict();
-    return leave_out_index(next, conflict) || loosen_conda_pins(next, conflict) ||
+    return leave_out_index(next, conflict) || (may_loosen && forget_hashes(next, conflict)) ||
+           loosen_pin(next, conflict, may_loosen) ||
            leave_out_optional(next, conflict.involved, conflict.refusal.what());
   }
   const auto& faults = failed.verdict.faults;

@@ -5,7 +5,8 @@
 
 namespace envctl::sync {
 
-/// Takes out of `next` what of a list made this round fail. False if nothing of a list did.
-bool concede(Attempt& next, const Round& failed);
+/// Takes out of `next` what of a list made this round fail. False if nothing of a list did, or only
+/// what needs `may_loosen`.
+bool concede(Attempt& next, const Round& failed, bool may_loosen);
 
 }  // namespace envctl::sync

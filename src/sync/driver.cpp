@@ -142,7 +142,7 @@ class Policy {
     if (best.plan && will_do) return std::nullopt;
     Attempt next = following(best);
     next.repairs = history_.front().attempt.repairs;
-    return concede(next, best) ? std::optional(next) : std::nullopt;
+    return concede(next, best, rules_.loosen) ? std::optional(next) : std::nullopt;
   }
 
   const History& history_;

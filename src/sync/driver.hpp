@@ -9,6 +9,7 @@ struct Rules {
   /// There is one attempt, whatever comes of it.
   bool locked = false;
   bool allow_broken = false;
+  bool loosen = false;
   /// Of installs for repairs. One that cannot be solved does not count.
   int budget = 12;
 };

@@ -14,10 +14,7 @@ void state_target(TomlEditor& editor, const Target& old, const Target& stated, b
     if (!applies || was == is) return;
     is.empty() ? editor.erase("target", key) : editor.set("target", key, is);
   };
-  const auto list = [](Strings items) {
-    for (std::string& item : items) item = toml_string(item);
-    return items.empty() ? "" : fmt::format("[{}]", fmt::join(items, ", "));
-  };
+  const auto list = [](const Strings& items) { return items.empty() ? "" : toml_strings(items); };
   const auto text = [](const std::optional<Version>& v) { return v ? toml_string(v->str()) : ""; };
   const auto level = [](const std::string& cpu) { return cpu.empty() ? "" : toml_string(cpu); };
   // H100 and GH200 have one compute capability.
@@ -52,17 +49,31 @@ void state_places(const Workspace& workspace, TomlEditor& editor, const Project&
     editor.set("sources", name, toml_string(workspace.portable_path(folder)));
 }
 
+// A `remove` that was killed has left the locks of other environments as they were.
+bool is_half_removed(const Workspace& workspace, const Project& project, const std::string& name) {
+  return std::ranges::any_of(project.environments, [&](const std::string& environment) {
+    const Workspace other = workspace.of_environment(environment);
+    const auto asks_for_it = [&](const Request& request) {
+      return contains(request.requirements(), name, &Requirement::name);
+    };
+    return is_file(other.lock_file()) && asks_for_it(read_lock(other.lock_file()).request) &&
+           !asks_for_it(other.parse(read_file(other.project_file())).request());
+  });
+}
+
 void withdraw(const Workspace& workspace, TomlEditor& editor, const std::string& name) {
   const Project project = workspace.parse(editor.text());
   if (editor.remove_items("packages", is_named(name)) > 0) {
     editor.remove_items("editable", is_named(name));
     editor.erase("sources", name);
+    editor.erase("hashes", name);
     return;
   }
   if (contains(project.packages, name, &Requirement::name)) {
     throw Error("`{}` is a package of the top level, which every environment has", name)
         .hint("remove it with `--env default`, and add it to the environments that need it");
   }
+  if (is_half_removed(workspace, project, name)) return;
   Error error("`{}` is not among the packages of `{}`", name, workspace.project_file());
   if (is_file(workspace.lock_file()) && read_lock(workspace.lock_file()).provider_of(name)) {
     throw std::move(error).hint("something else needs it; `envctl why {}` says what", name);
@@ -77,7 +88,7 @@ void withdraw(const Workspace& workspace, TomlEditor& editor, const std::string&
 }  // namespace
 
 TomlEditor editor_of(const Workspace& workspace, const std::string& text) {
-  TomlEditor::Scope scope{.additive = {"packages", "variables"}};
+  TomlEditor::Scope scope{.additive = {"packages", "variables", "hashes"}};
   if (!workspace.environment().empty()) scope.path = {"environments", workspace.environment()};
   return {text, workspace.project_file().native(), scope};
 }
@@ -97,6 +108,7 @@ Edited edit_project(const Workspace& workspace, const std::optional<std::string>
   add_to_project(workspace, editor, additions);
   for (const Requirement& range : settings.overrides)
     editor.put_item("overrides", range.str(), is_named(range.name));
+  for (const auto& [key, hashes] : settings.hashes) editor.set("hashes", key, toml_strings(hashes));
   if (settings.exclude_newer) editor.set("", "exclude-newer", toml_string(*settings.exclude_newer));
 
   // An unedited file keeps its very bytes, and an edited one its line ends.

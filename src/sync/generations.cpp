@@ -74,7 +74,7 @@ void restore_project(const Workspace& workspace, const Transaction& transaction,
   // If the top level has changed since, the generation's copy must go on showing that.
   const bool serves =
       merged == earlier || workspace.parse(merged).is_same_environment(workspace.parse(earlier));
-  if (serves && merged != earlier) replace_file(to.project_file(), merged, 0444);
+  if (serves && merged != earlier) workspace.write_project_copy(to.project_file(), merged);
   transaction.commit(to);
   if (!serves) write_output(workspace.project_file(), merged);
   if (merged != earlier) update_project_copies(workspace, merged);
@@ -115,6 +115,10 @@ Rollback roll_back(const Workspace& workspace, const std::optional<std::string>&
   // With `current` lost, this is the way to name a live one again.
   const env::Generation from =
       name ? prefix.current().value_or(prefix.generation(*name)) : prefix.live();
+  // A rollback that was killed after its switch has just been finished.
+  if (const env::Generation newest = prefix.generations().back();
+      !name && transaction.has_recovered() && newest.name != from.name)
+    return {newest, from};
   const auto to = name ? prefix.generation(*name) : parent_of(prefix, from);
   if (!to) {
     throw Error("there is no generation before `{}`", from.name)

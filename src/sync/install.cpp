@@ -1,5 +1,6 @@
 #include "sync/install.hpp"
 
+#include "base/hash.hpp"
 #include "launch/names.hpp"
 #include "launch/project_variables.hpp"
 #include "store/acquire.hpp"
@@ -52,7 +53,7 @@ Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFile
   const Path own_folder = made.lock_file().parent_path();
   const std::time_t sealed = fs::last_write_time(own_folder);
   if (read_file(made.lock_file()) != files.lock) write_file(made.lock_file(), files.lock, 0444);
-  write_file(made.project_file(), files.project, 0444);
+  workspace.write_project_copy(made.project_file(), files.project);
   if (const auto live = prefix.current()) record_parent(made, *live);
   record_project(workspace, made);
   if (const std::string builds = editable_builds(workspace, lock); !builds.empty())
@@ -61,13 +62,11 @@ Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFile
           variables, [](const auto& each) { return contains(each.second, launch::kProjectMark); }))
     write_file(made.root / std::string(launch::kProjectPathFile), workspace.folder().native(),
                0444);
-  fs::last_write_time(own_folder, sealed);
   // A variable such as KERAS_BACKEND decides what an import does.
   const std::string contents =
       fmt::format("{}{}", fmt::join(draft.keys, " "), fmt::join(variables, " "));
-  draft.verdict = judge(workspace, lock, made.root, contents);
-  for (const std::string& text : totals.faults)
-    draft.verdict.faults.push_back({.text = text, .fix = "take another release of it"});
+  draft.verdict = judge(workspace, lock, made.root, sha256(contents), totals.faults);
+  fs::last_write_time(own_folder, sealed);
   return draft;
 }
 

@@ -23,6 +23,7 @@ struct Settings {
   std::vector<Requirement> overrides;
   std::optional<std::string> exclude_newer;
   std::set<std::string> removed;
+  Hashes hashes;
 };
 
 /// Where the packages to add are named.
@@ -45,13 +46,12 @@ struct Job {
   bool lock_only = false;
   /// Unless the project file is edited, leave the other environments' locks as they are.
   bool alone = false;
-  /// Fail rather than change the lock.
-  bool locked = false;
   /// Solve, and change nothing.
   bool dry_run = false;
 
-  bool adds_packages() const {
-    return !wanted.typed.empty() || !wanted.editable.empty() || !wanted.lists.empty();
+  bool changes_packages() const {
+    return !wanted.typed.empty() || !wanted.editable.empty() || !wanted.lists.empty() ||
+           !settings.removed.empty();
   }
 };
 

@@ -30,6 +30,27 @@ Fault fault_of_build(const Record& record, const Lock& lock) {
   return fault;
 }
 
+void review_additions(const Attempt& attempt, const Lock& lock, Reporter& reporter) {
+  for (const Requirement& pin : attempt.presumed_programs) {
+    const Record* record = lock.provider_of(pin.name);
+    if (record == nullptr || record->distributions().empty()) continue;
+    throw Error(
+        "`{}` cannot be had beside the rest, and a Python package's pin is not dropped unasked",
+        pin.str())
+        .hint("`--loosen` takes {}", record->label())
+        .about(pin.name);
+  }
+  const Interpreter python = lock.interpreter();
+  const auto applies = [&](const Additions::Item& each) {
+    return marker_holds(each.requirement.marker, python);
+  };
+  if (attempt.additions.items.empty() || std::ranges::any_of(attempt.additions.items, applies))
+    return;
+  reporter.warn(fmt::format(
+      "their markers leave out all these packages under Python {}; `--python` chooses another",
+      python.python.leading(2)));
+}
+
 Verdict verdict_of_failure(const Workspace& workspace, const Lock& lock, const Error& error) {
   if (error.kind() == Error::Kind::failed_build)
     return {.faults = {fault_of_build(*lock.provider_of(error.subject()), lock)}, .failure = error};
@@ -70,7 +91,8 @@ std::string LiveInstaller::reason_to_solve(const Project& project, const Attempt
   if (job_.refresh.any()) return "an update is asked for";
   if (attempt.aim) return "it needs a repair";
   if (!attempt.shortage.names.empty()) return "this site lacks some of its files";
-  if (!job_.locked && resolve::departs_from(*stored_.lock, attempt.additions.preferences))
+  if (!workspace_.options().locked &&
+      resolve::departs_from(*stored_.lock, attempt.additions.preferences))
     return "other versions are preferred";
   return staleness(workspace_, project, *stored_.lock);
 }
@@ -96,7 +118,6 @@ std::optional<Plan> LiveInstaller::plan_in_force(const Additions& additions) con
   Plan plan{std::move(project), *stored_.lock, {text, stored_.lock_text}};
   const auto live = serving_generation(plan);
   if (!live || read_file_if_exists(live->project_file()) != text) return std::nullopt;
-  require_listed_hashes(additions, plan.lock, workspace_.reporter());
   return plan;
 }
 
@@ -107,11 +128,8 @@ Answer<Plan> LiveInstaller::plan(const Attempt& attempt) {
   auto [text, project] =
       edit_project(workspace_, stored_.project_text, job_.settings, attempt.additions);
   const std::string reason = reason_to_solve(project, attempt);
-  if (reason.empty()) {
-    require_listed_hashes(attempt.additions, *old, reporter);
-    return Plan{std::move(project), *old, {text, stored_.lock_text}};
-  }
-  if (job_.locked) {
+  if (reason.empty()) return Plan{std::move(project), *old, {text, stored_.lock_text}};
+  if (workspace_.options().locked) {
     throw Error("`--locked` needs an up-to-date `{}`, but {}", workspace_.lock_file(), reason)
         .hint("run `{}` without `--locked` on a node that has the network",
               workspace_.command(job_.lock_only ? "lock" : "create"));
@@ -127,7 +145,7 @@ Answer<Plan> LiveInstaller::plan(const Attempt& attempt) {
   const Workspace workspace = workspace_.for_project(project);
   Answer<Lock> lock = make_lock(workspace, project, old, job_.refresh, attempt.repairs, steering);
   if (!lock) return lock.conflict();
-  require_listed_hashes(attempt.additions, *lock, reporter);
+  review_additions(attempt, *lock, reporter);
   if (!std::exchange(has_introduced_, true)) introduce_records(workspace, *lock);
   if (job_.dry_run) {
     keep_prebuilt_wheels(*lock, old.value_or(Lock()), job_.refresh);
@@ -156,11 +174,14 @@ void LiveInstaller::make_draft_of(const Plan& plan) {
 
 Verdict LiveInstaller::install(const Plan& plan) {
   if (!std::exchange(has_introduced_, true)) introduce_records(workspace_, plan.lock);
-  if (job_.dry_run || job_.lock_only || serving_generation(plan)) return {};
+  if (job_.dry_run || job_.lock_only) return {};
+  if (const auto live = serving_generation(plan))
+    return is_unsettled(live->root) ? judge_again(workspace_, plan.lock, live->root) : Verdict();
   try {
     make_draft_of(plan);
   } catch (const Error& error) {
-    const bool may_lack_file = error.kind() == Error::Kind::missing_file && !job_.locked;
+    const bool may_lack_file =
+        error.kind() == Error::Kind::missing_file && !workspace_.options().locked;
     if (!may_lack_file && error.kind() != Error::Kind::failed_build) throw;
     Verdict verdict = verdict_of_failure(workspace_.for_project(plan.project), plan.lock, error);
     if (const Strings& names = verdict.shortage.names; !names.empty())
@@ -202,7 +223,7 @@ std::string LiveInstaller::commit(const Plan& plan, const Transaction& transacti
     if (const auto live = serving_generation(plan)) {
       // Only comments, spelling, tasks or other environments can have changed.
       if (read_file_if_exists(live->project_file()) != plan.files.project)
-        replace_file(live->project_file(), plan.files.project, 0444);
+        workspace_.write_project_copy(live->project_file(), plan.files.project);
       transaction.commit(*live);
       return "";
     }

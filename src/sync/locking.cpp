@@ -96,11 +96,12 @@ void require_locked_files(const Lock& lock, const Lock& old, const resolve::Refr
   }
 }
 
-// A package that is tied to an index comes from there, whatever a base has.
-void hide_tied(std::vector<Record>& installed, const Indexes& indexes, const Manifest& manifest) {
+// A package that is tied to an index or a hash comes from there, whatever a base has.
+void hide_tied(std::vector<Record>& installed, const Project& project, const Manifest& manifest) {
   std::erase_if(installed, [&](const Record& each) {
-    const Index* index = index_of(indexes, each.name);
-    if (index == nullptr || !manifest.guards(each)) return index != nullptr;
+    const Index* index = index_of(project.indexes, each.name);
+    if (!manifest.guards(each)) return index != nullptr || project.hashes.contains(each.name);
+    if (index == nullptr) return false;
     throw Error("the base has {}, which cannot give way to that of the index `{}`", each.label(),
                 index->name)
         .hint("leave out the base, or the index");
@@ -121,11 +122,33 @@ void let_host_tools_set_variables(Lock& lock) {
 
 }  // namespace
 
+std::optional<Conflict> broken_hashes(const Project& project, const Lock& lock) {
+  Strings names, lines;
+  for (const auto& [name, hashes] : project.hashes) {
+    const Record* record = lock.supplier_of(name);
+    if (record == nullptr || contains(hashes, record->sha256)) continue;
+    names.push_back(name);
+    lines.push_back(
+        record->source() == Source::base
+            ? fmt::format("{} is the base's, and has no file whose SHA-256 is listed",
+                          record->label())
+            : fmt::format("`{}` has the SHA-256 {}, which is not among those listed for {}",
+                          record->file, record->sha256, name));
+  }
+  if (names.empty()) return std::nullopt;
+  return Conflict{
+      Error("{}", fmt::join(lines, "\n  "))
+          .hint("if you trust it, add its hash to your list, or to `[hashes]` in envctl.toml")
+          .about(names.front()),
+      names, Conflict::Reason::other_file};
+}
+
 std::string staleness(const Workspace& workspace, const Project& project, const Lock& lock) {
   const auto [added, removed] = RequestChange::between(lock.request, project.request());
   if (!added.lines().empty()) return fmt::format("it was not made for `{}`", added.lines().front());
   if (!removed.lines().empty())
     return fmt::format("`{}` is no longer asked for", removed.lines().front());
+  if (const auto broken = broken_hashes(project, lock)) return broken->refusal.what();
   const auto profile_provides = [&](const std::string& name) {
     if (project.profile.empty()) return false;
     const Manifest& manifest = workspace.manifest_of(lock);
@@ -165,12 +188,13 @@ Answer<Lock> make_lock(const Workspace& workspace, const Project& project,
   input.base = choose_base(workspace, project, input.use_conda);
   require_no_host_parts(project, input.base, arch);
   input.host_records = host_records(workspace, project, manifest, input.base);
-  hide_tied(input.host_records, project.indexes, manifest);
+  hide_tied(input.host_records, project, manifest);
   providers::LiveProviders live(manifest, fetching, input.use_conda,
                                 [&] { return build_context(workspace); });
   auto answer = resolve::resolve(input, live);
   if (!answer) return answer.conflict();
   Lock& lock = answer->lock;
+  if (auto broken = broken_hashes(project, lock)) return *std::move(broken);
 
   const bool is_news = !old || old->request.profile() != project.profile || refresh.everything ||
                        old->target.driver != input.target.driver ||

@@ -20,6 +20,9 @@ Answer<Lock> make_lock(const Workspace& workspace, const Project& project,
                        const std::optional<Lock>& old, const resolve::Refresh& refresh,
                        const Repairs& repairs, const resolve::Steering& steering);
 
+/// The packages whose file has none of the hashes that the project states for it.
+std::optional<Conflict> broken_hashes(const Project& project, const Lock& lock);
+
 /// Adds what a new lock needs before it can be installed: commits, and makers' wheels.
 void complete_lock(const Workspace& workspace, Lock& lock, const std::optional<Lock>& old,
                    const resolve::Refresh& refresh);

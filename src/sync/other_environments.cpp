@@ -13,9 +13,14 @@ std::string shown_name(const Workspace& workspace) {
                                          : workspace.environment();
 }
 
-Strings others_of(const Workspace& chosen, const std::string& project_text) {
+Strings all_of_project(const Workspace& chosen, const std::string& project_text) {
   Strings names = chosen.of_environment("").parse(project_text).environments;
   names.insert(names.begin(), "");
+  return names;
+}
+
+Strings others_of(const Workspace& chosen, const std::string& project_text) {
+  Strings names = all_of_project(chosen, project_text);
   std::erase(names, chosen.environment());
   return names;
 }
@@ -82,8 +87,8 @@ Preferences versions_to_share(const Workspace& workspace, const Stored& stored) 
 std::map<Path, std::string> lock_other_environments(const Workspace& chosen, const Job& job,
                                                     const Stored& stored, const Plan& plan) {
   const bool is_edited = stored.project_text != plan.files.project;
-  const bool is_for_all = !job.alone && (plan.is_solved || job.lock_only || job.adds_packages());
-  if (job.locked || (!is_edited && !is_for_all)) return {};
+  const bool is_for_all = !job.alone && (plan.is_solved || job.lock_only || job.changes_packages());
+  if (chosen.options().locked || (!is_edited && !is_for_all)) return {};
   const bool must_lock_all = job.lock_only && !job.alone;
   std::map<Path, std::string> texts;
   Reporter quiet;
@@ -117,13 +122,13 @@ std::map<Path, std::string> lock_other_environments(const Workspace& chosen, con
 }
 
 void update_project_copies(const Workspace& chosen, const std::string& project_text) {
-  for (const std::string& name : others_of(chosen, project_text)) {
+  for (const std::string& name : all_of_project(chosen, project_text)) {
     const Workspace other = chosen.of_environment(name);
     try {
       const auto live = env::Prefix(other.prefix()).current();
       const auto copy = live ? read_file_if_exists(live->project_file()) : std::nullopt;
       if (copy && *copy != project_text && asks_the_same(other, *copy, project_text))
-        replace_file(live->project_file(), project_text, 0444);
+        other.write_project_copy(live->project_file(), project_text);
     } catch (const Error&) {
       continue;  // It may be a colleague's. Its `run` is then a little slower.
     }

@@ -14,7 +14,7 @@ Preferences versions_to_share(const Workspace& workspace, const Stored& stored);
 std::map<Path, std::string> lock_other_environments(const Workspace& chosen, const Job& job,
                                                     const Stored& stored, const Plan& plan);
 
-/// Tells the live generation of each other environment that a new text of the project file asks
+/// Tells the live generation of each environment that a new text of the project file asks
 /// the same of it, so that `run` need not work that out each time.
 void update_project_copies(const Workspace& chosen, const std::string& project_text);
 

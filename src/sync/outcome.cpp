@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/hash.hpp"
+#include "sync/concessions.hpp"
 
 namespace envctl::sync {
 namespace {
@@ -57,7 +58,13 @@ const Round& choose_round(const Workspace& workspace, const History& history, co
                           const LiveInstaller& installer) {
   const Round& first = history[unrepaired_round(history)];
   const Round& best = history[best_round(history)];
-  if (!best.plan) throw Error(best.plan.conflict().refusal);
+  if (!best.plan) {
+    Error refusal = best.plan.conflict().refusal;
+    if (Attempt other = best.attempt; !rules.locked && concede(other, best, true))
+      throw std::move(refusal).hint("{}; or `--loosen` gives up what the list states of it",
+                                    refusal.next_step());
+    throw Error(refusal);
+  }
   if (best.verdict.failure) throw Error(*best.verdict.failure).about("");
   if (!best.verdict.is_broken()) return best;
   if (rules.allow_broken) {
@@ -83,9 +90,13 @@ void report_round(const History& history, const Round& chosen, Reporter& reporte
             ? fmt::format("Added {}, because {}", label, repair.reason)
             : fmt::format("Held back {}, because {}", label, split_lines(repair.reason).front()));
   }
-  for (const Fault& fault : chosen.verdict.faults)
+  report_verdict(chosen.verdict, reporter);
+}
+
+void report_verdict(const Verdict& verdict, Reporter& reporter) {
+  for (const Fault& fault : verdict.faults)
     reporter.warn(fault.fix.empty() ? fault.text : fmt::format("{}; {}", fault.text, fault.fix));
-  for (const std::string& warning : chosen.verdict.warnings) reporter.warn(warning);
+  for (const std::string& warning : verdict.warnings) reporter.warn(warning);
 }
 
 std::optional<Lock> last_failed_lock(const Workspace& workspace) {

@@ -26,17 +26,29 @@ std::optional<Result> as_it_is(const Workspace& workspace, const Job& job, const
   auto plan = LiveInstaller(workspace, job, stored).plan_in_force(additions);
   if (!plan || needs_recovery(workspace)) return std::nullopt;
   // It may have been killed before it wrote the other locks.
-  if (job.adds_packages() && !plan->project.environments.empty()) return std::nullopt;
-  env::Prefix(workspace.prefix()).refresh_launchers();
-  return Result{.lock = std::move(plan->lock)};
+  if (job.changes_packages() && !plan->project.environments.empty()) return std::nullopt;
+  const env::Prefix prefix(workspace.prefix());
+  Result result{.lock = std::move(plan->lock)};
+  if (is_unsettled(prefix.live().root))
+    result.verdict = judge_again(workspace, result.lock, prefix.live().root);
+  if (result.verdict.is_broken() && !workspace.options().allow_broken) return std::nullopt;
+  report_verdict(result.verdict, workspace.reporter());
+  prefix.refresh_launchers();
+  return result;
 }
 
-Result change(const Workspace& workspace, const Job& job, const Additions& additions) {
+Result change(const Workspace& workspace, Job job, const Additions& additions) {
   std::optional<Transaction> transaction;
   if (!job.dry_run && !job.lock_only) env::Prefix(workspace.prefix()).require_usable();
   if (!job.dry_run) transaction.emplace(workspace);
   const Stored stored = read_stored(workspace);
-  const Rules rules{job.locked, workspace.options().allow_broken};
+  // It may be this very command that was killed.
+  std::erase_if(job.settings.removed, [&](const std::string& name) {
+    return transaction && transaction->has_recovered() &&
+           !contains(workspace.parse(*stored.project_text).packages, name, &Requirement::name);
+  });
+  const Rules rules{workspace.options().locked, workspace.options().allow_broken,
+                    workspace.options().loosen};
 
   LiveInstaller installer(workspace, job, stored, versions_to_share(workspace, stored));
   History history = drive(installer.first_attempt(additions), installer, rules);

@@ -90,7 +90,9 @@ std::array<std::pair<Path, Path>, 2> copies_in(const Workspace& workspace,
   return {{{lock, generation.lock_file()}, {project, generation.project_file()}}};
 }
 
-void recover(const Workspace& workspace) {
+// Returns whether it finished a change.
+bool recover(const Workspace& workspace) {
+  bool has_finished = false;
   const env::Generation live =
       env::Prefix(workspace.prefix()).current().value_or(env::Generation());
   for (const auto& [file, copy] : copies_in(workspace, live)) {
@@ -100,18 +102,19 @@ void recover(const Workspace& workspace) {
       if (generation == live.name && read_file(next) == read_file_if_exists(copy) &&
           !edited_since(file, next)) {
         rename_path(next, file);
+        has_finished = true;
       } else {
         try_remove(next);
       }
     }
   }
+  return has_finished;
 }
 
 }  // namespace
 
 Transaction::Transaction(const Workspace& workspace)
-    : workspace_(workspace), locks_(lock_project(workspace)) {
-  recover(workspace);
+    : workspace_(workspace), locks_(lock_project(workspace)), has_recovered_(recover(workspace)) {
   for (const Pending& each : pending_changes(real_place(workspace.project_file())))
     recover(workspace.of_environment(each.environment));
   for (const Path& file : files_of(workspace)) texts_[file] = read_file_if_exists(file);

@@ -26,12 +26,16 @@ class Transaction {
   /// Replaces one file of the project, with no generation. Throws likewise.
   void write(const Path& file, const std::string& text) const;
 
+  /// Whether it began by finishing a change whose generation was live already.
+  bool has_recovered() const { return has_recovered_; }
+
  private:
   void require_unedited(const Path& file) const;
   bool has_changed(const Path& file) const;
 
   const Workspace& workspace_;
   std::vector<FileLock> locks_;
+  bool has_recovered_;
   /// The project file and the lock, as they were when the transaction began.
   std::map<Path, std::optional<std::string>> texts_;
 };

@@ -1,8 +1,12 @@
 #include "sync/verdict.hpp"
 
 #include "base/hash.hpp"
+#include "base/json.hpp"
+#include "build/kernels.hpp"
 #include "check/check.hpp"
 #include "env/prefix.hpp"
+#include "host/distributions.hpp"
+#include "host/probe.hpp"
 #include "sandbox/sandbox.hpp"
 
 namespace envctl::sync {
@@ -12,6 +16,7 @@ using check::Finding;
 using trial::Failure;
 
 constexpr const char* kAll = "the imports";
+constexpr const char* kUnsettledFile = "envctl/unsettled";
 
 // The manifest vouches for a package if it has chosen all that the package stands on.
 bool is_vouched_for(const std::string& name, const Lock& lock) {
@@ -74,16 +79,16 @@ class Judge {
       verdict_.untried = {kAll};
     }
     for (const Failure& failure : failures_) take(failure);
+    for (const Record& record : lock_.packages) review(record);
     size_t others = 0;
     for (const Finding& finding : findings_) {
       if (finding.severity == check::Severity::error) {
         take(finding);
-      } else if (finding.urgent && finding.kind == check::Kind::module_abi) {
+      } else if (finding.urgent) {
         // The import does not reach it, and the first use would.
         take(finding);
         verdict_.faults.back().is_minor = true;
-      } else if (finding.urgent) {
-        verdict_.warnings.push_back(relative(with_fix(finding.lines.front(), finding.fix)));
+        verdict_.faults.back().may_be_repaired = finding.kind == check::Kind::module_abi;
       } else if (finding.kind != check::Kind::driver) {
         ++others;
       }
@@ -101,28 +106,66 @@ class Judge {
   }
 
   void try_imports() {
-    if (std::ranges::none_of(lock_.packages, &Record::outside)) return;
     trial::Request request{.python = env::Generation{"", generation_}.python(),
                            .readable = sandbox::foundations_of(lock_, workspace_.folder()),
                            .packages = asked_packages(workspace_, lock_)};
     request.readable.push_back(generation_);
-    std::erase_if(*request.packages,
-                  [&](const trial::Subject& each) { return is_vouched_for(each.name, lock_); });
     for (const Finding& finding : findings_) {
       if (can_be_tried(finding, lock_)) request.files.emplace_back(finding.package, finding.object);
     }
     if (request.packages->empty() && request.files.empty()) return;
     has_tried_ = true;
     // Only a trial with nothing to say is remembered, since the rest may be this node's doing.
-    const std::string key = fmt::format("{}\n{}\n{}\n{}", trial::trial_key(request), contents_,
-                                        lock_.base, fmt::join(base_versions(), " "));
+    const Target node = host::probe_target();
+    const std::string key =
+        fmt::format("{}\n{}\n{}\n{}\n{} {}", trial::trial_key(request), contents_, lock_.base,
+                    fmt::join(base_versions(), " "), node.cpu, describe(node));
     const Path passed = workspace_.store().cache_folder("trial") / sha256(key);
     if (is_file(passed)) return;
     sandbox::warn_if_unconfined("the packages that are tried", workspace_.reporter());
     const Step step(workspace_.reporter(), "Trying the imports", 0);
     failures_ = trial::run_trial(request);
-    if (failures_.empty()) replace_file(passed, "");
+    if (failures_.empty() && std::ranges::none_of(lock_.packages, &Record::is_editable))
+      replace_file(passed, "");
     has_tried_ = !contains(failures_, "", &Failure::package);
+  }
+
+  // What the solver had to overrule, and what a build shows that its source did not.
+  void review(const Record& record) {
+    for (const auto& [wanted, reason, scope] : record.depends) {
+      if (record.outside && !record.build_only && wanted.str() == solve::kPython && !reason.empty())
+        verdict_.doubts.push_back(fmt::format("{}: {}", record.name, reason));
+    }
+    if (!record.recipe || record.build_only) return;
+    if (built_.empty())
+      built_ = host::read_distributions(
+          generation_ /
+          fmt::format("lib/python{}/site-packages", lock_.interpreter().python.leading(2)));
+    const auto built = std::ranges::find(built_, record.name, &host::Distribution::name);
+    if (built == built_.end()) return;
+    if (is_file(built->metadata / build::kNoKernelsFile)) {
+      verdict_.doubts.push_back("no GPU code in " + record.name);
+      verdict_.warnings.push_back(fmt::format(
+          "{} has CUDA sources, but its build made no GPU code; if it does not compile them at run "
+          "time, set its environment variable for CUDA under `[build.{}]` in envctl.toml",
+          record.label(), record.name));
+    }
+    Strings undeclared;
+    for (const std::string& text : record.outside ? built->requirements : Strings()) {
+      Requirement wanted = Requirement::parse(text);
+      if (marker_holds(std::exchange(wanted.marker, ""), lock_.interpreter()) &&
+          lock_.supplier_of(wanted.name) == nullptr &&
+          !contains(lock_.request.requirements(Request::Kind::override), wanted.name,
+                    &Requirement::name))
+        undeclared.push_back(wanted.str());
+    }
+    if (undeclared.empty()) return;
+    verdict_.faults.insert(verdict_.faults.begin(),
+                           {.package = record.name,
+                            .text = fmt::format("{} needs `{}`, which its source did not declare",
+                                                record.label(), fmt::join(undeclared, "`, `")),
+                            .is_minor = true,
+                            .undeclared = undeclared});
   }
 
   Strings base_versions() const {
@@ -154,7 +197,9 @@ class Judge {
     }
     // The user's own code may well be unfinished.
     const Record* record = lock_.provider_of(failure.package);
-    fault.is_minor = failure.is_in_a_part || (record != nullptr && record->is_editable());
+    fault.is_minor =
+        failure.is_in_a_part || (record != nullptr && record->is_editable() &&
+                                 failure.missing_module.empty() && failure.involved.size() < 2);
     verdict_.faults.push_back(std::move(fault));
   }
 
@@ -181,6 +226,7 @@ class Judge {
   const std::string& contents_;
   std::vector<Finding> findings_;
   std::vector<Failure> failures_;
+  std::vector<host::Distribution> built_;
   bool has_tried_ = false;
   Verdict verdict_;
 };
@@ -188,8 +234,40 @@ class Judge {
 }  // namespace
 
 Verdict judge(const Workspace& workspace, const Lock& lock, const Path& generation,
-              const std::string& contents) {
-  return Judge(workspace, lock, generation, contents).judge();
+              const std::string& contents, const Strings& faults) {
+  Verdict verdict = Judge(workspace, lock, generation, contents).judge();
+  for (const std::string& text : faults)
+    verdict.faults.push_back({.text = text, .fix = "take another release of it"});
+  const Path note = generation / kUnsettledFile;
+  if (verdict.reservations().empty()) {
+    try_remove(note);
+  } else if (!is_file(note)) {
+    write_file(note, format_json({{"contents", contents}, {"faults", faults}}), 0444);
+  }
+  return verdict;
+}
+
+bool is_unsettled(const Path& generation) {
+  return is_file(generation / kUnsettledFile);
+}
+
+Verdict judge_again(const Workspace& workspace, const Lock& lock, const Path& generation) {
+  const Json note = parse_json(read_file(generation / kUnsettledFile), kUnsettledFile);
+  Verdict verdict = judge(workspace, lock, generation, note.at("contents"), note.at("faults"));
+  // They have been through the repair.
+  for (resolve::Fault& fault : verdict.faults)
+    fault.may_be_repaired &= !fault.is_minor && !workspace.options().allow_broken;
+  return verdict;
+}
+
+std::string Verdict::reservations() const {
+  std::set<std::string> partial;
+  for (const resolve::Fault& each : faults) partial.insert(each.package);
+  std::string text;
+  if (!partial.empty()) text += fmt::format("; not working in full: {}", fmt::join(partial, ", "));
+  if (!untried.empty()) text += fmt::format("; not tried: {}", fmt::join(untried, ", "));
+  for (const std::string& doubt : doubts) text += "; " + doubt;
+  return text;
 }
 
 void add_trial(check::Report& report, const Path& python, std::optional<trial::Subjects> packages) {
@@ -238,6 +316,8 @@ trial::Subjects asked_packages(const Workspace& workspace, const Lock& lock) {
   for (const Requirement& wanted : asked) {
     const Record* record = lock.supplier_of(wanted.name);
     if (record == nullptr || record->build_only) continue;
+    if (wanted.is_conda() && record->distributions().empty())
+      subjects.push_back({.name = record->name, .is_program = true});
     for (const Capability& each : record->distributions()) {
       auto subject = std::ranges::find(subjects, each.name, &trial::Subject::name);
       if (subject == subjects.end())

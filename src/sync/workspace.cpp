@@ -56,6 +56,11 @@ Project Workspace::parse(const std::string& text) const {
   return parse_project(decode_text(text), project_file(), environment_);
 }
 
+void Workspace::write_project_copy(const Path& copy, const std::string& text) const {
+  replace_file(copy, text,
+               is_file(project_file()) ? fs::status(project_file()).permissions() & 0444 : 0444);
+}
+
 std::string Workspace::command(std::string_view verb) const {
   return fmt::format("envctl {}{}{}", verb, environment_.empty() ? "" : " --env ", environment_);
 }
@@ -74,7 +79,9 @@ Workspace Workspace::with_indexes(Indexes indexes, const Strings& manifests) con
 }
 
 Workspace Workspace::for_project(const Project& project) const {
-  return with_indexes(project.indexes, project.manifests);
+  Workspace other = with_indexes(project.indexes, project.manifests);
+  other.hashes_ = project.hashes;
+  return other;
 }
 
 Workspace Workspace::for_lock(const Lock& lock) const {

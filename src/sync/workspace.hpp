@@ -22,6 +22,10 @@ class Workspace {
     bool trial = true;
     /// Install what cannot be made to work.
     bool allow_broken = false;
+    /// Give up those of a list's pins, hashes and channels that cannot be met.
+    bool loosen = false;
+    /// Fail rather than change the lock, or install another file than it names.
+    bool locked = false;
     /// If set, builds run in a job that `srun` starts with these options.
     std::optional<std::string> srun;
   };
@@ -49,6 +53,8 @@ class Workspace {
   Path lock_file() const;
   /// This environment, as a text of the project file has it.
   Project parse(const std::string& text) const;
+  /// Replaces a generation's copy of the project file, which no more users may read than the file.
+  void write_project_copy(const Path& copy, const std::string& text) const;
   /// "envctl create", with `--env` if it needs that.
   std::string command(std::string_view verb) const;
   /// A path of the project file as an absolute one.
@@ -58,6 +64,7 @@ class Workspace {
   std::string portable_path(const std::string& typed) const;
 
   const fetch::Options& fetch_options() const { return fetch_; }
+  const Hashes& hashes() const { return hashes_; }
   const Options& options() const { return options_; }
   Reporter& reporter() const { return *reporter_; }
   /// Opened at first use, so that a dry run or a create with nothing to do never touches it.
@@ -79,6 +86,7 @@ class Workspace {
   Path prefix_;
   fetch::Options fetch_;
   Strings logins_;
+  Hashes hashes_;
   Options options_;
   Reporter* reporter_;
   std::shared_ptr<Services> services_;

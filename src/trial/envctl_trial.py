@@ -16,6 +16,7 @@ import json
 import os
 import re
 import signal
+import subprocess
 import sys
 import time
 import traceback
@@ -25,7 +26,14 @@ import envctl_installed as installed
 
 Task = Any
 Report = Any
-REFUSED = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EAFNOSUPPORT, errno.ENETUNREACH)
+REFUSED = (
+    errno.EACCES,
+    errno.EPERM,
+    errno.EROFS,
+    errno.EAFNOSUPPORT,
+    errno.ENETUNREACH,
+    errno.ECONNREFUSED,
+)
 NETWORK = {"gaierror", "URLError", "ConnectionError", "NewConnectionError", "ConnectError"}
 # How many of a package's subpackages stand for all of them.
 SUBPACKAGES = 3
@@ -99,7 +107,16 @@ def describe(error: BaseException) -> Report:
     }
 
 
+def start(program: str) -> None:
+    """Its status says nothing, since it may not know the option. The loader's and a crash do."""
+    done = subprocess.run([program, "--version"], capture_output=True, check=False)
+    if done.returncode == 127 or done.returncode < 0:
+        raise OSError(f"status {done.returncode}: {done.stderr.decode(errors='replace')}")
+
+
 def load(task: Task) -> None:
+    if "program" in task:
+        start(task["program"])
     for module in task["modules"]:
         try:
             importlib.import_module(module)
@@ -208,7 +225,10 @@ def tasks_for(request: Any, known: "dict[str, installed.Distribution]") -> "list
     imports, parts = [], []
     for subject in subjects:
         name = subject["name"]
-        if name not in known:
+        program = os.path.join(os.path.dirname(sys.executable), name)
+        if subject.get("is_program") and os.path.isfile(program):
+            imports.append({"package": name, "modules": [], "program": program, "command": name})
+        if name not in known or subject.get("is_program"):
             continue
         modules = modules_of(name)
         also = request["also"].get(name, [])

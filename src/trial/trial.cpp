@@ -6,6 +6,7 @@
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/json.hpp"
+#include "base/url.hpp"
 #include "manifest/import_facts.hpp"
 #include "manifest/libraries.hpp"
 #include "sandbox/sandbox.hpp"
@@ -34,7 +35,10 @@ Json subjects_as_json(const std::optional<Subjects>& subjects) {
   if (!subjects) return {};
   Json list = Json::array();
   for (const Subject& each : *subjects)
-    list.push_back({{"name", each.name}, {"extras", each.extras}, {"may_lag", each.may_lag}});
+    list.push_back({{"name", each.name},
+                    {"extras", each.extras},
+                    {"may_lag", each.may_lag},
+                    {"is_program", each.is_program}});
   return list;
 }
 
@@ -54,7 +58,7 @@ Variables trial_variables(const Request& request, const Path& scratch) {
   Variables variables = current_variables();
   std::erase_if(variables, [&](const auto& each) {
     const std::string& name = each.first;
-    return glob_match_any(cache_variables(), name) ||
+    return glob_match_any(cache_variables(), name) || sandbox::names_a_secret(name) ||
            (!request.as_user_has_it && (name.starts_with("PYTHON") || name == "LD_PRELOAD"));
   });
   if (const auto home = variable("HOME"); home && request.as_user_has_it)
@@ -76,7 +80,7 @@ std::string missing_library_in(std::string_view text) {
 // A message may run to pages. Its first words say what is wrong.
 std::string summary_of(std::string_view error) {
   constexpr size_t kLongest = 240;
-  std::string line = replace_all(error, "\n", " ");
+  std::string line = replace_all(redact(error), "\n", " ");
   line = fmt::to_string(fmt::join(split_words(line), " "));
   // "(/path/of/a/draft/x.py)" would differ from run to run.
   for (size_t at = line.find(" (/"); at != std::string::npos; at = line.find(" (/"))

@@ -18,6 +18,8 @@ struct Subject {
   Strings extras;
   /// Its dependencies may be much newer than it, so its largest subpackages are imported too.
   bool may_lag = false;
+  /// It is no Python package. If it has a program of its own name, that is started.
+  bool is_program = false;
 };
 
 using Subjects = std::vector<Subject>;

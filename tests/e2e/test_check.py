@@ -345,7 +345,11 @@ def test_bad_arguments_are_refused(env):
 
 def add_native_wheel(site, version, code, *flags):
     module = compile_library(site.root / "native.so", code, *flags)
-    site.add_wheel("native", version, files={f"native{SUFFIX}": module.read_bytes()})
+    site.add_wheel(
+        "native",
+        version,
+        files={f"native/native{SUFFIX}": module.read_bytes(), "native/__init__.py": ""},
+    )
 
 
 def test_an_error_leaves_the_old_generation_live(site):

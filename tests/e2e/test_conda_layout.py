@@ -187,7 +187,7 @@ def test_an_activation_script_finds_its_files(install):
 
 def test_what_a_post_link_script_makes_is_relocatable_and_spares_the_store(install, site):
     script = 'mkdir "$PREFIX/var"; show > "$PREFIX/var/cache"; ln -s cache "$PREFIX/var/link"\n'
-    script += 'echo "$PKG_NAME" >> "$PREFIX/etc/list"\n'
+    script += 'for f in "$PREFIX"/etc/l*; do chmod u+w "$f"; echo "$PKG_NAME" >> "$f"; done\n'
     project = install({"bin/.demo-post-link.sh": script, "etc/list": "first\n"})
     root = project.generation()
     assert output(project, "show", root / "var/link")[2] == f"{root}/plugins"

@@ -83,7 +83,12 @@ def test_a_cpu_label_chooses_the_cpu_build(site, name, text):
 
 def test_conda_packages_that_cannot_be_served_are_named(site):
     text = "dependencies:\n- numpy\n- ffmpeg=4.3\n- openmpi\n- libgcc-ng=11.2.0\n- make\n"
-    result = planned(site, "environment.yml", text, status=0)
-    assert "out of reach: ffmpeg==4.3.*, openmpi;" in result.stderr
+    assert (
+        "`ffmpeg==4.3.*` needs conda-forge"
+        in planned(site, "environment.yml", text, status=1).stderr
+    )
+    result = site.project().envctl(
+        "create", "-r", "environment.yml", "--dry-run", "--offline", "--loosen", ENVCTL_MIRROR=""
+    )
     assert "+ numpy" in result.stdout
     assert "+ make" in result.stdout

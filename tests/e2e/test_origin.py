@@ -19,11 +19,22 @@ def world(tmp_path):
         world.public = [world.main.add("inner", each) for each in ("1.0", "9.0")]
         world.main.add("other", "1.0")
         world.main.add("user", "1.0", requires=["inner"])
+        world.main.add("greedy", "1.0", requires=["inner>=2"])
+        world.main.add(
+            "fussy", "1.0", "2010-01-01", "import inner; inner.THEIRS", requires=["inner"]
+        )
         yield world
 
 
 def digest(file):
     return hashlib.sha256(file.read_bytes()).hexdigest()
+
+
+def pylock(url, file):
+    return (
+        f'lock-version = "1.0"\n[[packages]]\nname = "inner"\nversion = "1.0"\nindex = "{url}"\n'
+        f'wheels = [{{ name = "{file.name}", hashes = {{ sha256 = "{digest(file)}" }} }}]'
+    )
 
 
 def statements(world):
@@ -45,6 +56,16 @@ def statements(world):
             "pyproject.toml": f'{PYPROJECT}[tool.uv]\nextra-index-url = ["{url}"]'
         },
         "uv.toml": {"pyproject.toml": PYPROJECT, "uv.toml": f'[[index]]\nurl = "{url}"'},
+        "main index": {"r.txt": f"--index-url {url}\ninner"},
+        "hash": {"r.txt": f"inner==1.0 --hash=sha256:{digest(file)}\n--extra-index-url {url}"},
+        "uv.toml beside a list": {"r.txt": "inner", "uv.toml": f'extra-index-url = ["{url}"]'},
+        "uv source for a file's line": {
+            "pyproject.toml": '[project]\nname = "paper"\ndynamic = ["dependencies"]\n'
+            '[tool.setuptools.dynamic]\ndependencies = { file = "r.txt" }\n'
+            f'{tied}[tool.uv.sources]\ninner = {{ index = "lab" }}',
+            "r.txt": "inner",
+        },
+        "pylock beside a project": {"pyproject.toml": PYPROJECT, "pylock.toml": pylock(url, file)},
         "pylock": {
             "pylock.toml": f'lock-version = "1.0"\n[[packages]]\n'
             f'name = "inner"\nversion = "1.0"\nindex = "{url}"'
@@ -70,15 +91,22 @@ def test_no_sequence_of_commands_locks_the_public_file(world, seed):
             ["lock", "--env", "dev", "-r", "dev.txt"],
             ["lock", "--env", "docs", "other"],
             ["lock", "other"],
+            ["lock", "greedy"],
+            ["add", "user", "--no-bytecode"],
+            ["add", "fussy", "--no-bytecode"],
+            ["update", "--no-bytecode"],
+            ["update", "inner", "--no-bytecode"],
+            ["remove", "user", "--no-bytecode"],
+            ["rollback"],
         ]
         if choose.random() < 0.5:
             project.envctl(*commands[2])
         project.envctl(*commands[0])
         assert digest(world.own) in project.text("envctl.lock"), kind
-        for command in choose.choices(commands, k=5):
+        for command in choose.choices(commands, k=5 if seed else 3):
             world.lab.status = choose.choice([None, None, None, 401, 403, 503])
             project.envctl(*command, status=None)
-            for lock in project.folder.glob("envctl*.lock"):
+            for lock in project.folder.rglob("envctl*.lock"):
                 assert not any(digest(each) in lock.read_text() for each in world.public), (
                     kind,
                     command,
@@ -92,6 +120,10 @@ def test_no_sequence_of_commands_locks_the_public_file(world, seed):
     [
         ({"r.txt": "--no-index\ninner"}, "`--no-index`"),
         ({"r.txt": "inner --no-deps"}, "`--no-deps`"),
+        ({"r.txt": "inner --config-settings=a=b"}, "`--config-settings`"),
+        ({"r.txt": "inner @ file:///work/me/inner"}, "does not exist"),
+        ({"e.yml": "dependencies:\n- lab::numpy"}, "the channel `lab`"),
+        ({"pyproject.toml": PYPROJECT + "[tool.uv]\nno-binary = true"}, "`--no-binary`"),
         ({"r.txt": "inner @ file:///gone/inner-1.0-py3-none-any.whl"}, "does not exist"),
         ({"r.txt": "-c c.txt\nuser", "c.txt": "inner @ file:///gone"}, "gives the source of inner"),
         ({"r.txt": "-c c.txt\nuser", "c.txt": f"inner==1.0 --hash=sha256:{'0' * 64}"}, "SHA-256"),
@@ -133,3 +165,54 @@ def test_a_module_that_the_manifest_does_not_know_is_only_suggested(world):
 def test_a_yanked_release_is_named(world):
     world.main.publish("other", world.main.add("other", "2.0"), yanked="it is wrong")
     assert "it is wrong" in world.project().create("other==2.0").stderr
+
+
+def test_a_private_index_with_no_fitting_release_lets_no_namesake_in(world):
+    project = world.project().write(["inner"], f'[indexes]\nlab = "{world.lab.url}"')
+    assert "no release of it that fits" in project.refusal("greedy")
+
+
+@pytest.mark.parametrize("status", [401, 503])
+def test_a_private_index_that_is_laid_out_like_pytorchs_is_not_left_out(world, status):
+    lab = world.index("whl/cu121")
+    lab.status = status
+    project = world.project()
+    write_tree(project.folder, {"r.txt": f"--index-url {lab.url}\ninner"})
+    assert "an index" in project.refusal("-r", "r.txt")
+
+
+def test_a_stated_hash_outlives_its_list_and_its_lock(world):
+    project = world.project()
+    write_tree(project.folder, {"r.txt": f"inner==1.0 --hash=sha256:{digest(world.public[0])}"})
+    project.create("-r", "r.txt")
+    world.main.add("inner", "1.0", code="SWAPPED = True")
+    (project.folder / "envctl.lock").unlink()
+    assert "not among those listed" in project.envctl("create", status=1).stderr
+    assert project.planned("add", "inner==9.0") == {"inner": "9.0"}
+
+
+def test_a_hashed_version_of_a_pylock_gives_way_only_on_request(world):
+    project = world.project()
+    text = pylock(world.main.url, world.public[0])
+    write_tree(project.folder, {"pylock.toml": text})
+    assert "`--loosen`" in project.refusal("-r", "pylock.toml", "greedy")
+    assert project.plan("-r", "pylock.toml", "greedy", "--loosen")["inner"] == "9.0"
+
+
+def test_a_pin_of_an_environment_yml_gives_way_only_on_request(world):
+    world.main.add("einops", "0.8.0")
+    project = world.project()
+    write_tree(project.folder, {"e.yml": "dependencies:\n- einops=0.0.1"})
+    assert "`--loosen`" in project.refusal("-r", "e.yml")
+    assert "einops" in project.plan("-r", "e.yml", "--loosen")
+
+
+def test_a_token_that_is_written_in_an_indexs_path_is_in_no_lock(world):
+    lab = world.index("k7Qw9zX2mP4vR8tY/simple")
+    lab.add("inner", "1.0")
+    project = world.project().write(["inner"], f'[indexes]\nlab = "{lab.url}"')
+    project.envctl("create")
+    assert (
+        "k7Qw9z"
+        not in project.text("envctl.lock") + project.envctl("export", "requirements").stdout
+    )

@@ -120,13 +120,15 @@ def test_a_locked_wheel_comes_from_a_mirror_or_is_built_and_is_never_swapped(sit
     makers.publish("any", 7)
     project, _ = create(site, **LOOK)
 
-    def install_afresh(store, **options):
+    def install_afresh(store, how="--locked", **options):
         shutil.rmtree(project.prefix, ignore_errors=True)
-        return project.envctl(
-            "create", "--locked", ENVCTL_CACHE=site.root / store, **options
-        ).stderr
+        return project.envctl("create", how, ENVCTL_CACHE=site.root / store, **options).stderr
 
-    assert "is built from its source" in install_afresh("a") and answer(project) == "42"
+    assert "cannot get the locked wheel" in install_afresh("a", status=1)
+    assert (
+        "is built from its source" in install_afresh("a", "--no-bytecode")
+        and answer(project) == "42"
+    )
     project.envctl("mirror", site.mirror, **LOOK)
     asked = len(makers.requests)
     assert "Building" not in install_afresh("b") and answer(project) == "7"

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 from index_server import World
-from kit import ENVCTL
-from sources import project_files, write_tree
+from kit import ENVCTL, make_wheel
+from sources import extension, project_files, write_tree
 
 
 @pytest.fixture
@@ -39,6 +39,94 @@ def test_a_lock_that_does_not_work_is_refused_too(world):
     project.write(["broken"]).envctl("lock")
     assert "would not work" in project.envctl("create", "--locked", status=1).stderr
     project.envctl("create", "--locked", "--allow-broken")
+    for command in (["create"], ["create", "--locked"], ["add", "aa"]):
+        assert "would not work" in project.envctl(*command, status=1).stderr
+
+
+def test_what_was_left_untried_is_tried_by_the_next_create(world):
+    world.main.add("broken", "1.0", code="raise ImportError")
+    project = world.project()
+    project.create("aa", "--no-trial")
+    assert project.json("create", "--no-trial")["not_tried"] == ["the imports"]
+    assert project.json("create")["ready"]
+    project.envctl("add", "broken", "--no-trial")
+    project.envctl("create", status=1)
+
+
+def test_a_package_of_a_manifest_is_tried_too(site):
+    site.add_wheel("broken", "1.0", files={"broken.py": "raise ImportError"})
+    site.project().envctl(*site.create_arguments("broken"), status=1)
+
+
+def test_an_overruled_requires_python_is_on_the_last_line(world):
+    wheel = make_wheel(world.main.folder, "old", "1.0", requires=["aa\nRequires-Python: <3.5"])
+    world.main.publish("old", wheel)
+    line = last_line(world.project().create("old"))
+    assert line.startswith("Installed") and line.endswith("old: it is made for Python <3.5")
+
+
+def test_each_environment_runs_its_own_build_of_an_editable_extension(world):
+    world.main.add("ninja", "99")
+    project = world.project()
+    source = {"fast.c": extension("fast", "VALUE", '#include "value.h"')}
+    write_tree(project.folder / "mine", {**project_files("mine"), **source})
+    for name, value in [("default", 1), ("other", 2)]:
+        write_tree(project.folder, {"mine/value.h": f"#define VALUE {value}"})
+        project.create("--env", name, "-e", "mine")
+    assert project.python("import fast; print(fast.answer())") == "1"
+    assert project.python("import fast; print(fast.answer())", ENVCTL_ENV="other") == "2"
+
+
+def test_a_mirrors_build_must_match_its_hash(world):
+    project = world.project()
+    write_tree(project.folder / "mine", project_files("mine"))
+    project.create("./mine")
+    project.envctl("mirror", world.root / "saved")
+    assert project.envctl("run", "true").stderr == ""
+    (archive,) = world.root.glob("saved/builds/*.zst")
+    archive.write_bytes(archive.read_bytes() + b"\x50\x2a\x4d\x18\0\0\0\0")
+    shutil.rmtree(project.prefix)
+    elsewhere = {"ENVCTL_MIRROR": world.root / "saved", "ENVCTL_CACHE": world.root / "node"}
+    stranger = world.project("stranger", **elsewhere)
+    assert "does not match its hash" in stranger.refusal(project.folder / "mine")
+    next(world.root.glob("saved/builds/*.sha256")).unlink()
+    result = project.envctl("create", "--locked", "--offline", status=1, **elsewhere)
+    assert "does not match its hash" in result.stderr
+
+
+def test_the_same_remove_finishes_the_other_locks(world):
+    project = world.project().write(["aa", "bb"], "[environments.gpu]")
+    project.envctl("create")
+    before = project.text("envctl.gpu.lock")
+    project.envctl("remove", "bb")
+    (project.folder / "envctl.gpu.lock").write_text(before)
+    project.envctl("remove", "bb")
+    project.envctl("create", "--env", "gpu", "--locked")
+    project.envctl("remove", "bb", status=1)
+
+
+def test_the_options_of_srun_reach_it_as_words_and_no_shell(world):
+    tools = write_tree(
+        world.root / "tools", {"srun": '#!/bin/sh\nprintf "%s\\n" "$@" >words; exit 1'}
+    )
+    (tools / "srun").chmod(0o755)
+    project = world.project(PATH=f"{tools}:/usr/bin:/bin")
+    write_tree(project.folder / "mine", project_files("mine"))
+    project.refusal("./mine", "--srun", "-C a100|h100 --comment 'a $(b)'")
+    assert "-C\na100|h100\n--comment\na $(b)\n" in project.text("words")
+
+
+def test_a_generation_is_flushed_before_it_is_named(world):
+    project, log = world.project().write(["aa"]), world.root / "calls"
+    project.execute("strace", "-o", log, "-e", "trace=syncfs,/^rename", ENVCTL, "create")
+    assert log.read_text().index("syncfs(") < log.read_text().index('/g1"')
+
+
+def test_a_private_project_file_has_a_private_copy(world):
+    project = world.project().write(["aa"])
+    (project.folder / "envctl.toml").chmod(0o600)
+    project.envctl("create")
+    assert (project.generation() / "envctl/envctl.toml").stat().st_mode & 0o777 == 0o400
 
 
 def test_the_projects_own_path_does_not_stop_the_trial(world):
@@ -86,12 +174,13 @@ def test_a_task_that_ends_in_a_pipe_takes_arguments_only_where_it_says(world):
     tasks = """[tasks]
         bare = 'echo | tee log'
         placed = 'echo "$@" | tee log'
+        first = 'echo "$1"'
         later = 'true | true; echo'"""
     project = world.project().write([], tasks)
     project.envctl("create")
     (project.folder / "config").write_text("mine")
     assert '"$@"' in project.envctl("run", "bare", "config", status=1).stderr
-    for task in ("placed", "later"):
+    for task in ("placed", "first", "later"):
         assert project.envctl("run", task, "config").stdout == "config\n"
     assert project.text("config") == "mine"
 
@@ -134,7 +223,8 @@ def test_a_token_in_an_indexs_path_is_in_no_export_and_no_error(world):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can make another user's file")
 @pytest.mark.parametrize(
-    ("mode", "group", "obeyed"), [(0o1777, 0, False), (0o755, 61002, False), (0o775, 0, True)]
+    ("mode", "group", "obeyed"),
+    [(0o1777, 0, False), (0o755, 61002, False), (0o755, 0, False), (0o775, 0, True)],
 )
 def test_another_users_project_above_counts_only_if_a_group_shares_it(world, mode, group, obeyed):
     own, job = world.project().write([]), world.project("shared/job")
@@ -148,11 +238,16 @@ def test_another_users_project_above_counts_only_if_a_group_shares_it(world, mod
 
 def test_the_sandbox_cannot_write_what_runs_outside_it(world):
     project = world.project(TMPDIR=world.root).write([])
-    write_tree(project.folder, {".git/hooks/README": ""})
+    write_tree(project.folder, {".git/hooks/README": "", "clone/.git/hooks/README": ""})
     project.envctl("create")
     outside = project.envctl("run", "printenv", "TRITON_CACHE_DIR").stdout.strip()
     os.makedirs(outside)
-    for path in (".git/hooks/pre-commit", "envctl.toml", f"{outside}/kernel"):
+    for path in (
+        ".git/hooks/pre-commit",
+        "clone/.git/hooks/pre-commit",
+        "envctl.toml",
+        f"{outside}/kernel",
+    ):
         assert project.envctl("run", "--sandbox", "touch", path, status=None).returncode != 0
     project.envctl("run", "--sandbox", "sh", "-c", 'mkdir -p "$TRITON_CACHE_DIR" && touch result')
 

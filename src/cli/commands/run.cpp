@@ -61,6 +61,9 @@ int run_in_environment(const Arguments& arguments, Console& console) {
   add_named_paths(sandbox.read_only, arguments, "--read");
   add_named_paths(sandbox.writable, arguments, "--write");
   sandbox.network = arguments.has("--network");
+  for (const auto& [name, value] : current_variables()) {
+    if (!sandbox.network && sandbox::names_a_secret(name)) ::unsetenv(name.c_str());
+  }
   argv.insert(argv.begin(), (generation.root / std::string(launch::kRunLauncher)).native());
   sandbox::become_confined(sandbox, argv, console);
 }
