@@ -6,6 +6,7 @@
 
 #include <array>
 #include <charconv>
+#include <chrono>
 #include <cstring>
 
 namespace envctl {
@@ -170,6 +171,22 @@ std::string rough_duration(uint64_t seconds) {
   if (minutes < 100) return "about " + counted(minutes < 20 ? minutes : minutes / 5 * 5, "minute");
   const uint64_t half_hours = (minutes + 15) / 30;
   return fmt::format("about {}{} hours", half_hours / 2, half_hours % 2 != 0 ? ".5" : "");
+}
+
+int day_number(std::string_view day) {
+  const auto part = [&](size_t at, size_t size) {
+    return static_cast<int>(parse_number(day.substr(at, size)).value_or(1));
+  };
+  return static_cast<int>(
+      std::chrono::sys_days(std::chrono::year(part(0, 4)) / part(5, 2) / part(8, 2))
+          .time_since_epoch()
+          .count());
+}
+
+std::string day_text(int number) {
+  const std::chrono::year_month_day day{std::chrono::sys_days(std::chrono::days(number))};
+  return fmt::format("{:04}-{:02}-{:02}", int(day.year()), unsigned(day.month()),
+                     unsigned(day.day()));
 }
 
 std::string counted(uint64_t count, std::string_view noun) {

@@ -61,6 +61,10 @@ std::optional<std::string> closest(std::string_view word, std::span<const std::s
 std::string human_bytes(uint64_t bytes);
 /// "under a minute", "about 25 minutes", "about 3.5 hours".
 std::string rough_duration(uint64_t seconds);
+/// Between YYYY-MM-DD and the number of days since 1970.
+int day_number(std::string_view day);
+std::string day_text(int number);
+
 /// "1 file", "26,410 files".
 std::string counted(uint64_t count, std::string_view noun);
 /// The text as one word of a POSIX shell.

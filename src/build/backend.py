@@ -1,8 +1,9 @@
 """Calls a build backend (PEP 517 and 660) in the folder of a source.
 
-    python THIS wheel|editable|metadata OUT BACKEND BACKEND-PATH KEY=VALUE…
+    python THIS wheel|editable|metadata|needs-wheel|needs-editable OUT BACKEND BACKEND-PATH KEY=VALUE…
 
-It leaves the unpacked wheel, or at least its `.dist-info`, in OUT.
+It leaves the unpacked wheel, or at least its `.dist-info`, in OUT; or what else the backend needs
+for that, in OUT/needs.
 """
 
 from __future__ import annotations
@@ -41,6 +42,11 @@ def call_backend() -> None:
     envctl_hooks.install()
     backend = load_backend(name, folders.split(":") if folders else [])
     os.makedirs(output, exist_ok=True)
+    if goal.startswith("needs-"):
+        ask = getattr(backend, "get_requires_for_build_" + goal[len("needs-") :], lambda _: [])
+        with open(os.path.join(output, "needs"), "w") as needs:
+            needs.write("\n".join(ask(settings)))
+        return
     if goal == "metadata" and hasattr(backend, "prepare_metadata_for_build_wheel"):
         backend.prepare_metadata_for_build_wheel(output, settings)
         return

@@ -56,7 +56,8 @@ class Builder {
     context_.build_elsewhere ? build_elsewhere(builds) : build_here(builds);
   }
 
-  WheelMetadata ask_for_metadata(const Record& record) {
+  template <typename Question>
+  auto ask_backend(const Record& record, Question ask) {
     const Build build{&record, source_of(record, context_), tools_for(record)};
     fetch_and_build(build.tools);
     sandbox::warn_if_unconfined("a build's code", context_.reporter);
@@ -64,7 +65,7 @@ class Builder {
     const SharedState shared{context_, jobs};
     const ObjectCache cache(lock_, record, context_);
     jobs.begin(record.name);
-    return ask_backend_for_metadata(*record.recipe, open_environment(build, {}, cache, shared));
+    return ask(record, open_environment(build, {}, cache, shared));
   }
 
   Entries take_entries() { return std::move(entries_); }
@@ -277,7 +278,11 @@ Strings fetch_and_build_named(const Lock& lock, const Strings& names, const Cont
 }
 
 WheelMetadata built_metadata(const Lock& lock, const Record& record, const Context& context) {
-  return Builder(lock, context).ask_for_metadata(record);
+  return Builder(lock, context).ask_backend(record, ask_backend_for_metadata);
+}
+
+Strings backends_needs(const Lock& lock, const Record& record, const Context& context) {
+  return Builder(lock, context).ask_backend(record, ask_backend_for_needs);
 }
 
 std::optional<std::string> save_builds(const Lock& lock, const Path& folder,

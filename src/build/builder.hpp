@@ -31,6 +31,7 @@ Strings fetch_and_build_named(const Lock& lock, const Strings& names, const Cont
 
 /// Asks the build backend of `record`, one of the lock's, what only it can tell.
 WheelMetadata built_metadata(const Lock& lock, const Record& record, const Context& context);
+Strings backends_needs(const Lock& lock, const Record& record, const Context& context);
 
 /// Saves the lock's repositories as `folder/git/…`, its prebuilt wheels as `folder/prebuilt/…` and
 /// its builds as `folder/builds/…`, fetching and building them if need be. Editable folders are

@@ -68,7 +68,7 @@ std::vector<std::optional<store::Entry>> bytecode_for(const store::Store& store,
   Strings keys;
   for (size_t i = 0; i < sources.size(); ++i) {
     if (sources[i] == nullptr || std::ranges::none_of(sources[i]->members, is_module)) continue;
-    keys.push_back(fmt::format("{}.py{}", sources[i]->key, python.leading(2)));
+    keys.push_back(bytecode_key(*sources[i], python));
     wanted.push_back({i, keys.back()});
   }
 

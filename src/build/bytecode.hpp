@@ -12,6 +12,10 @@
 
 namespace envctl::build {
 
+inline std::string bytecode_key(const store::Entry& source, const Version& python) {
+  return fmt::format("{}.py{}", source.key, python.leading(2));
+}
+
 /// For each of `sources`, the entry with `DIR/__pycache__/X.TAG.pyc` for its `DIR/X.py`; none where
 /// the source is null or has no Python file. `interpreter` is called, once, only if something must
 /// be compiled.

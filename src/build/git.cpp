@@ -109,6 +109,29 @@ std::string latest_tag(const Path& folder) {
   return std::string(trim(try_git(folder, {"describe", "--tags", "--abbrev=0"}).out));
 }
 
+Strings days_of_code(const Path& folder) {
+  constexpr int kMonths = 120;
+  std::vector<int> days;
+  const std::string log =
+      find_program("git") ? try_git(folder, {"log", "--format=%at", "--", "*.py"}).out : "";
+  for (const std::string_view line : split_lines(log))
+    days.push_back(static_cast<int>(parse_number(line).value_or(0) / 86400));
+  for (const std::string& name : days.empty() ? list_folder(folder) : Strings()) {
+    if (name.ends_with(".py") && is_file(folder / name))
+      days.push_back(static_cast<int>(fs::last_write_time(folder / name) / 86400));
+  }
+  if (days.empty()) return {};
+  std::ranges::sort(days);
+  Strings apart;
+  int later = static_cast<int>(std::time(nullptr) / 86400);
+  for (const int day : {days.back(), days[days.size() / 2], days.front()}) {
+    if (later - day < (apart.empty() ? 7 : kMonths)) continue;
+    apart.push_back(day_text(day));
+    later = day;
+  }
+  return apart;
+}
+
 bool is_local_repository(std::string_view location) {
   return location.starts_with("file://") || location.starts_with('/');
 }

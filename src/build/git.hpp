@@ -23,6 +23,10 @@ std::set<std::string> ignored_by_git(const Path& folder);
 /// The newest tag that a working copy's commit descends from; else empty.
 std::string latest_tag(const Path& folder);
 
+/// When the Python code in a folder was last changed, and was mostly and first written, as far as
+/// these lie months apart. Without commits, the time of its newest file, unless that is recent.
+Strings days_of_code(const Path& folder);
+
 /// Whether a repository is on this machine, and so in reach when offline.
 bool is_local_repository(std::string_view location);
 

@@ -31,15 +31,6 @@ bool is_aside(std::string_view path) {
   return glob_match_any(Strings{"test*/**", "**/test*/**", "doc*/**", "example*/**"}, path);
 }
 
-Strings imports_of(std::string_view script) {
-  Strings modules;
-  for (const check::ImportStatement& each : check::parse_imports(script, "setup.py")) {
-    const std::string name(split_once(each.name, ".").first);
-    if (!name.empty() && !contains(modules, name)) modules.push_back(name);
-  }
-  return modules;
-}
-
 // The string literals of `KEY=[…]`.
 Strings literal_list(std::string_view script, std::string_view key) {
   std::string_view rest = trim(split_once(script, key).second);
@@ -85,6 +76,9 @@ void read_pyproject(const Path& path, SourceInfo& found) {
   if (system != nullptr && system->find("requires") != nullptr) {
     found.requirements = system->strings("requires");
   }
+  const Toml* tool = file.find("tool");
+  if (const Toml* poetry = tool != nullptr ? tool->find("poetry") : nullptr)
+    found.name = normalize_name(poetry->text("name"));
   if (const Toml* project = file.find("project")) {
     found.name = normalize_name(project->text("name"));
     found.metadata = static_metadata(*project);
@@ -97,13 +91,24 @@ std::string stated_name(std::string_view text, std::string_view start) {
   if (!rest.starts_with('=')) return "";
   const std::string_view value = trim(rest.substr(1));
   if (start.starts_with('[')) return normalize_name(trim(split_once(value, "\n").first));
-  if (!value.starts_with('"') && !value.starts_with('\'')) return "";
-  return normalize_name(split_once(value.substr(1), value.substr(0, 1)).first);
+  // It may be a variable that the script has set.
+  const std::string variable = "\n" + std::string(value.substr(0, value.find_first_of(",) \n")));
+  const std::string_view literal =
+      value.find_first_of("'\"") == 0
+          ? value
+          : trim(split_once(split_once(text, variable).second, "=").second);
+  if (literal.find_first_of("'\"") != 0) return "";
+  return normalize_name(split_once(literal.substr(1), literal.substr(0, 1)).first);
 }
 
 void read_setup_script(const Path& path, SourceInfo& found) {
   const std::string script = read_text(path);
-  found.imports = imports_of(script);
+  for (const check::ImportStatement& each : check::parse_imports(script, "setup.py")) {
+    const std::string name(split_once(each.name, ".").first);
+    if (!name.empty() && !contains(found.imports, name)) found.imports.push_back(name);
+    if (!each.guarded && !contains(found.needed_imports, name))
+      found.needed_imports.push_back(name);
+  }
   if (found.name.empty()) found.name = stated_name(script, "setup(");
   for (std::string& each : literal_list(script, "setup_requires")) {
     found.requirements.push_back(std::move(each));
@@ -178,7 +183,7 @@ CudaUse cuda_use_of(const FileTree& source) {
 SourceInfo inspect_source(const FileTree& source) {
   const bool has_pyproject = is_file(source.root / "pyproject.toml");
   const bool has_script = is_file(source.root / "setup.py");
-  if (!has_pyproject && !has_script) {
+  if (!has_pyproject && !has_script && !is_file(source.root / "setup.cfg")) {
     throw Error("it has neither `pyproject.toml` nor `setup.py`")
         .hint("give the directory that contains one, or write a recipe for it");
   }

@@ -21,6 +21,8 @@ struct SourceInfo {
   Strings requirements;
   /// The top-level modules that `setup.py` imports, declared or not.
   Strings imports;
+  /// Those of them that it cannot do without.
+  Strings needed_imports;
   bool compiles = false;
   bool has_cuda = false;
   bool uses_cmake = false;

@@ -106,9 +106,18 @@ std::vector<Path> run_steps(const Record& record, const BuildEnvironment& enviro
   return wheels;
 }
 
-WheelMetadata ask_backend_for_metadata(const Recipe& recipe, const BuildEnvironment& environment) {
-  const Path folder = call_backend("metadata", steps_of(recipe).front(), environment);
+WheelMetadata ask_backend_for_metadata(const Record& record, const BuildEnvironment& environment) {
+  const Path folder = call_backend("metadata", steps_of(*record.recipe).front(), environment);
   return WheelMetadata::parse(read_file(folder / dist_info_in(folder) / "METADATA"));
+}
+
+Strings ask_backend_for_needs(const Record& record, const BuildEnvironment& environment) {
+  const std::string text =
+      read_file(call_backend(record.is_editable() ? "needs-editable" : "needs-wheel",
+                             steps_of(*record.recipe).front(), environment) /
+                "needs");
+  const auto lines = split_lines(text);
+  return {lines.begin(), lines.end()};
 }
 
 std::string dist_info_in(const Path& wheel) {

@@ -15,7 +15,10 @@ void apply_patches(const Recipe& recipe, const BuildEnvironment& environment);
 std::vector<Path> run_steps(const Record& record, const BuildEnvironment& environment);
 
 /// Asks the source's build backend for its name, version and dependencies.
-WheelMetadata ask_backend_for_metadata(const Recipe& recipe, const BuildEnvironment& environment);
+WheelMetadata ask_backend_for_metadata(const Record& record, const BuildEnvironment& environment);
+
+/// Asks it what it needs beside the declared build requirements (PEP 517).
+Strings ask_backend_for_needs(const Record& record, const BuildEnvironment& environment);
 
 /// The name of the `.dist-info` in an unpacked wheel.
 std::string dist_info_in(const Path& wheel);

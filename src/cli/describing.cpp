@@ -6,15 +6,21 @@
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
 #include "cli/syncing.hpp"
+#include "interop/found_lists.hpp"
 
 namespace envctl::cli {
 namespace {
 
-bool asks_for_packages(const Arguments& arguments) {
-  constexpr std::array kOptions{"--profile", "--base",  "--requirements", "--editable",
-                                "--python",  "--group", "--extra",        "--from"};
-  return !arguments.operands.empty() ||
+bool names_packages(const Arguments& arguments) {
+  constexpr std::array kOptions{"--requirements", "--editable", "--group", "--extra", "--from"};
+  // Beside a program, a profile only says which stack it is to run on.
+  return !arguments.operands.empty() || (arguments.has("--profile") && !arguments.has("--for")) ||
          std::ranges::any_of(kOptions, [&](const char* option) { return arguments.has(option); });
+}
+
+bool asks_for_packages(const Arguments& arguments) {
+  return names_packages(arguments) || arguments.has("--base") || arguments.has("--python") ||
+         arguments.has("--for");
 }
 
 // The nearest project, else a new one here.
@@ -24,9 +30,10 @@ Path project_folder(const Arguments& arguments, Console& console) {
       console.note(fmt::format("Using the project in {}", *nearest));
     return *nearest;
   }
-  if (!asks_for_packages(arguments)) {
-    throw Error("there is no envctl.toml here or above, and nothing is asked for")
-        .hint("name a profile or packages, as in `envctl create --profile cpu`")
+  if (!asks_for_packages(arguments) && lists_in(fs::current_path()).empty()) {
+    throw Error(
+        "there is no envctl.toml here or above, no list of packages here, and nothing is asked for")
+        .hint("name a program, a profile or packages, as in `envctl create --for train.py`")
         .usage();
   }
   return fs::current_path();
@@ -89,6 +96,7 @@ int describe_and_sync(sync::Job job, const Arguments& arguments, Console& consol
       .is_whole_target = arguments.has("--target")};
   if (const auto profile = arguments.value("--profile"))
     job.settings.profile = normalize_name(*profile);
+  job.wanted.finds_lists = !names_packages(arguments);
   return add_and_report(workspace, job, arguments, console);
 }
 

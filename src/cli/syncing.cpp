@@ -65,6 +65,7 @@ sync::Workspace workspace_at(const Path& folder, const Arguments& arguments, Con
            .allow_broken = arguments.has("--allow-broken"),
            .loosen = arguments.has("--loosen"),
            .locked = arguments.has("--locked"),
+           .command = arguments.value("--try").value_or(""),
            .srun = arguments.value("--srun")},
           console};
 }
@@ -86,6 +87,9 @@ std::vector<Option> package_options() {
       {"-r,--requirements", path_value("FILE"),
        "Take the packages of a requirements.txt, pyproject.toml, environment.yml or pylock.toml",
        true},
+      {"--for", path_value("FILE"), "Make the environment fit this Python program, from now on",
+       true},
+      {"--try", "COMMAND", "A short command that must work in the trial's sandbox"},
       {"--loosen", "", "Give up those of a list's pins, hashes and channels that cannot be met"},
       {"--group", "NAME", "Also take this dependency group of the pyproject.toml", true},
       {"--extra", "NAME", "Also take this extra of the pyproject.toml", true},
@@ -99,11 +103,15 @@ std::vector<Option> package_options() {
 
 int add_and_report(const sync::Workspace& workspace, sync::Job job, const Arguments& arguments,
                    Console& console) {
+  if (arguments.has("--no-trial") && arguments.has("--try"))
+    throw Error("`--try` is part of the trial").hint("leave out `--no-trial`").usage();
+  job.settings.programs = arguments.values("--for");
   job.wanted = {arguments.operands,
                 arguments.values("--editable"),
                 arguments.values("--requirements"),
                 {names_given(arguments, "--extra"), names_given(arguments, "--group")},
-                arguments.value("--from")};
+                arguments.value("--from"),
+                job.wanted.finds_lists};
   if (const auto python = arguments.value("--python"))
     job.wanted.typed.push_back(python_spec(*python));
   take_limits(job.settings, arguments);

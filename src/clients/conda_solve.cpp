@@ -18,6 +18,14 @@ Conflict conflict_of(const Outcome& outcome, const std::vector<Requirement>& wan
   if (report.is_object()) {
     for (const Json& each : report.value("solver_problems", Json::array()))
       reasons += each.get<std::string>() + "\n";
+    // micromamba 2.9 names a missing package only here.
+    for (const Json& each :
+         reasons.empty() ? report.value("log_history", Json::array()) : Json::array()) {
+      const std::string message = each.is_object() ? each.value("message", "") : each.dump();
+      if (contains(message, "not solve") || contains(message, "does not exist") ||
+          contains(message, "nothing provides"))
+        reasons += message + "\n";
+    }
     const std::string kind = report.value("exception_name", "");
     if (contains(kind, "Unsatisfiable") || contains(kind, "NotFound"))
       reasons = report.value("message", kind);

@@ -22,7 +22,9 @@ std::string requirement_by_place(const Record& record, const Path& project) {
                                percent_encode(record.subdirectory(), "/")));
   if (record.source() != Source::path) return "";
   const std::string url =
-      "file://" + percent_encode(absolute_path(project / record.location()).native(), "/");
+      contains(record.location(), "://")
+          ? record.location()
+          : "file://" + percent_encode(absolute_path(project / record.location()).native(), "/");
   return record.is_editable() ? "-e " + url : fmt::format("{} @ {}", record.name, url);
 }
 

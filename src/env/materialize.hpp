@@ -35,11 +35,11 @@ struct Totals {
   uint64_t copied_bytes = 0;
 };
 
-/// Fills `folder`, which is empty or absent, with `packages` (all of the lock's, or some), the
-/// launchers, the loader config, the lock and the receipt. The result runs in any place. If this
-/// throws, the caller removes the folder; a `Prefix::draft` does that by itself. In a draft, files
-/// that cannot be linked from the store are shared with the live generation. `variables` are the
-/// project's own.
+/// Fills `folder`, which is absent, empty or an earlier draft, with `packages` (all of the lock's,
+/// or some), the launchers, the loader config, the lock and the receipt. The result runs in any
+/// place. If this throws, the caller removes the folder; a `Prefix::draft` does that by itself. In
+/// a draft, files that cannot be linked from the store are shared with the live generation.
+/// `variables` are the project's own.
 Totals materialize(const Lock& lock, std::span<const Package> packages, const Path& folder,
                    Reporter& reporter, const StringMap& variables = {});
 

@@ -184,6 +184,53 @@ void write_receipt(const Tree& tree, const Strings& folders, const Path& generat
   date_folders(folders, generation);
 }
 
+std::unordered_set<std::string> keep_matching(const Tree& tree, const Strings& folders,
+                                              const Path& draft) {
+  std::unordered_set<std::string> kept;
+  const List receipt(draft / kReceiptFile);
+  for (const Row& row : rows_of(receipt)) {
+    const Node* node = tree.find(row.path);
+    if (node != nullptr && node->kind == Node::Kind::stored && node->hash() == row.hash &&
+        node->executable == row.executable && !launch::is_under(row.path, launch::kOwnFolder)) {
+      kept.emplace(row.path);
+    } else {
+      ::unlink((draft / std::string(row.path)).c_str());
+    }
+  }
+  // A draft that failed half way has no receipt.
+  const Strings old = kept.empty() ? list_folder(draft) : listed_folders(draft);
+  for (const std::string& folder : old) {
+    if (kept.empty() || folder == launch::kOwnFolder ||
+        !std::ranges::binary_search(folders, folder))
+      remove_tree(draft / folder);
+  }
+  return kept;
+}
+
+void adopt_bytecode(const Path& generation, const Path& folder) {
+  const std::string used = read_if_readable(folder / "used");
+  const auto lines = split_lines(used);
+  Strings folders = listed_folders(generation);
+  std::string rows;
+  for (const std::string_view line : std::set(lines.begin(), lines.end())) {
+    // The packages' own code could have written anything there.
+    const std::string path(line);
+    if (!is_contained(path) || !is_cached_bytecode(path) ||
+        !is_file(generation / source_of_bytecode(path)) || is_file(generation / path) ||
+        !is_file(folder / path) || !is_within(fs::canonical(folder / path), fs::canonical(folder)))
+      continue;
+    const std::string bytes = read_file(folder / path);
+    write_file(generation / path, bytes, 0444);
+    rows += fmt::format("{} {} -  {}{}", store::hash_content(bytes), bytes.size(), path, '\0');
+    folders.emplace_back(launch::folder_of(path));
+  }
+  if (rows.empty()) return;
+  std::string receipt = read_file(generation / kReceiptFile, kMostReceiptBytes);
+  write_file(generation / kReceiptFile, receipt.insert(receipt.rfind('\0') + 1, rows), 0444);
+  const std::set distinct(folders.begin(), folders.end());
+  date_folders({distinct.begin(), distinct.end()}, generation);
+}
+
 // A file that is written in place shows in no directory's time, and may be a hard link that
 // another project has edited. Only those that are newer than the receipt are read.
 Strings edited_files(const Path& generation) {

@@ -55,6 +55,9 @@ Listing read_listing(const Path& generation);
 /// The files and links that the receipt does not list, apart from bytecode, and the edited ones. If
 /// it is lost, those that are writable.
 Strings added_files(const Path& generation);
+/// Adds the bytecode that a trial has left in `folder`, and has listed there in the file `used`.
+void adopt_bytecode(const Path& generation, const Path& folder);
+
 /// Dates the receipt and the folders of a generation that was written from a listing.
 void reset_receipt_times(const Path& generation);
 

@@ -17,6 +17,7 @@
 #include "base/fd.hpp"
 #include "base/files.hpp"
 #include "base/parallel.hpp"
+#include "env/write_receipt.hpp"
 #include "launch/names.hpp"
 #include "launch/words.hpp"
 
@@ -56,7 +57,7 @@ class Writer {
   uint64_t copied_bytes() const { return copied_bytes_; }
 
   void make_folder(const std::string& path) const {
-    if (path.empty() || ::mkdirat(root_.get(), path.c_str(), 0777) == 0) return;
+    if (path.empty() || ::mkdirat(root_.get(), path.c_str(), 0777) == 0 || errno == EEXIST) return;
     throw os_error("create the directory", folder_ / path);
   }
 
@@ -204,11 +205,13 @@ Strings folders_of(const Tree& tree) {
 Totals write_tree(const Tree& tree, const Strings& folders, const Path& folder,
                   const Path& previous, Reporter& reporter) {
   Totals totals;
+  const auto kept = keep_matching(tree, folders, folder);
   const Item& first_launcher = *tree.nodes().find(launch::kRunLauncher);
   std::unordered_map<std::string_view, std::vector<const Item*>> by_folder;
   for (const Item& item : tree.nodes()) {
     if (item.second.kind == Node::Kind::folder) continue;
-    if (&item != &first_launcher) by_folder[folder_of(item.first)].push_back(&item);
+    if (&item != &first_launcher && !kept.contains(item.first))
+      by_folder[folder_of(item.first)].push_back(&item);
     totals.files += 1;
     totals.bytes += item.second.size();
   }

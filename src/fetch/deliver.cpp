@@ -77,6 +77,8 @@ class DownloadScheduler {
     const Path local = local_file(record, options_);
     Opened source =
         local.empty() ? mirror_.open(mirror_name(record), record.size) : Opened::from(local);
+    if (!source.bytes && has_url(record) && !options_.offline)
+      source = mirror_.open(*Url::parse(record.location()), record.size);
     if (!source.bytes) return false;
     hand_over(record, source, {});
     return true;

@@ -59,7 +59,9 @@ void require_reachable(std::span<const Record> records, const Options& options) 
   const Mirror mirror(options);
   clients::Batch absent;
   for (const Record& record : records) {
-    if (record.file.empty() || !local_file(record, options).empty()) continue;
+    if (record.file.empty() || !local_file(record, options).empty() ||
+        (has_url(record) && !options.offline))
+      continue;
     if (!mirror.may_hold(mirror_name(record))) absent.push_back(&record);
   }
   require_clients(absent, options);

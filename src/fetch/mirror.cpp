@@ -55,7 +55,10 @@ std::vector<Path> Mirror::wheels() const {
 Opened Mirror::open(const std::string& name, uint64_t size) {
   if (!may_hold(name)) return {};
   if (!url_) return Opened::from(folder_ / name);
-  const Url url = *Url::parse(url_->text, name);
+  return open(*Url::parse(url_->text, name), size);
+}
+
+Opened Mirror::open(const Url& url, uint64_t size) {
   return {.bytes = http_.open(url, size), .origin = without_credentials(url.text)};
 }
 

@@ -34,6 +34,8 @@ class Mirror {
   /// None for a server, which cannot be listed.
   std::vector<Path> wheels() const;
   Opened open(const std::string& name, uint64_t size);
+  /// A file of any server.
+  Opened open(const Url& url, uint64_t size);
   HttpClient& http() { return http_; }
 
  private:
@@ -41,6 +43,11 @@ class Mirror {
   std::optional<Url> url_;
   HttpClient http_;
 };
+
+inline bool has_url(const Record& record) {
+  return record.source() == Source::path && contains(record.location(), "://") &&
+         Url::parse(record.location()).has_value();
+}
 
 /// The file of a `path` record, if it is there; else empty.
 Path local_file(const Record& record, const Options& options);

@@ -62,6 +62,8 @@ void name_its_place(const host::Distribution& distribution, PackageList::Item& i
   } else if (url.starts_with("file://") && fs::exists(percent_decode(url.substr(7)))) {
     place = percent_decode(url.substr(7));
     item.editable = origin.contains("dir_info") && origin["dir_info"].value("editable", false);
+  } else if (url.starts_with("http")) {
+    place = url;
   } else if (!url.empty() && distribution.read_installer() != "conda") {
     // An index's package of that name may be a stranger's.
     throw Error("it was installed from `{}`, which {}", without_credentials(url),

@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/url.hpp"
 #include "interop/package_list.hpp"
+#include "manifest/import_facts.hpp"
 #include "spec/builtin.hpp"
 
 namespace envctl {
@@ -111,7 +112,11 @@ class CondaReader {
       const std::string key = lower(trim(text_of(member.first)));
       if (key == "dependencies") {
         found = true;
-        for (const YAML::Node& item : items_of(member.second)) read_dependency(item);
+        const std::vector<YAML::Node> items = items_of(member.second);
+        is_exported_ = std::ranges::any_of(items, [](const YAML::Node& each) {
+          return each.Scalar().starts_with("ca-certificates=");
+        });
+        for (const YAML::Node& item : items) read_dependency(item);
       } else if (key == "variables") {
         for (const auto& each : member.second)
           list_.variables[text_of(each.first)] = replace_all(text_of(each.second), "$", "$$");
@@ -131,8 +136,8 @@ class CondaReader {
       item.may_be_loosened = true;
     if (!implied_.empty()) {
       list_.remarks.push_back(
-          fmt::format("{}: left out, since envctl chooses system libraries itself and wheels carry "
-                      "their own: {}; "
+          fmt::format("{}: left out, since they only served the old installation, and wheels carry "
+                      "their own libraries: {}; "
                       "use `envctl add NAME` if one is a Python package",
                       origin_, fmt::join(implied_, ", ")));
     }
@@ -200,19 +205,26 @@ class CondaReader {
           "{}: the build `{}` is left out; `pytorch-cuda` and `python` choose those two", place,
           spec.build));
     }
-    // An exported file lists every library, each with its build. One that a person wrote means
-    // them.
-    const bool is_implied =
-        is_listed("implied") || (is_listed("libraries") && (!spec.build.empty() || !has_conda_));
+    // An exported file lists every library. One that a person wrote means them.
+    const bool is_python = contains(spec.build, "py") || offers({.name = normal}) ||
+                           import_facts().is_well_known(normal);
+    const bool is_library =
+        is_listed("libraries")
+            ? is_exported_ || !spec.build.empty() || !has_conda_
+            : is_exported_ && !spec.build.empty() && !is_python && !is_listed("programs");
     const Toml* renamed = names_.at("renamed").find(normal);
-    if (renamed == nullptr && !is_listed("same") && (is_listed("cpu") || is_implied)) {
+    const bool is_needless =
+        is_listed("implied") || is_library || (is_exported_ && is_listed("old-installation"));
+    if (renamed == nullptr && !is_listed("same") && (is_listed("cpu") || is_needless)) {
       if (!is_listed("cpu")) implied_.push_back(spec.name + spec.versions);
       return;
     }
     const std::string name = renamed != nullptr ? renamed->text() : normal;
     const Requirement conda{.name = std::string(kCondaPrefix) + spec.name,
                             .versions = Specifier::parse(spec.versions)};
-    const bool is_known = renamed != nullptr || is_listed("same") || offers({.name = name});
+    const bool is_known =
+        renamed != nullptr || is_listed("same") || offers({.name = name}) ||
+        (import_facts().is_well_known(name) && !is_listed("programs") && !is_listed("libraries"));
     const std::string& channel = spec.channel.empty() && !is_known ? other_channel_ : spec.channel;
     if (!channel.empty() && !is_known_as("channels", channel)) {
       list_.losses.push_back(
@@ -223,7 +235,10 @@ class CondaReader {
     if (is_known) {
       list_.items.push_back({name + loosened(name, spec, place), place});
     } else if (has_conda_ || offers(conda)) {
-      list_.items.push_back({conda.str(), place});
+      // Another channel's version of a program says little.
+      const bool is_any = is_exported_ && is_listed("programs");
+      list_.items.push_back(
+          {.text = is_any ? conda.name : conda.str(), .place = place, .is_optional = is_any});
     } else {
       list_.losses.push_back(
           fmt::format("{}: `{}` needs conda-forge, which takes the network and micromamba on PATH",
@@ -264,12 +279,18 @@ class CondaReader {
   const Toml& names_ = conda_names();
   /// One of the file's channels that may have packages of its own.
   std::string other_channel_;
+  bool is_exported_ = false;
   Strings implied_;
   size_t text_ = 0;
   size_t items_ = 0;
 };
 
 }  // namespace
+
+bool served_old_installation(const std::string& name) {
+  static const Strings globs = conda_names().strings("old-installation");
+  return glob_match_any(globs, name);
+}
 
 void read_conda_environment(const Path& file, const TextSource& source, const Manifest& manifest,
                             bool has_conda, PackageList& list) {

@@ -1,6 +1,6 @@
-// uv.lock and pylock.toml (PEP 751). Their versions give way where they must, since they were
-// chosen with no knowledge of the target's GPUs. But a pylock.toml's sources and hashes hold, and a
-// hash holds its version.
+// uv.lock, poetry.lock and pylock.toml (PEP 751). Their versions give way where they must, since
+// they were chosen with no knowledge of the target's GPUs. But a pylock.toml's sources and hashes
+// hold, and a hash holds its version.
 
 #include "base/files.hpp"
 #include "interop/package_list.hpp"
@@ -68,21 +68,22 @@ std::string place_of(const Toml& package, const Path& folder) {
 }  // namespace
 
 bool is_foreign_lock(const Path& file) {
-  return glob_match_any(Strings{"uv.lock", "pylock.toml", "pylock.*.toml"},
+  return glob_match_any(Strings{"uv.lock", "poetry.lock", "pylock.toml", "pylock.*.toml"},
                         file.filename().native());
 }
 
 void read_foreign_lock(const Path& file, bool as_items, const TextSource& source,
                        const StackNames& stack, PackageList& list) {
   const Toml lock = Toml::parse(source(file), file.native());
-  const bool is_uvs = file.filename() == "uv.lock";
-  const Toml& format = lock.at(is_uvs ? "version" : "lock-version");
-  if (split_once(format.text(), ".").first != "1") {
+  const bool has_only_versions = file.extension() == ".lock";
+  const Toml& format =
+      file.stem() == "poetry" ? lock : lock.at(has_only_versions ? "version" : "lock-version");
+  if (&format != &lock && split_once(format.text(), ".").first != "1") {
     throw format.error(fmt::format("envctl reads version 1 of this format, not {}", format.text()))
         .hint("upgrade envctl, or move the file away to do without its versions");
   }
   const Path folder = absolute_path(file).parent_path();
-  const auto packages = lock.items(is_uvs ? "package" : "packages");
+  const auto packages = lock.items(has_only_versions ? "package" : "packages");
   Strings names;
   for (const Toml& package : packages) names.push_back(normalize_name(package.at("name").text()));
   for (const Toml& package : packages) {
@@ -90,7 +91,7 @@ void read_foreign_lock(const Path& file, bool as_items, const TextSource& source
                        .marker = marker_of(package)};
     const auto version = Version::try_parse(package.text("version"));
     if (version) list.preferences.push_back({wanted.name, version->without_local(), wanted.marker});
-    if (is_uvs || stack.is_brought(wanted.name, names)) continue;
+    if (has_only_versions || stack.is_brought(wanted.name, names)) continue;
     if (as_items) wanted.url = place_of(package, folder);
     const Strings hashes = hashes_of(package);
     if (version && !hashes.empty() && wanted.url.empty())

@@ -33,6 +33,8 @@ struct PackageList {
 
   /// What it is read for.
   Arch arch = Arch::x86_64;
+  /// The package of a pyproject.toml is installed too, so its backend may tell what it needs.
+  bool is_installed_too = false;
   std::vector<Item> items;
   /// Ranges for packages that are not asked for by being listed (`-c`).
   std::vector<Item> constraints;
@@ -51,6 +53,10 @@ struct PackageList {
 
 /// Gives the decoded text of a file, as `read_text` does.
 using TextSource = std::function<std::string(const Path&)>;
+
+/// Whether a Python package is a part of conda or of an operating system, which `pip freeze` lists
+/// too.
+bool served_old_installation(const std::string& name);
 
 /// Whether this can be a `flavour`.
 bool is_flavour(std::string_view label);
@@ -82,7 +88,7 @@ void read_pyproject(const Path& file, const PyprojectParts& parts, const TextSou
 /// Adds the indexes and ranges of the uv.toml in a folder, if it has one.
 void read_uv_toml(const Path& folder, const TextSource& source, PackageList& list);
 
-/// Whether a file is named as a `uv.lock` or a `pylock.toml` is.
+/// Whether a file is named as a `uv.lock`, a `poetry.lock` or a `pylock.toml` is.
 bool is_foreign_lock(const Path& file);
 /// Adds its versions as preferences, and a pylock.toml's sources and hashes. With `as_items` its
 /// packages are asked for.

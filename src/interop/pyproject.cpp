@@ -5,6 +5,7 @@
 
 #include "base/files.hpp"
 #include "interop/package_list.hpp"
+#include "interop/poetry.hpp"
 #include "spec/marker.hpp"
 
 namespace envctl {
@@ -70,20 +71,21 @@ class PyprojectReader {
         list_(list),
         root_(Toml::parse(source(file), file.native())),
         project_(root_.find("project")),
-        uv_(below(&root_, {"tool", "uv"})) {}
+        uv_(below(&root_, {"tool", "uv"})),
+        poetry_(below(&root_, {"tool", "poetry"})) {}
 
   void read() {
     read_dependencies();
-    for (const std::string& extra : parts_.extras) read_extra(extra, "");
-    for (const std::string& group : parts_.groups) read_group(group);
+    for (const std::string& extra : parts_.extras) {
+      if (below(poetry_, {"extras"}) == nullptr) read_extra(extra, "");
+    }
+    for (const std::string& group : parts_.groups) {
+      if (below(poetry_, {"group", group}) == nullptr) read_group(group);
+    }
     if (const Toml* pythons = below(project_, {"requires-python"})) {
       list_.constraints.push_back({"python" + pythons->as<Specifier>().str(), pythons->place()});
     }
-    for (const Toml& source : items_of(below(&root_, {"tool", "poetry", "source"}))) {
-      if (source.find("url") == nullptr) continue;
-      throw source.error("envctl does not read Poetry's sources")
-          .hint("run `poetry export -o requirements.txt`, and name that file");
-    }
+    if (poetry_ != nullptr) read_poetry(*poetry_, folder(), parts_, source_, list_);
     if (uv_ != nullptr) read_uv_settings(*uv_, folder(), source_, list_);
   }
 
@@ -106,6 +108,7 @@ class PyprojectReader {
       }
       return;
     }
+    if (list_.is_installed_too) return;
     throw Error("`{}` does not list its {}; its build backend works them out", file_, what)
         .hint("install the package itself, with `-e {}`", shell_quote(folder().native()));
   }
@@ -118,11 +121,10 @@ class PyprojectReader {
     const Toml* listed = below(project_, {"dependencies"});
     if (listed != nullptr) {
       for (const Toml& each : listed->items()) add(each, "");
-    } else if (is_dynamic("dependencies") ||
-               below(&root_, {"tool", "poetry", "dependencies"}) != nullptr) {
+    } else if (is_dynamic("dependencies") && poetry_ == nullptr) {
       read_dynamic(below(&root_, {"tool", "setuptools", "dynamic", "dependencies"}),
                    "dependencies");
-    } else if (project_ == nullptr && parts_.groups.empty()) {
+    } else if (project_ == nullptr && poetry_ == nullptr && parts_.groups.empty()) {
       throw Error("`{}` has no `[project]` table", file_)
           .hint(
               "for a package with a setup.py, use `-e DIR`; for a dependency group, add `--group "
@@ -275,6 +277,7 @@ class PyprojectReader {
   Toml root_;
   const Toml* project_;
   const Toml* uv_;
+  const Toml* poetry_;
   /// Those that have been read, the extras each with its marker.
   std::set<std::pair<std::string, std::string>> extras_;
   std::set<std::string> groups_;

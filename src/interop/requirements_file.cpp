@@ -49,10 +49,6 @@ class RequirementsReader {
 
   void read(const Path& origin) {
     const std::string text = source_(origin);
-    if (contains(text, "conda create --name") || contains(text, "\n@EXPLICIT")) {
-      throw Error("`{}` lists conda's packages, whose names mean others to pip", origin)
-          .hint("name what `conda env export` writes, or use `--from` with the environment");
-    }
     open_.push_back(absolute_path(origin));
     std::string joined;
     size_t number = 0, first = 1;

@@ -15,13 +15,19 @@ const ImportFacts& import_facts() {
     const Toml file = builtin_table("imports.toml");
     ImportFacts read{.strays = file.strings("strays"),
                      .taken_for_granted = file.strings("taken-for-granted"),
+                     .costly = file.strings("costly"),
                      .blame = file.string_map("blame"),
                      .variables = file.string_map("variables"),
                      .providers = file.string_map("providers"),
+                     .removed = file.string_map("removed"),
+                     .companions = file.string_map("companions"),
+                     .gpu_builds = file.string_map("gpu-builds"),
                      .removed_from_python = file.at("python").strings("removed"),
                      .python_published = file.at("python").string_map("published")};
-    for (const Toml& each : file.at("also").members())
-      read.also[each.key()] = file.at("also").strings(each.key());
+    for (const auto& [lists, key] : {std::pair{&read.also, "also"}, {&read.starts, "starts"}}) {
+      for (const Toml& each : file.at(key).members())
+        (*lists)[each.key()] = file.at(key).strings(each.key());
+    }
     for (const Toml& each : file.items("needs"))
       read.needs.push_back({each.text("title"), each.strings("words"), each.text("fix")});
     for (const std::string& module : file.strings("same-name"))

@@ -18,10 +18,17 @@ struct ImportFacts {
 
   Strings strays;
   Strings taken_for_granted;
+  Strings costly;
   StringMap blame;
   StringMap variables;
   std::map<std::string, Strings> also;
   StringMap providers;
+  /// By dotted name, the releases that have it.
+  StringMap removed;
+  StringMap companions;
+  StringMap gpu_builds;
+  /// By package, a program and the conda package that has it.
+  std::map<std::string, Strings> starts;
   Strings removed_from_python;
   /// By series, such as "3.12".
   StringMap python_published;

@@ -30,7 +30,7 @@ struct GitTree {
   StringMap submodules;  ///< Commits by path.
 };
 
-/// A wheel, an sdist or a source folder.
+/// A wheel, an sdist or a source folder. A file may also be named by its URL.
 struct LocalPath {
   std::string path;  ///< As the project file has it.
   bool editable = false;

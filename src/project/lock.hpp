@@ -27,6 +27,12 @@ struct Repair {
   std::string mends;
   std::string reason;
 
+  /// The version in a hold-back's range.
+  Version bound() const {
+    return Version::try_parse(
+               replace_all(split_once(requirement.versions.str(), "<").second, "=", ""))
+        .value_or(Version());
+  }
   Dependency dependency() const { return {requirement, reason}; }
 };
 

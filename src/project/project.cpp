@@ -109,7 +109,12 @@ Project read_environment(const Toml& file, const Toml* own, const Path& director
                   .manifests = having("manifests").strings("manifests"),
                   .builds = read_build_settings(having("build")),
                   .portable = having("portable").boolean("portable", true),
+                  .programs = having("programs").strings("programs"),
                   .tasks = read_tasks(having("tasks"))};
+  if (const Toml* lists = file.find("follow")) {
+    lists->allow_only({"files", "digest", "gave"});
+    project.lists = {lists->strings("files"), lists->text("digest"), lists->strings("gave")};
+  }
   for (const std::string& name : having("editable").strings("editable")) {
     project.editable.push_back(normalize_name(name));
   }
@@ -140,8 +145,8 @@ Project read_environment(const Toml& file, const Toml* own, const Path& director
 void require_known_keys(const Toml& table, bool is_top) {
   Strings keys{"profile", "packages",      "editable",  "base",  "cuda-home",   "manifests",
                "sources", "portable",      "target",    "build", "constraints", "overrides",
-               "indexes", "exclude-newer", "variables", "tasks", "hashes"};
-  if (is_top) keys.insert(keys.end(), {"format", "environments"});
+               "indexes", "exclude-newer", "variables", "tasks", "hashes",      "programs"};
+  if (is_top) keys.insert(keys.end(), {"format", "environments", "follow"});
   table.allow_only(keys);
 }
 

@@ -11,6 +11,15 @@ namespace envctl {
 
 inline constexpr uint64_t kProjectFormat = 1;
 
+/// Other tools' files that stay the truth for the top level's packages.
+struct FollowedLists {
+  Strings files;
+  /// Of what they said when they were last taken, and the names of the packages and indexes that
+  /// they gave.
+  std::string digest;
+  Strings gave;
+};
+
 using Hashes = std::map<std::string, Strings>;
 
 /// envctl.toml: what the user asks of one environment. Its paths are relative to its folder.
@@ -42,6 +51,9 @@ struct Project {
   Hashes hashes;
   /// Set for the environment's programs. Like the tasks, they are no part of a lock.
   StringMap variables;
+  /// Python files that the environment must fit.
+  Strings programs;
+  FollowedLists lists;
   /// Shell commands by name.
   StringMap tasks;
   /// The names of all the file's named environments.

@@ -1,5 +1,6 @@
 #include "providers/direct_references.hpp"
 
+#include "base/hash.hpp"
 #include "base/url.hpp"
 #include "build/git.hpp"
 #include "build/source.hpp"
@@ -34,6 +35,28 @@ void locate_repository(std::string_view url, Record& record) {
   record.recipe->steps.push_back({.folder = folder});
 }
 
+void download(std::string_view url, const build::Context& context, Record& record) {
+  const std::string address(split_once(url, "#").first);
+  if (without_credentials(address) != address) {
+    throw Error("the URL `{}` has a login or a query, which would be saved in the lock",
+                redact(address))
+        .hint("put the login in `~/.netrc`; or download the file, and name it by its path");
+  }
+  const TempFolder scratch = context.store.scratch();
+  record.origin = LocalPath{address};
+  record.file = percent_decode(address.substr(address.rfind('/') + 1));
+  if (!is_contained(record.file) || contains(record.file, "/"))
+    throw Error("`{}` names no file", address);
+  fetch::Options server = context.fetch;
+  server.mirror = address.substr(0, address.rfind('/') + 1);
+  const Path file = scratch.path() / record.file;
+  if (!fetch::copy_from_mirror(record.file, file, server, fragment_value(url, "sha256")))
+    throw Error("cannot get `{}`", address).hint("check the URL, on a node that has the network");
+  record.sha256 = sha256_file(file);
+  record.size = fs::file_size(file);
+  context.store.add_archive(record.sha256, file);
+}
+
 Record pinned_record(const Requirement& wanted, bool editable, const build::Context& context) {
   Record record{.name = wanted.name, .outside = true, .recipe = Recipe()};
   const std::string_view url = wanted.url;
@@ -46,8 +69,7 @@ Record pinned_record(const Requirement& wanted, bool editable, const build::Cont
   } else if (!contains(url, "://")) {
     take_source_from({wanted.url, editable}, context.fetch, record);
   } else {
-    throw Error("URLs of files are not supported: `{}`", redact(url))
-        .hint("download it, and name it by its path; for a repository, write `git+` before it");
+    download(url, context, record);
   }
   if (editable && (record.source() != Source::path || !record.file.empty())) {
     throw Error("{} cannot be editable, since it is not a local directory", record.name)
@@ -75,7 +97,10 @@ void describe_wheel(Record& record, const Manifest& manifest, const build::Conte
 }  // namespace
 
 std::string name_at(const std::string& url, const build::Context& context) {
-  if (url.ends_with(".whl")) return WheelName::parse(Path(url).filename().native()).name;
+  if (const std::string file =
+          percent_decode(Path(std::string(split_once(url, "#").first)).filename().native());
+      file.ends_with(".whl"))
+    return WheelName::parse(file).name;
   if (const std::string egg = fragment_value(url, "egg"); !egg.empty()) return egg;
   // As editable, a folder is hashed without its data, which may be terabytes.
   const bool is_local = !contains(url, "://") && is_folder(context.fetch.resolve(url));

@@ -4,6 +4,7 @@
 #include "build/source.hpp"
 #include "build/source_info.hpp"
 #include "catalog/measure.hpp"
+#include "manifest/import_facts.hpp"
 #include "solve/platform.hpp"
 #include "spec/marker.hpp"
 
@@ -37,6 +38,14 @@ void add_build_requirements(Record& record, const build::SourceInfo& found, cons
   for (const std::string& module : found.imports) {
     const std::string name = normalize_name(module);
     if (name != record.name && lock.provider_of(name) != nullptr) require_for_build(recipe, name);
+  }
+  for (const std::string& module : found.needed_imports) {
+    const auto provider = import_facts().providers.find(module);
+    if (provider == import_facts().providers.end()) continue;
+    const Requirement wanted = Requirement::parse(provider->second);
+    if (wanted.name != record.name &&
+        (!wanted.versions.empty() || !requires_for_build(recipe, wanted.name)))
+      recipe.requirements.push_back(wanted.str());
   }
   if (found.uses_cmake) require_for_build(recipe, "cmake");
   if (found.uses_rust) require_for_build(recipe, "conda::rust");
@@ -90,16 +99,18 @@ resolve::Inference RecipeInferrer::read_source(Record& record, const Lock& lock)
       };
       const bool is_unknown = !found.metadata && !found.compiles && record.depends.size() == 1 &&
                               std::ranges::none_of(source.items, is_egg_info);
-      return is_unknown ? resolve::Inference::lacks_metadata : resolve::Inference::read;
+      return resolve::Inference{.is_unread = false, .lacks_metadata = is_unknown};
     }
-    if (!found.metadata) return resolve::Inference::lacks_metadata;
-    adopt_metadata(record, *found.metadata);
-    return resolve::Inference::read;
+    if (found.metadata) adopt_metadata(record, *found.metadata);
+    // What setuptools would ask for has been read from `setup.py`.
+    const bool has_other_backend = !requires_for_build(*record.recipe, "setuptools");
+    return resolve::Inference{false, has_other_backend && lock.arch() == kHostArch,
+                              !found.metadata};
   });
 }
 
 bool RecipeInferrer::advance(Record& record, resolve::Inference& state, const Lock& lock) const {
-  if (state == resolve::Inference::unread) {
+  if (state.is_unread) {
     state = read_source(record, lock);
     return true;
   }
@@ -118,7 +129,15 @@ bool RecipeInferrer::advance(Record& record, resolve::Inference& state, const Lo
     recipe.requirements.emplace_back("wheel");
     return true;
   }
-  if (std::exchange(state, resolve::Inference::read) == resolve::Inference::read) return false;
+  if (std::exchange(state.lacks_build_needs, false)) {
+    const size_t known = recipe.requirements.size();
+    add_build_requirements(
+        record,
+        {.requirements = build::backends_needs(lock, *lock.provider_of(record.name), context_)},
+        lock, manifest_);
+    if (recipe.requirements.size() > known) return true;
+  }
+  if (!std::exchange(state.lacks_metadata, false)) return false;
   if (lock.arch() != kHostArch) {
     const std::string cause =
         fmt::format("only a build on an {} node can tell what {} needs", lock.arch(), record.name);

@@ -19,6 +19,9 @@ class IndexHistory : public resolve::ReleaseHistory {
   StringMap days_of(const std::vector<Capability>& releases) override;
   std::optional<Version> newest(const Requirement& range, const std::string& day) override;
   std::optional<Version> oldest(const Requirement& range) override;
+  std::optional<Version> newest_of_any_kind(const Requirement& range,
+                                            const std::string& day) override;
+  Strings days_of_code() override;
 
  private:
   /// Nothing if there is no answer.

@@ -62,6 +62,10 @@ std::vector<Requirement> conda_needs_of(const solve::Solution& solution, const s
       needs.push_back({.name = found_as->second, .versions = wanted.versions});
     } else if (wanted.is_conda() || is_cpu_build) {
       needs.push_back(as_conda(wanted, manifest.names));
+      for (const Dependency& limit : is_cpu_build ? goal.constraints : std::vector<Dependency>()) {
+        if (limit.requirement.name == wanted.name)
+          needs.push_back(as_conda(limit.requirement, manifest.names));
+      }
     }
   }
   // All else is chosen for one Python, so that comes first.

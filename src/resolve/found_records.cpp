@@ -20,7 +20,7 @@ const Record& FoundRecords::add(Found found) {
 const Record& FoundRecords::add_release(Record release) {
   if (auto measured = borrow_measurements(release, manifest_)) return add({*std::move(measured)});
   Found found{release};
-  if (release.recipe && !adopt_recipe(found.record, manifest_)) found.inference = Inference::unread;
+  if (release.recipe && !adopt_recipe(found.record, manifest_)) found.inference = Inference();
   if (release.is_wheel() && glob_match_any(manifest_.names.measured, release.name))
     found.unmeasured = std::move(release);
   manifest_.apply_rules(found.record);
@@ -45,7 +45,7 @@ const Record& FoundRecords::add_conda(Record package) {
 const Record& FoundRecords::add_direct(Record reference) {
   Found found{std::move(reference)};
   if (found.record.recipe) {
-    found.inference = Inference::unread;
+    found.inference = Inference();
   } else {
     manifest_.apply_rules(found.record);
   }

@@ -28,8 +28,13 @@ struct CondaQuery {
   Version glibc;
 };
 
-/// How much is known of how to build a source that no recipe covers.
-enum class Inference { unread, lacks_metadata, read };
+/// What is still to be learned of a source that no recipe covers.
+struct Inference {
+  bool is_unread = true;
+  // Only its build backend can tell these.
+  bool lacks_build_needs = false;
+  bool lacks_metadata = false;
+};
 
 /// A conflict that another Python might not have is about `python`.
 class Providers {

@@ -1,5 +1,7 @@
 #include "resolve/repair.hpp"
 
+#include <ranges>
+
 #include "manifest/import_facts.hpp"
 #include "manifest/libraries.hpp"
 #include "solve/platform.hpp"
@@ -12,11 +14,6 @@ std::string series_of(const Version& version) {
   return version.leading(version.part(0) == 0 ? 2 : 1);
 }
 
-Version last_allowed(const Repair& repair) {
-  const std::string& range = repair.requirement.versions.str();
-  return Version::parse(range.substr(range.find_first_not_of("<=")));
-}
-
 bool is_exact(const Specifier& range) {
   return std::ranges::any_of(split(range.str(), ','), [](std::string_view each) {
     return each.starts_with("==") && !each.ends_with('*');
@@ -27,8 +24,14 @@ bool is_exact(const Specifier& range) {
 std::string day_in_use(const std::string& series) {
   const auto published = import_facts().python_published.find(series);
   if (published == import_facts().python_published.end()) return "";
-  const auto [year, rest] = split_once(published->second, "-");
-  return fmt::format("{}-{}", parse_number(year).value_or(0) + 1, rest);
+  return day_text(day_number(published->second) + 365);
+}
+
+std::string known_range_for(const std::string& missing_name) {
+  for (const auto& [name, range] : import_facts().removed) {
+    if (glob_match(name, missing_name)) return range;
+  }
+  return "";
 }
 
 class Proposer {
@@ -39,25 +42,28 @@ class Proposer {
     for (const std::string& name : fault.involved) involve(name);
     involve(fault.package);
     // A package that checks another's version says so in its error.
-    for (const std::string_view word : split_words(fault.text)) {
+    for (const std::string_view word : split_words(
+             fault.is_use && !fault.missing_name.empty() ? "" : std::string_view(fault.text))) {
       const std::string name = normalize_name(word.substr(0, word.find_first_of("<>=!,:;")));
       if (manifest.is_on_indexes(name)) involve(name);
     }
     if (contains(import_facts().removed_from_python, fault.missing_module))
       involved_.insert(involved_.begin(), std::string(solve::kPython));
-    if (fault.undeclared.empty()) look_up_days();
   }
 
-  std::vector<Repairs> propose() && {
-    if (involved_.empty()) return {};
+  std::vector<Repairs> propose(size_t wanted) && {
     if (!fault_.undeclared.empty()) return {declare_needs()};
-    supply_library();
-    supply_module();
-    step_back_involved();
-    // A call that no longer fits leaves no trace of the package that was called.
-    for (const std::string& owner : involved_) step_back_dependencies(owner);
-    step_back_python();
-    step_back_without_days();
+    const bool is_own_doing = fault_.is_use && involved_.size() < 2;
+    using Step = void (Proposer::*)();
+    for (const Step step :
+         {&Proposer::supply_library, &Proposer::supply_module, &Proposer::step_back_as_known,
+          &Proposer::look_up_days,
+          is_own_doing ? &Proposer::step_back_to_code : &Proposer::step_back_involved,
+          is_own_doing ? &Proposer::step_back_involved : &Proposer::step_back_to_code,
+          &Proposer::step_back_all_to_code, &Proposer::step_back_dependencies,
+          &Proposer::step_back_python, &Proposer::step_back_without_days}) {
+      if (proposals_.size() < wanted && (fault_.is_use || !involved_.empty())) (this->*step)();
+    }
     return std::move(proposals_);
   }
 
@@ -66,8 +72,13 @@ class Proposer {
     if (lock_.version_of(name) && !contains(involved_, name)) involved_.push_back(name);
   }
 
+  bool is_free(const std::string& name) const {
+    return lock_.version_of(name) && !contains(fixed_, name);
+  }
+
   std::string label_of(const std::string& name) const {
-    return fmt::format("{} {}", name, lock_.version_of(name)->str());
+    const auto version = lock_.version_of(name);
+    return version ? fmt::format("{} {}", name, version->str()) : "";
   }
 
   std::string day_of(const std::string& name) const {
@@ -104,6 +115,18 @@ class Proposer {
   }
 
   void offer(Repairs repairs) {
+    // Where the releases that have a name are known, no others are worth an install.
+    if (known_ &&
+        contains(repairs, known_->name, [](const Repair& each) { return each.requirement.name; }))
+      return;
+    for (const Repair& each : Repairs(repairs)) {
+      const auto companion = import_facts().companions.find(each.requirement.name);
+      if (each.kind == Repair::Kind::add || companion == import_facts().companions.end() ||
+          !is_free(companion->second))
+        continue;
+      // Their numbers go together.
+      repairs.insert(repairs.begin(), each)->requirement.name = companion->second;
+    }
     const auto specs = [](const Repairs& list) {
       Strings texts;
       for (const Repair& each : list) texts.push_back(each.requirement.str());
@@ -117,20 +140,30 @@ class Proposer {
   std::string victim() const {
     const auto found = std::ranges::find_if(
         involved_, [](const std::string& each) { return each != solve::kPython; });
-    return found != involved_.end() ? *found : involved_.front();
+    return found != involved_.end() ? *found : involved_.empty() ? "" : involved_.front();
   }
 
   void offer_to_add(const std::string& spec, std::string_view what) {
     const std::string label = label_of(victim());
+    if (label.empty())
+      return offer({{Repair::Kind::add, Requirement::parse(spec), "", fault_.text}});
     offer({{Repair::Kind::add, Requirement::parse(spec), label,
             fmt::format("{} needs `{}` but does not list it as a dependency", label, what)}});
+  }
+
+  // The fault has a line for each, or one for all.
+  std::string reason_to_add(const std::string& spec) const {
+    const auto lines = split_lines(fault_.text);
+    const auto place =
+        static_cast<size_t>(std::ranges::find(fault_.undeclared, spec) - fault_.undeclared.begin());
+    return std::string(trim(lines[std::min(place, lines.size() - 1)]));
   }
 
   Repairs declare_needs() const {
     Repairs repairs;
     for (const std::string& spec : fault_.undeclared)
-      repairs.push_back(
-          {Repair::Kind::add, Requirement::parse(spec), label_of(fault_.package), fault_.text});
+      repairs.push_back({Repair::Kind::add, Requirement::parse(spec),
+                         fault_.is_use ? "" : label_of(fault_.package), reason_to_add(spec)});
     return repairs;
   }
 
@@ -197,6 +230,90 @@ class Proposer {
             name == broken ? "" : label_of(broken), with + fault_.text};
   }
 
+  void step_back_as_known() {
+    const std::string spec = known_range_for(fault_.missing_name);
+    const Requirement range = spec.empty() ? Requirement() : Requirement::parse(spec);
+    if (!is_free(range.name) || range.versions.contains(*lock_.version_of(range.name))) return;
+    offer({hold_back(range.name, range.versions.str(), fault_.package)});
+    known_ = range;
+  }
+
+  // Most names go only after years of warnings, so a year before the release that fails comes
+  // first.
+  Strings likely_days(const std::string& name) const {
+    Strings days = history_.days_of_code();
+    if (day_of(name).empty()) return days;
+    const auto years_back = [&](int years) {
+      return day_text(day_number(day_of(name)) - 365 * years);
+    };
+    if (days.empty()) return {years_back(1), years_back(3), years_back(5)};
+    if (days.front() < years_back(2)) days.insert(days.begin(), years_back(1));
+    return days;
+  }
+
+  // Python may follow it back, unless that is fixed.
+  std::optional<Repair> step_back_to(const std::string& name, const std::string& day) const {
+    if (!is_free(name) || !manifest_.is_on_indexes(name) ||
+        is_direct_reference(*lock_.provider_of(name)) ||
+        (days_.contains(name) && day_of(name) <= day))
+      return std::nullopt;
+    const Requirement range = range_for(name, day);
+    auto version = history_.newest_of_any_kind(range, day);
+    if (!is_free(std::string(solve::kPython)) && version &&
+        (manifest_.guards(name) || !is_pure(name)))
+      version = release_by(name, day);
+    return version ? std::optional(hold_back(name, "<=" + version->str(), fault_.package))
+                   : std::nullopt;
+  }
+
+  bool is_pure(const std::string& name) const {
+    return lock_.provider_of(name)->file.ends_with("-any.whl");
+  }
+
+  void step_back_to_code() {
+    if (!fault_.is_use) return;
+    const Strings days = likely_days(victim());
+    for (const std::string& day : days) {
+      for (const std::string& name : involved_ | std::views::take(2)) {
+        if (const auto repair = step_back_to(name, day)) offer({*repair});
+      }
+    }
+    // The target may not run a torch that old.
+    const bool is_for_gpu =
+        !lock_.target.gpus.empty() && contains(manifest_.names.family, victim());
+    for (int years = 1; is_for_gpu && !days.empty() && years < 4; ++years) {
+      if (const auto repair =
+              step_back_to(victim(), day_text(day_number(days.back()) + 365 * years)))
+        offer({*repair});
+    }
+  }
+
+  // All that was asked for or added: first beside the torch of today, and then with it.
+  void step_back_all_to_code() {
+    if (!fault_.is_use || fault_.is_minor || known_ ||
+        (involved_.empty() && !fault_.missing_module.empty()))
+      return;
+    Strings names = involved_;
+    for (const Requirement& each : lock_.request.requirements()) names.push_back(each.name);
+    for (const Repair& each : lock_.repairs) names.push_back(each.requirement.name);
+    if (!lock_.request.profile().empty())
+      std::ranges::copy(manifest_.names.family, std::back_inserter(names));
+    const Strings days = history_.days_of_code();
+    const std::string day = days.empty()
+                                ? day_text(static_cast<int>(std::time(nullptr) / 86400) - 2 * 365)
+                                : days.front();
+    Repairs ordinary, all;
+    for (const std::string& name : std::set(names.begin(), names.end())) {
+      auto repair = step_back_to(name, day);
+      if (!repair) continue;
+      repair->reason = fmt::format("with packages newer than {}, {}", day, fault_.text);
+      all.push_back(*repair);
+      if (!contains(manifest_.names.family, name)) ordinary.push_back(*repair);
+    }
+    offer(std::move(ordinary));
+    offer(std::move(all));
+  }
+
   std::optional<Repair> step_back(const std::string& name, const std::string& older) const {
     const std::string day = day_of(older);
     if (contains(fixed_, name) || day.empty() || day_of(name) <= day) return std::nullopt;
@@ -216,7 +333,7 @@ class Proposer {
         const auto repair = step_back(name, older);
         if (!repair) continue;
         // The last release of that day's major series is newer, and most often does as well.
-        const Version then = last_allowed(*repair);
+        const Version then = repair->bound();
         if (then.part(0) > 0 && then.part(0) < lock_.version_of(name)->part(0)) {
           offer({hold_back(name, fmt::format("<{}", then.part(0) + 1), older)});
         }
@@ -253,7 +370,12 @@ class Proposer {
     offer(std::move(group));
   }
 
-  void step_back_dependencies(const std::string& owner) {
+  // A call that no longer fits leaves no trace of the package that was called.
+  void step_back_dependencies() {
+    for (const std::string& owner : involved_) step_back_dependencies_of(owner);
+  }
+
+  void step_back_dependencies_of(const std::string& owner) {
     if (owner == solve::kPython || day_of(owner).empty() || ++owners_tried_ > 2) return;
     for (const bool directly : {true, false}) {
       Repairs breaking, all;
@@ -261,7 +383,7 @@ class Proposer {
         const auto repair = manifest_.guards(name) ? std::nullopt : step_back(name, owner);
         if (!repair) continue;
         all.push_back(*repair);
-        if (series_of(last_allowed(*repair)) != series_of(*lock_.version_of(name)))
+        if (series_of(repair->bound()) != series_of(*lock_.version_of(name)))
           breaking.push_back(*repair);
       }
       offer_group(std::move(breaking));
@@ -273,7 +395,7 @@ class Proposer {
   // release back comes first; where that was tried already, a whole series.
   void step_back_without_days() {
     Strings names = involved_;
-    if (day_of(victim()).empty()) {
+    if (!involved_.empty() && day_of(victim()).empty()) {
       const Strings needed = dependencies_of(victim(), true);
       names.insert(names.end(), needed.begin(), needed.end());
     }
@@ -303,6 +425,7 @@ class Proposer {
   ReleaseHistory& history_;
   Strings involved_;
   StringMap days_;
+  std::optional<Requirement> known_;
   int owners_tried_ = 0;
   std::vector<Repairs> proposals_;
 };
@@ -319,6 +442,9 @@ Strings fixed_packages(const Project& project, const Lock& lock, const Lock* pre
         names.push_back(each.name);
     }
   }
+  for (const Repair& each : lock.repairs) {
+    if (is_exact(each.requirement.versions)) names.push_back(each.requirement.name);
+  }
   for (const Record& record : lock.packages) {
     if (record.source() == Source::base && manifest.guards(record)) names.push_back(record.name);
   }
@@ -329,8 +455,30 @@ Strings fixed_packages(const Project& project, const Lock& lock, const Lock* pre
 }
 
 std::vector<Repairs> propose_repairs(const Fault& fault, const Lock& lock, const Strings& fixed,
-                                     const Manifest& manifest, ReleaseHistory& history) {
-  return Proposer(fault, lock, fixed, manifest, history).propose();
+                                     const Manifest& manifest, ReleaseHistory& history,
+                                     size_t wanted) {
+  return Proposer(fault, lock, fixed, manifest, history).propose(wanted);
+}
+
+bool Fault::has_known_cure() const {
+  return !undeclared.empty() || !known_range_for(missing_name).empty();
+}
+
+std::optional<Repair> advance_repair(Repair repair, const Version& works, const Version& fails,
+                                     ReleaseHistory& history) {
+  const std::string name = repair.requirement.name;
+  const Requirement between =
+      Requirement::parse(fmt::format("{}>{},<{}", name, works.str(), fails.str()));
+  const std::string first = history.days_of({{name, works}})[name],
+                    last = history.days_of({{name, fails}})[name];
+  auto version =
+      first.empty() || last.empty()
+          ? std::nullopt
+          : history.newest(between, day_text((day_number(first) + day_number(last)) / 2));
+  if (!version) version = history.oldest(between);
+  if (!version) return std::nullopt;
+  repair.requirement.versions = Specifier::parse("<=" + version->str());
+  return repair;
 }
 
 std::vector<Requirement> suggest_pins(const Fault& fault, Lock lock, Strings fixed,

@@ -28,8 +28,15 @@ struct Fault {
   /// The package can be used in spite of it, so it is only a warning if it cannot be repaired.
   bool is_minor = false;
   bool may_be_repaired = true;
-  /// Requirements that only its build has shown.
+  /// Requirements that only a build or a program has shown.
   Strings undeclared;
+  /// The dotted name that a module lacks.
+  std::string missing_name;
+  /// It is the user's program or command that fails.
+  bool is_use = false;
+
+  /// Whether no search is needed for its repair.
+  bool has_known_cure() const;
 };
 
 /// What indexes know of the past. Days are YYYY-MM-DD. Only releases with a wheel count.
@@ -42,6 +49,11 @@ class ReleaseHistory {
   /// The newest release in the range, by that day if one is given.
   virtual std::optional<Version> newest(const Requirement& range, const std::string& day) = 0;
   virtual std::optional<Version> oldest(const Requirement& range) = 0;
+  /// As `newest`, but it may be only an sdist, or have wheels only for an older Python.
+  virtual std::optional<Version> newest_of_any_kind(const Requirement& range,
+                                                    const std::string& day) = 0;
+  /// When the user's code was written: the likeliest day first. None if that is not known.
+  virtual Strings days_of_code() = 0;
 };
 
 /// The names that a repair must not move: the user's exact pins, direct references, a base's
@@ -49,9 +61,15 @@ class ReleaseHistory {
 Strings fixed_packages(const Project& project, const Lock& lock, const Lock* previous,
                        const Manifest& manifest);
 
-/// Ways to repair the fault, the most likely first. Each is to be added to the lock's own.
+/// Ways to repair the fault, the most likely first. Each is to be added to the lock's own. The
+/// search ends once it has the `wanted` number.
 std::vector<Repairs> propose_repairs(const Fault& fault, const Lock& lock, const Strings& fixed,
-                                     const Manifest& manifest, ReleaseHistory& history);
+                                     const Manifest& manifest, ReleaseHistory& history,
+                                     size_t wanted = SIZE_MAX);
+
+/// The repair with a later release: about halfway from one that works to one that fails.
+std::optional<Repair> advance_repair(Repair repair, const Version& works, const Version& fails,
+                                     ReleaseHistory& history);
 
 /// Other ranges for the packages that are fixed or that the user has limited, the most likely
 /// first.

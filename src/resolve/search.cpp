@@ -160,6 +160,7 @@ Search::Outcome Search::explore(State state) {
     if (!failure_) failure_ = solve::conflict_of(manifest_, goal, conflict);
     return try_branches(state, conflict);
   }
+  for (const Dependency& each : state.limits) solution->reasons.push_back(each.reason);
   if (solution->unresolved.empty()) return solution;
   const size_t known = state.needs.size();
   for (const Requirement& open : solution->unresolved) {

@@ -243,12 +243,20 @@ class ProblemBuilder {
              (each->version_as(kPython) != nullptr && node.role == Role::package &&
               !contains(candidates_.pythons(), each));
     };
-    if (!std::ranges::all_of(providers, is_ruled_out)) {
-      std::erase_if(providers, is_ruled_out);
-    } else if (may_be_found(node, dependency)) {
+    // An index may have a torch within a constraint, where the manifest has none.
+    const auto is_no_use = [&](const Record* each) {
+      return is_ruled_out(each) ||
+             std::ranges::any_of(goal_.constraints, [&](const Dependency& limit) {
+               return wanted.name == kTorch && limit.requirement.name == kTorch &&
+                      limit.requirement.marker.empty() && each->source() != Source::base &&
+                      !each->outside && !each->satisfies(limit.requirement);
+             });
+    };
+    if (std::ranges::all_of(providers, is_no_use) && may_be_found(node, dependency)) {
       problem_.edges.push_back({id, Edge::Kind::defers, &dependency});
       return;
     }
+    if (!std::ranges::all_of(providers, is_ruled_out)) std::erase_if(providers, is_ruled_out);
     if (providers.empty())
       problem_.offers[wanted.name] = candidates_.satisfying({.name = wanted.name});
     for (const std::string& extra : wanted.extras.empty() ? Strings{""} : wanted.extras) {

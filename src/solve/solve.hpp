@@ -63,6 +63,8 @@ struct Solution {
   std::vector<Requirement> unresolved;
   /// What the user should know of the choice.
   Strings notices;
+  /// Why the search had to limit packages.
+  Strings reasons;
 };
 
 /// The goal for one series of Python, such as "3.12"; as it is for an empty one.

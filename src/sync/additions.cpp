@@ -171,6 +171,22 @@ bool answers(const Workspace& workspace, Index index) {
   }
 }
 
+void leave_out_old_installation(PackageList& list) {
+  Strings names;
+  std::erase_if(list.items, [&](const PackageList::Item& item) {
+    const size_t end = std::min(item.text.find("=="), item.text.find(" @ file:///"));
+    const std::string name = normalize_name(item.text.substr(0, end));
+    const bool is_needless = end != std::string::npos && !item.place.empty() &&
+                             item.hashes.empty() && !contains(item.text, ";") &&
+                             served_old_installation(name);
+    if (is_needless) names.push_back(name);
+    return is_needless;
+  });
+  if (!names.empty())
+    list.remarks.push_back(fmt::format("left out, since they only served the old installation: {}",
+                                       fmt::join(names, ", ")));
+}
+
 bool has_login_in_variables(const std::string& url) {
   const auto [login, host] = split_once(split_once(url, "://").second, "@");
   return contains(host.empty()           ? url
@@ -230,6 +246,7 @@ Additions name_additions(const Workspace& workspace, const Wanted& wanted, Packa
   }
   for (const std::string& text : wanted.editable)
     list.items.push_back({.text = text, .editable = true});
+  leave_out_old_installation(list);
   for (const std::string& remark : list.remarks) workspace.reporter().warn(remark);
 
   for (const PackageList::Item& item : list.items) {

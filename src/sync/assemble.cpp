@@ -33,15 +33,21 @@ PackageEntries entries_of(const Workspace& workspace, const Lock& lock) {
 void add_bytecode(const Workspace& workspace, const Lock& lock, PackageEntries& prepared) {
   std::vector<const store::Entry*> sources;
   sources.reserve(prepared.items.size());
-  for (const PackageEntries::Item& item : prepared.items)
-    sources.push_back(item.files ? &*item.files : nullptr);
+  const Version python = *lock.version_of("python");
+  for (const auto& [record, files, bytecode, folder] : prepared.items) {
+    // Conda's packages bring theirs, which is only copied.
+    const bool is_wanted =
+        files && (!compiles_on_demand(workspace) || record->source() == Source::conda_forge ||
+                  workspace.store().has(build::bytecode_key(*files, python)));
+    sources.push_back(is_wanted ? &*files : nullptr);
+  }
   std::optional<TempFolder> scratch;
   const auto interpreter = [&] {
     scratch = workspace.store().scratch();
     return bare_python(workspace, lock, scratch->path());
   };
-  auto compiled = build::bytecode_for(workspace.store(), sources, *lock.version_of("python"),
-                                      interpreter, workspace.reporter());
+  auto compiled =
+      build::bytecode_for(workspace.store(), sources, python, interpreter, workspace.reporter());
   for (size_t i = 0; i < compiled.size(); ++i) prepared.items[i].bytecode = std::move(compiled[i]);
 }
 

@@ -27,6 +27,7 @@ struct PackageEntries {
   Strings keys() const;
 };
 
+/// It refers to the workspace, which must outlive it.
 build::Context build_context(const Workspace& workspace);
 
 /// Tells which extensions lie in the editable packages' folders. A generation keeps it in this
@@ -38,6 +39,12 @@ inline constexpr const char* kEditableBuildsFile = "envctl/editable-builds";
 /// were not, if the project has been moved or copied since.
 bool has_editables_in_place(const Workspace& workspace, const Lock& lock,
                             const env::Generation& generation);
+
+/// Whether wheels get bytecode only for what the trial loads. Where programs are named, that is
+/// what they need, and it is a tenth of the whole.
+inline bool compiles_on_demand(const Workspace& workspace) {
+  return !workspace.programs().empty() && workspace.options().trial;
+}
 
 /// Fetches, builds and compiles whatever the store lacks of the lock.
 PackageEntries prepare_packages(const Workspace& workspace, const Lock& lock);

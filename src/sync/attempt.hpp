@@ -13,6 +13,8 @@ struct Attempt {
     size_t round = 0;
     resolve::Fault fault;
     size_t proposal = 0;
+    /// A repair has worked already, and this one keeps a later release.
+    bool is_advance = false;
   };
 
   Additions additions;
@@ -49,8 +51,13 @@ class Installer {
   virtual Answer<Plan> plan(const Attempt& attempt) = 0;
   /// Makes a draft and tries it. Nothing goes live.
   virtual Verdict install(const Plan& plan) = 0;
-  /// Ways to repair the fault, the most likely first.
-  virtual std::vector<Repairs> propose(const resolve::Fault& fault, const Plan& plan) = 0;
+  /// Ways to repair the fault, the most likely first; at least the `wanted` number, if there are so
+  /// many.
+  virtual std::vector<Repairs> propose(const resolve::Fault& fault, const Plan& plan,
+                                       size_t wanted) = 0;
+  /// The repair with a release between the plan's and one that fails, if that is cheap to try.
+  virtual std::optional<Repair> advance(const Repair& repair, const Plan& plan,
+                                        const Version& fails) = 0;
 };
 
 }  // namespace envctl::sync

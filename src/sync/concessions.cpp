@@ -1,6 +1,7 @@
 #include "sync/concessions.hpp"
 
 #include "manifest/import_facts.hpp"
+#include "solve/platform.hpp"
 
 namespace envctl::sync {
 namespace {
@@ -34,24 +35,27 @@ bool forget_hashes(Attempt& next, const Conflict& conflict) {
          }) > 0;
 }
 
-// A program or a library from conda-forge needs no leave, but only a lock shows what is one.
+// CUDA needs no leave, nor does a program or a library from conda-forge; but only a lock shows what
+// is one.
 bool loosen_pin(Attempt& next, const Conflict& conflict, bool may_loosen) {
   for (std::vector<Item>* items : {&next.additions.items, &next.additions.constraints}) {
     const auto culprit = std::ranges::find_if(*items, [&](const Item& each) {
       const Requirement& wanted = each.requirement;
-      const bool can_give_way = wanted.versions.empty() ? wanted.is_conda() && may_loosen
-                                                        : wanted.is_conda() || may_loosen;
+      const bool can_give_way =
+          wanted.versions.empty() ? wanted.is_conda() && may_loosen
+                                  : wanted.is_conda() || wanted.name == solve::kCuda || may_loosen;
       return each.listed.may_be_loosened && can_give_way &&
              contains(conflict.involved, wanted.name);
     });
     if (conflict.is_final() || culprit == items->end()) continue;
     Requirement& wanted = culprit->requirement;
-    if (!may_loosen) next.presumed_programs.push_back(wanted);
+    if (!may_loosen && wanted.is_conda()) next.presumed_programs.push_back(wanted);
     next.additions.hashes.erase(wanted.name);
     next.concession = fmt::format(
         "{}: `{}` cannot be had beside the rest, so {}", culprit->listed.place, wanted.str(),
         wanted.versions.empty() ? "it is left out" : "any version is taken");
-    if (std::exchange(wanted.versions, {}).empty()) items->erase(culprit);
+    if (std::exchange(wanted.versions, {}).empty() || wanted.name == solve::kCuda)
+      items->erase(culprit);
     return true;
   }
   return false;

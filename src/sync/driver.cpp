@@ -8,6 +8,7 @@ namespace {
 using resolve::Fault;
 
 constexpr int kBudgetForMinorFault = 2;
+constexpr int kBudgetForAdvances = 4;
 
 // A message that only quotes another version is the same fault.
 bool is_same(const Fault& one, const Fault& other) {
@@ -19,12 +20,15 @@ bool is_same(const Fault& one, const Fault& other) {
   return one.package == other.package && without_numbers(one.text) == without_numbers(other.text);
 }
 
-// A later range for a package takes the place of an earlier one.
+// A later range for a package takes the place of an earlier one, unless that holds it further back.
 Repairs joined(Repairs repairs, const Repairs& further) {
   for (const Repair& each : further) {
-    std::erase_if(repairs, [&](const Repair& old) {
-      return old.kind == each.kind && old.requirement.name == each.requirement.name;
+    const auto old = std::ranges::find_if(repairs, [&](const Repair& other) {
+      return other.kind == each.kind && other.requirement.name == each.requirement.name;
     });
+    if (old != repairs.end() && each.kind == Repair::Kind::hold_back && old->bound() < each.bound())
+      continue;
+    if (old != repairs.end()) repairs.erase(old);
     repairs.push_back(each);
   }
   return repairs;
@@ -49,12 +53,22 @@ bool has_needless_repairs(const Round& round) {
 }
 
 // What still keeps the package that a repair was for from working; else null.
-const Fault* fault_behind(const Round& repair) {
+const Fault* fault_behind(const History& history, const Round& repair) {
   const Fault& aim = repair.attempt.aim->fault;
+  const auto& before = history[repair.attempt.aim->round].verdict.faults;
   const auto found = std::ranges::find_if(repair.verdict.faults, [&](const Fault& each) {
-    return repair.verdict.failure || (each.package == aim.package && each.is_minor == aim.is_minor);
+    // A program may lack several names of one package, and each is a fault of its own.
+    if (aim.is_use && std::ranges::any_of(before, std::bind_front(is_same, each))) return false;
+    return repair.verdict.failure ||
+           (each.package == aim.package && each.is_minor == aim.is_minor && aim.undeclared.empty());
   });
   return found != repair.verdict.faults.end() ? &*found : nullptr;
+}
+
+std::set<std::string> specs_of(const Repairs& repairs) {
+  std::set<std::string> specs;
+  for (const Repair& each : repairs) specs.insert(each.requirement.str());
+  return specs;
 }
 
 auto count_installs(std::span<const Round> rounds) {
@@ -78,6 +92,7 @@ class Policy {
       return again;
     }
     if (auto repair = next_repair()) return repair;
+    if (auto later = next_advance()) return later;
     return next_concession();
   }
 
@@ -100,7 +115,7 @@ class Policy {
     const size_t best = best_round(history_);
     for (size_t at = history_.size() - 1; at > best; at = history_[at].attempt.aim->round) {
       if (!has_mended(history_, history_[at])) continue;
-      if (auto repair = untried_repair(at, *fault_behind(history_[at]))) return repair;
+      if (auto repair = untried_repair(at, *fault_behind(history_, history_[at]))) return repair;
     }
     std::vector<Fault> faults = history_[best].verdict.faults;
     std::ranges::stable_sort(faults, {}, &Fault::is_minor);
@@ -120,18 +135,65 @@ class Policy {
       return aim && aim->round == round && is_same(aim->fault, fault);
     };
     const auto first = std::ranges::find_if(history_, is_for_it);
-    if (fault.is_minor && count_installs({first, history_.end()}) >= kBudgetForMinorFault)
+    if (fault.is_minor &&
+        count_installs({first, history_.end()}) >= kBudgetForMinorFault + (fault.is_use ? 1 : 0))
       return std::nullopt;
     const auto latest = std::find_if(history_.rbegin(), history_.rend(), is_for_it);
-    const size_t number = latest != history_.rend() ? latest->attempt.aim->proposal + 1 : 0;
-
     const Plan& plan = *history_[round].plan;
-    const auto [known, is_new] = proposals_.try_emplace({round, fault.text});
-    if (is_new) known->second = installer_.propose(fault, plan);
-    if (number >= known->second.size()) return std::nullopt;
-    Attempt next = following(history_[round]);
-    next.repairs = joined(plan.lock.repairs, known->second[number]);
-    next.aim = {round, fault, number};
+    for (size_t number = latest != history_.rend() ? latest->attempt.aim->proposal + 1 : 0;;
+         ++number) {
+      // The first proposal is made twice: with those for the program's other faults, and alone.
+      const size_t wanted = std::max<size_t>(number, 1);
+      const std::vector<Repairs> proposals = installer_.propose(fault, plan, wanted);
+      if (proposals.size() < wanted) return std::nullopt;
+      Attempt next = following(history_[round]);
+      next.repairs =
+          joined(number == 0 ? with_likely_repairs(history_[round], fault) : plan.lock.repairs,
+                 proposals[wanted - 1]);
+      next.aim = {round, fault, number};
+      const auto is_it = [&](const Round& each) {
+        return is_for_it(each) && specs_of(each.attempt.repairs) == specs_of(next.repairs);
+      };
+      if (std::ranges::none_of(history_, is_it)) return next;
+    }
+  }
+
+  Repairs with_likely_repairs(const Round& round, const Fault& aim) {
+    Repairs repairs = round.plan->lock.repairs;
+    for (const Fault& other : round.verdict.faults) {
+      if (!aim.is_use || !other.is_use || is_same(aim, other) ||
+          (other.is_minor && !other.has_known_cure()) ||
+          std::ranges::any_of(given_up_, std::bind_front(is_same, other)))
+        continue;
+      const std::vector<Repairs> proposals = installer_.propose(other, *round.plan, 1);
+      if (!proposals.empty()) repairs = joined(std::move(repairs), proposals.front());
+    }
+    return repairs;
+  }
+
+  // A step to the code's date may have gone further back than it had to.
+  std::optional<Attempt> next_advance() const {
+    const Round& best = history_[best_round(history_)];
+    const auto& aim = best.attempt.aim;
+    if (!aim || !aim->fault.is_use || aim->fault.has_known_cure() || !best.verdict.faults.empty())
+      return std::nullopt;
+    const Repair& repair = best.attempt.repairs.back();
+    const std::string& name = repair.requirement.name;
+    std::optional<Version> fails = history_[aim->round].plan->lock.version_of(name);
+    int advances = 0;
+    for (const Round& each : std::span(history_).subspan(aim->round + 1)) {
+      advances += each.attempt.aim->is_advance ? 1 : 0;
+      const auto version = each.plan ? each.plan->lock.version_of(name) : std::nullopt;
+      if (each.attempt.aim->is_advance && !each.plan) return std::nullopt;
+      if (version > best.plan->lock.version_of(name)) fails = std::min(fails, version);
+    }
+    if (advances == kBudgetForAdvances || !fails || repair.kind != Repair::Kind::hold_back)
+      return std::nullopt;
+    const auto later = installer_.advance(repair, *best.plan, *fails);
+    if (!later) return std::nullopt;
+    Attempt next = following(best);
+    next.repairs.back() = *later;
+    next.aim = {aim->round, aim->fault, aim->proposal, true};
     return next;
   }
 
@@ -148,8 +210,6 @@ class Policy {
   const History& history_;
   Installer& installer_;
   const Rules& rules_;
-  /// By round and fault.
-  std::map<std::pair<size_t, std::string>, std::vector<Repairs>> proposals_;
   std::vector<Fault> given_up_;
 };
 
@@ -174,7 +234,7 @@ size_t unrepaired_round(const History& history) {
 size_t best_round(const History& history) {
   size_t at = history.size() - 1;
   while (history[at].attempt.aim &&
-         (!has_mended(history, history[at]) || fault_behind(history[at]) != nullptr))
+         (!has_mended(history, history[at]) || fault_behind(history, history[at]) != nullptr))
     --at;
   return at;
 }
@@ -184,7 +244,11 @@ bool has_mended(const History& history, const Round& round) {
   const Verdict& now = round.verdict;
   if (!aim || !round.plan || (now.failure && now.faults.empty())) return false;
   const Verdict& before = history[aim->round].verdict;
-  return (before.failure || now.count_serious() <= before.count_serious()) &&
+  if (aim->is_advance) return now.faults.empty();
+  // Only once a package is there does it show what is wrong with it.
+  const bool may_show_more =
+      before.failure || (!aim->fault.undeclared.empty() && !aim->fault.is_minor);
+  return (may_show_more || now.count_serious() <= before.count_serious()) &&
          std::ranges::none_of(now.faults, std::bind_front(is_same, aim->fault));
 }
 

@@ -1,5 +1,8 @@
 #include "sync/edits.hpp"
 
+#include "solve/platform.hpp"
+#include "spec/cuda.hpp"
+
 namespace envctl::sync {
 namespace {
 
@@ -45,6 +48,14 @@ void state_places(const Workspace& workspace, TomlEditor& editor, const Project&
       return workspace.resolve(other) == absolute_path(folder);
     });
   }
+  for (const std::string& file : settings.programs) {
+    if (!is_file(file) || !contains(Strings{"", ".py"}, Path(file).extension().native()))
+      throw Error("`{}` is not a Python file", file)
+          .hint("name the program that you will run, as in `--for train.py`");
+    editor.put_item("programs", workspace.portable_path(file), [&](const std::string& other) {
+      return absolute_path(workspace.resolve(other)) == absolute_path(file);
+    });
+  }
   for (const auto& [name, folder] : settings.sources)
     editor.set("sources", name, toml_string(workspace.portable_path(folder)));
 }
@@ -85,6 +96,39 @@ void withdraw(const Workspace& workspace, TomlEditor& editor, const std::string&
   throw std::move(error).hint("`envctl list` shows what is installed");
 }
 
+constexpr std::string_view kIndexMark = "index ";
+
+void withdraw_listed(TomlEditor& editor, const FollowedLists& old) {
+  for (const std::string& name : old.gave) {
+    if (name.starts_with(kIndexMark)) {
+      editor.erase("indexes", name.substr(kIndexMark.size()));
+      continue;
+    }
+    for (const char* key : {"packages", "editable", "constraints", "overrides"})
+      editor.remove_items(key, is_named(name));
+    editor.erase("hashes", name);
+  }
+}
+
+void record_lists(TomlEditor& editor, const FollowedLists& lists, const Additions& additions,
+                  const Indexes& before, const Indexes& after) {
+  std::set<std::string> gave;
+  for (const auto* items : {&additions.items, &additions.constraints}) {
+    for (const auto& [wanted, listed] : *items) {
+      if (!listed.place.empty()) gave.insert(wanted.name);
+    }
+  }
+  for (const Requirement& each : additions.overrides) gave.insert(each.name);
+  if (cuda_named_in(additions.flavour)) gave.emplace(solve::kCuda);
+  for (const Index& each : after) {
+    if (!contains(before, each.name, &Index::name))
+      gave.insert(std::string(kIndexMark) + each.name);
+  }
+  editor.set("follow", "files", toml_strings(lists.files));
+  editor.set("follow", "digest", toml_string(lists.digest));
+  editor.set("follow", "gave", toml_strings({gave.begin(), gave.end()}));
+}
+
 }  // namespace
 
 TomlEditor editor_of(const Workspace& workspace, const std::string& text) {
@@ -105,7 +149,12 @@ Edited edit_project(const Workspace& workspace, const std::optional<std::string>
   state_places(workspace, editor, before, settings);
   state_target(editor, before.target, settings.target, settings.is_whole_target);
   for (const std::string& name : settings.removed) withdraw(workspace, editor, name);
+  if (settings.lists) withdraw_listed(editor, before.lists);
+  const Project unlisted = settings.lists ? workspace.parse(editor.text()) : Project();
   add_to_project(workspace, editor, additions);
+  if (settings.lists)
+    record_lists(editor, *settings.lists, additions, unlisted.indexes,
+                 workspace.parse(editor.text()).indexes);
   for (const Requirement& range : settings.overrides)
     editor.put_item("overrides", range.str(), is_named(range.name));
   for (const auto& [key, hashes] : settings.hashes) editor.set("hashes", key, toml_strings(hashes));

@@ -2,6 +2,7 @@
 
 #include "catalog/measure.hpp"
 #include "spec/marker.hpp"
+#include "sync/held_back.hpp"
 
 namespace envctl::sync {
 namespace {
@@ -61,6 +62,12 @@ void require_known_extras(const Workspace& workspace, const Project& project,
             "{}{} has no extra `{}`, so that adds nothing; ask for any further package by name",
             is_recipe ? "the recipe for " : "", record->label(), extra));
         continue;
+      }
+      if (is_held_back(*record)) {
+        throw Error("{} is too old for the extra `{}`, and {}", record->label(), extra,
+                    record->notice)
+            .about(wanted.name)
+            .hint("use a newer driver, or choose among: {}", fmt::join(known, ", "));
       }
       throw Error("`{}` {} has no extra `{}`", wanted.name, record->version_as(wanted.name)->str(),
                   extra)

@@ -1,12 +1,14 @@
 #include "sync/install.hpp"
 
 #include "base/hash.hpp"
+#include "env/receipt.hpp"
 #include "launch/names.hpp"
 #include "launch/project_variables.hpp"
 #include "store/acquire.hpp"
 #include "sync/assemble.hpp"
 #include "sync/extras.hpp"
 #include "sync/generations.hpp"
+#include "sync/verdict_note.hpp"
 
 namespace envctl::sync {
 namespace {
@@ -38,13 +40,14 @@ void announce(const Workspace& workspace, const Lock& lock) {
 
 }  // namespace
 
-Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFiles& files) {
+Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFiles& files,
+                 std::optional<TempFolder> earlier) {
   announce(workspace, lock);
   const PackageEntries entries = prepare_packages(workspace, lock);
   require_extras_locked(workspace, lock, entries);
 
   const env::Prefix prefix(workspace.prefix());
-  Draft draft{prefix.draft(), entries.keys()};
+  Draft draft{earlier ? *std::move(earlier) : prefix.draft(), entries.keys()};
   const env::Generation made{"", draft.folder.path()};
   const StringMap variables = workspace.parse(files.project).variables;
   const env::Totals totals =
@@ -65,8 +68,10 @@ Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFile
   // A variable such as KERAS_BACKEND decides what an import does.
   const std::string contents =
       fmt::format("{}{}", fmt::join(draft.keys, " "), fmt::join(variables, " "));
-  draft.verdict = judge(workspace, lock, made.root, sha256(contents), totals.faults);
+  draft.verdict = judge_and_note(workspace, lock, made.root, sha256(contents), totals.faults);
   fs::last_write_time(own_folder, sealed);
+  if (workspace.options().bytecode && compiles_on_demand(workspace))
+    env::adopt_bytecode(made.root, trial_bytecode(workspace));
   return draft;
 }
 

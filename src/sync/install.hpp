@@ -24,8 +24,10 @@ struct Draft {
   Verdict verdict;
 };
 
-/// Fetches and builds what the lock needs, lays it out, and judges the result.
-Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFiles& files);
+/// Fetches and builds what the lock needs, lays it out, and judges the result. Of an `earlier`
+/// draft's folder, only what differs is changed.
+Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFiles& files,
+                 std::optional<TempFolder> earlier = {});
 
 /// A failure leaves the project and the environment as they were.
 env::Generation make_live(const Workspace& workspace, const Transaction& transaction, Draft draft);

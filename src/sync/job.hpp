@@ -24,6 +24,9 @@ struct Settings {
   std::optional<std::string> exclude_newer;
   std::set<std::string> removed;
   Hashes hashes;
+  Strings programs;
+  /// Lists that take the place of those that the project has followed.
+  std::optional<FollowedLists> lists;
 };
 
 /// Where the packages to add are named.
@@ -36,6 +39,8 @@ struct Wanted {
   PyprojectParts parts;
   /// An existing environment.
   std::optional<Path> adopted;
+  /// With no project yet, take the lists that lie in its folder.
+  bool finds_lists = false;
 };
 
 struct Job {

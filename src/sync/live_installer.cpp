@@ -4,6 +4,7 @@
 
 #include "build/inputs.hpp"
 #include "env/receipt.hpp"
+#include "manifest/import_facts.hpp"
 #include "providers/release_history.hpp"
 #include "providers/site_releases.hpp"
 #include "solve/platform.hpp"
@@ -11,6 +12,7 @@
 #include "sync/locking.hpp"
 #include "sync/prebuilt.hpp"
 #include "sync/sources.hpp"
+#include "sync/verdict_note.hpp"
 
 namespace envctl::sync {
 namespace {
@@ -167,8 +169,11 @@ void LiveInstaller::make_draft_of(const Plan& plan) {
                     counted(edited.size(), "file") + (edited.size() == 1 ? " was" : " were"),
                     live->root, edited.front()));
   }
+  std::optional<TempFolder> earlier;
+  if (draft_) earlier = std::move(draft_->folder);
   draft_.reset();
-  draft_ = make_draft(workspace_.for_project(plan.project), plan.lock, plan.files);
+  draft_ =
+      make_draft(workspace_.for_project(plan.project), plan.lock, plan.files, std::move(earlier));
   drafted_ = plan.files;
 }
 
@@ -176,7 +181,7 @@ Verdict LiveInstaller::install(const Plan& plan) {
   if (!std::exchange(has_introduced_, true)) introduce_records(workspace_, plan.lock);
   if (job_.dry_run || job_.lock_only) return {};
   if (const auto live = serving_generation(plan))
-    return is_unsettled(live->root) ? judge_again(workspace_, plan.lock, live->root) : Verdict();
+    return judge_again(workspace_.for_project(plan.project), plan.lock, live->root);
   try {
     make_draft_of(plan);
   } catch (const Error& error) {
@@ -202,11 +207,30 @@ auto LiveInstaller::consult(Advice advice, const Fault& fault, const Plan& plan)
                 manifest, history);
 }
 
-std::vector<Repairs> LiveInstaller::propose(const Fault& fault, const Plan& plan) {
+std::vector<Repairs> LiveInstaller::propose(const Fault& fault, const Plan& plan, size_t wanted) {
   if (!fault.may_be_repaired) return {};
-  workspace_.reporter().note(
-      fmt::format("Looking for a repair, because {}", split_lines(fault.text).front()));
-  return consult(resolve::propose_repairs, fault, plan);
+  if (announced_.insert(fault.text).second)
+    workspace_.reporter().note(
+        fmt::format("Looking for a repair, because {}", split_lines(fault.text).front()));
+  return consult([&](auto&&... facts) { return resolve::propose_repairs(facts..., wanted); }, fault,
+                 plan);
+}
+
+// Each try imports the whole program, which is quick only without the stack.
+std::optional<Repair> LiveInstaller::advance(const Repair& repair, const Plan& plan,
+                                             const Version& fails) {
+  constexpr uint64_t kCheapBytes = 150 << 20;
+  uint64_t bytes = 0;
+  for (const Record& each : plan.lock.packages)
+    bytes += each.source() == Source::pypi ? each.size : 0;
+  const std::string& name = repair.requirement.name;
+  if (bytes > kCheapBytes || plan.lock.version_of(solve::kTorch) || name == solve::kPython ||
+      import_facts().companions.contains(name))
+    return std::nullopt;
+  const Workspace workspace = workspace_.for_project(plan.project);
+  providers::IndexHistory history(plan.lock, workspace.manifest_of(plan.lock),
+                                  build_context(workspace));
+  return resolve::advance_repair(repair, *plan.lock.version_of(name), fails, history);
 }
 
 std::vector<Requirement> LiveInstaller::suggest(const Fault& fault, const Plan& plan) const {

@@ -32,7 +32,10 @@ class LiveInstaller : public Installer {
 
   Answer<Plan> plan(const Attempt& attempt) override;
   Verdict install(const Plan& plan) override;
-  std::vector<Repairs> propose(const resolve::Fault& fault, const Plan& plan) override;
+  std::vector<Repairs> propose(const resolve::Fault& fault, const Plan& plan,
+                               size_t wanted) override;
+  std::optional<Repair> advance(const Repair& repair, const Plan& plan,
+                                const Version& fails) override;
 
   /// Changes to the user's own pins that might mend the fault. They are not tried.
   std::vector<Requirement> suggest(const resolve::Fault& fault, const Plan& plan) const;
@@ -55,6 +58,8 @@ class LiveInstaller : public Installer {
   std::optional<Draft> draft_;
   ProjectFiles drafted_;
   bool has_introduced_ = false;
+  /// The faults for which the user has been told that a repair is sought.
+  std::set<std::string> announced_;
   /// Set while a first environment is being made: whether its directory was there before.
   std::optional<bool> had_prefix_;
 };

@@ -10,6 +10,7 @@
 #include "solve/platform.hpp"
 #include "sync/assemble.hpp"
 #include "sync/extras.hpp"
+#include "sync/held_back.hpp"
 #include "sync/prebuilt.hpp"
 #include "sync/sources.hpp"
 #include "sync/targeting.hpp"
@@ -203,6 +204,11 @@ Answer<Lock> make_lock(const Workspace& workspace, const Project& project,
                        });
   for (const std::string& notice : is_news ? answer->notices : Strings())
     workspace.reporter().note(trim(notice));
+  note_held_back(workspace, project, input.target, answer->reasons, old, lock);
+  for (const std::string& note : notes_of_cpu_builds(project, input.target, lock)) {
+    if (!old || notes_of_cpu_builds(project, input.target, *old).empty())
+      workspace.reporter().note(note);
+  }
   require_known_extras(workspace, project, manifest, lock, old);
   let_host_tools_set_variables(lock);
   apply_local_sources(workspace, project, lock);

@@ -45,6 +45,9 @@ Error refusal(const History& history, const LiveInstaller& installer, bool is_lo
     break;
   }
   const Fault& fault = first_serious(best.verdict);
+  // Such as that the torch which a program imports needs a target.
+  if (const Round& last = history.back(); !last.plan && !fault.undeclared.empty())
+    return last.plan.conflict().refusal;
   return Error("the new environment would not work, so nothing was changed:\n  {}",
                fmt::join(lines, "\n  "))
       .hint("{}. `--allow-broken` installs it anyway",

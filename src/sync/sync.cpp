@@ -2,9 +2,11 @@
 
 #include "clients/clients.hpp"
 #include "interop/adoption.hpp"
+#include "sync/following.hpp"
 #include "sync/other_environments.hpp"
 #include "sync/outcome.hpp"
 #include "sync/targeting.hpp"
+#include "sync/verdict_note.hpp"
 
 namespace envctl::sync {
 namespace {
@@ -28,9 +30,9 @@ std::optional<Result> as_it_is(const Workspace& workspace, const Job& job, const
   // It may have been killed before it wrote the other locks.
   if (job.changes_packages() && !plan->project.environments.empty()) return std::nullopt;
   const env::Prefix prefix(workspace.prefix());
-  Result result{.lock = std::move(plan->lock)};
-  if (is_unsettled(prefix.live().root))
-    result.verdict = judge_again(workspace, result.lock, prefix.live().root);
+  const Workspace own = workspace.for_project(plan->project);
+  if (has_new_work(own, prefix.live().root)) return std::nullopt;
+  Result result{.lock = plan->lock, .verdict = judge_again(own, plan->lock, prefix.live().root)};
   if (result.verdict.is_broken() && !workspace.options().allow_broken) return std::nullopt;
   report_verdict(result.verdict, workspace.reporter());
   prefix.refresh_launchers();
@@ -73,7 +75,7 @@ Result change(const Workspace& workspace, Job job, const Additions& additions) {
 
 }  // namespace
 
-Result carry_out(const Workspace& workspace, const Job& job) {
+Result carry_out(const Workspace& workspace, Job job) {
   const Stored stored = read_stored(workspace);
   const Project project = edit_project(workspace, stored.project_text, job.settings, {}).project;
   const Arch arch = choose_arch(project.target, stored.lock);
@@ -82,13 +84,27 @@ Result carry_out(const Workspace& workspace, const Job& job) {
   const Wanted& wanted = job.wanted;
   PackageList list;
   std::optional<Adoption> adoption;
-  if (wanted.adopted || !wanted.lists.empty() || !wanted.parts.empty()) {
-    const ListContext context{workspace.manifest_of(project, arch),
-                              !workspace.options().offline && clients::find_conda(),
-                              workspace.reporter()};
-    list = read_package_lists(wanted.lists, wanted.parts, context);
-    if (wanted.adopted) adoption.emplace(context, *wanted.adopted).add_to(list);
+  const auto context = [&]() -> ListContext {
+    return {workspace.manifest_of(project, arch),
+            !workspace.options().offline && clients::find_conda(), workspace.reporter()};
+  };
+  const bool names_lists = wanted.adopted || !wanted.lists.empty() || !wanted.parts.empty();
+  const bool may_follow = !project.lists.files.empty() ||
+                          (wanted.finds_lists && trim(stored.project_text.value_or("")).empty());
+  if (auto change =
+          may_follow ? changed_lists(workspace, job, stored, project, context()) : std::nullopt) {
+    // They belong to the top level, and are kept apart from any other list.
+    const bool comes_first =
+        names_lists || (!workspace.environment().empty() && stored.project_text);
+    if (comes_first && !job.dry_run) {
+      carry_out(workspace.of_environment(""), {.lock_only = true});
+      return carry_out(workspace, std::move(job));
+    }
+    if (workspace.environment().empty()) job.settings.lists = std::move(change->lists);
+    list = std::move(change->list);
   }
+  if (names_lists) list = read_package_lists(wanted.lists, wanted.parts, context());
+  if (wanted.adopted) adoption.emplace(context(), *wanted.adopted).add_to(list);
   const Additions additions = name_additions(workspace, wanted, std::move(list));
   try {
     std::optional<Result> result = as_it_is(workspace, job, stored, additions);

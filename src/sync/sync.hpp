@@ -16,6 +16,6 @@ struct Result {
   History history;
 };
 
-Result carry_out(const Workspace& workspace, const Job& job);
+Result carry_out(const Workspace& workspace, Job job);
 
 }  // namespace envctl::sync

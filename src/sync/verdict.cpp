@@ -1,13 +1,13 @@
 #include "sync/verdict.hpp"
 
 #include "base/hash.hpp"
-#include "base/json.hpp"
 #include "build/kernels.hpp"
 #include "check/check.hpp"
 #include "env/prefix.hpp"
 #include "host/distributions.hpp"
 #include "host/probe.hpp"
 #include "sandbox/sandbox.hpp"
+#include "sync/program_faults.hpp"
 
 namespace envctl::sync {
 namespace {
@@ -16,7 +16,6 @@ using check::Finding;
 using trial::Failure;
 
 constexpr const char* kAll = "the imports";
-constexpr const char* kUnsettledFile = "envctl/unsettled";
 
 // The manifest vouches for a package if it has chosen all that the package stands on.
 bool is_vouched_for(const std::string& name, const Lock& lock) {
@@ -78,8 +77,11 @@ class Judge {
     } else {
       verdict_.untried = {kAll};
     }
+    std::ranges::move(program_faults(failures_, lock_, workspace_.manifest_of(lock_)),
+                      std::back_inserter(verdict_.faults));
     for (const Failure& failure : failures_) take(failure);
     for (const Record& record : lock_.packages) review(record);
+    std::ranges::move(absent_programs(used_, lock_), std::back_inserter(verdict_.warnings));
     size_t others = 0;
     for (const Finding& finding : findings_) {
       if (finding.severity == check::Severity::error) {
@@ -88,7 +90,7 @@ class Judge {
         // The import does not reach it, and the first use would.
         take(finding);
         verdict_.faults.back().is_minor = true;
-        verdict_.faults.back().may_be_repaired = finding.kind == check::Kind::module_abi;
+        verdict_.faults.back().may_be_repaired &= finding.kind == check::Kind::module_abi;
       } else if (finding.kind != check::Kind::driver) {
         ++others;
       }
@@ -110,10 +112,15 @@ class Judge {
                            .readable = sandbox::foundations_of(lock_, workspace_.folder()),
                            .packages = asked_packages(workspace_, lock_)};
     request.readable.push_back(generation_);
+    request.programs = workspace_.programs();
+    request.command = workspace_.options().command;
+    request.project = workspace_.folder();
+    const bool is_users = !request.programs.empty() || !request.command.empty();
+    for (const trial::Subject& each : *request.packages) used_.push_back(each.name);
     for (const Finding& finding : findings_) {
       if (can_be_tried(finding, lock_)) request.files.emplace_back(finding.package, finding.object);
     }
-    if (request.packages->empty() && request.files.empty()) return;
+    if (request.packages->empty() && request.files.empty() && !is_users) return;
     has_tried_ = true;
     // Only a trial with nothing to say is remembered, since the rest may be this node's doing.
     const Target node = host::probe_target();
@@ -121,13 +128,29 @@ class Judge {
         fmt::format("{}\n{}\n{}\n{}\n{} {}", trial::trial_key(request), contents_, lock_.base,
                     fmt::join(base_versions(), " "), node.cpu, describe(node));
     const Path passed = workspace_.store().cache_folder("trial") / sha256(key);
-    if (is_file(passed)) return;
+    if (is_file(passed) && !is_users) return;
+    request.bytecode = trial_bytecode(workspace_);
+    if (const auto live = env::Prefix(workspace_.prefix()).current()) request.earlier = live->root;
     sandbox::warn_if_unconfined("the packages that are tried", workspace_.reporter());
     const Step step(workspace_.reporter(), "Trying the imports", 0);
-    failures_ = trial::run_trial(request);
-    if (failures_.empty() && std::ranges::none_of(lock_.packages, &Record::is_editable))
+    trial::Report report = trial::run_trial(request);
+    failures_ = std::move(report.failures);
+    verdict_.files_read = std::move(report.files_read);
+    if (!request.programs.empty()) used_ = std::move(report.used);
+    if (failures_.empty() && !is_users &&
+        std::ranges::none_of(lock_.packages, &Record::is_editable))
       replace_file(passed, "");
-    has_tried_ = !contains(failures_, "", &Failure::package);
+    has_tried_ = std::ranges::none_of(
+        failures_, [](const Failure& each) { return each.package.empty() && each.place.empty(); });
+  }
+
+  // What the programs use comes first, so nothing steps back for the sake of another package.
+  void spare_programs(resolve::Fault& fault) const {
+    if (workspace_.programs().empty() || !has_tried_ || fault.package.empty() ||
+        contains(used_, fault.package))
+      return;
+    fault.is_minor = true;
+    fault.may_be_repaired = false;
   }
 
   // What the solver had to overrule, and what a build shows that its source did not.
@@ -177,10 +200,14 @@ class Judge {
   }
 
   void take(const Failure& failure) {
-    if (!failure.file.empty() && failure.kind == Failure::Kind::broken) return;
+    if ((!failure.file.empty() || !failure.place.empty()) && failure.kind == Failure::Kind::broken)
+      return;
     if (failure.kind == Failure::Kind::not_tried) {
+      const std::string name = !failure.package.empty() ? failure.package
+                               : failure.place.empty()  ? kAll
+                                                        : failure.place;
+      if (contains(verdict_.untried, name) && !failure.place.empty()) return;
       verdict_.warnings.push_back(relative(with_fix(failure.text, failure.fix)));
-      const std::string name = failure.package.empty() ? kAll : failure.package;
       if (!contains(verdict_.untried, name)) verdict_.untried.push_back(name);
       return;
     }
@@ -200,7 +227,8 @@ class Judge {
     fault.is_minor =
         failure.is_in_a_part || (record != nullptr && record->is_editable() &&
                                  failure.missing_module.empty() && failure.involved.size() < 2);
-    verdict_.faults.push_back(std::move(fault));
+    fault.missing_name = failure.missing_name;
+    spare_programs(verdict_.faults.emplace_back(std::move(fault)));
   }
 
   void take(const Finding& finding) {
@@ -218,6 +246,7 @@ class Judge {
          .missing_library = finding.missing,
          .fix = relative(finding.fix),
          .is_minor = has_passed || (was_tried && !finding.missing.empty())});
+    if (was_tried) spare_programs(verdict_.faults.back());
   }
 
   const Workspace& workspace_;
@@ -226,6 +255,8 @@ class Judge {
   const std::string& contents_;
   std::vector<Finding> findings_;
   std::vector<Failure> failures_;
+  /// The packages that the programs use; with no program, those that were asked for.
+  Strings used_;
   std::vector<host::Distribution> built_;
   bool has_tried_ = false;
   Verdict verdict_;
@@ -233,31 +264,13 @@ class Judge {
 
 }  // namespace
 
+Path trial_bytecode(const Workspace& workspace) {
+  return workspace.scratch() / "bytecode";
+}
+
 Verdict judge(const Workspace& workspace, const Lock& lock, const Path& generation,
-              const std::string& contents, const Strings& faults) {
-  Verdict verdict = Judge(workspace, lock, generation, contents).judge();
-  for (const std::string& text : faults)
-    verdict.faults.push_back({.text = text, .fix = "take another release of it"});
-  const Path note = generation / kUnsettledFile;
-  if (verdict.reservations().empty()) {
-    try_remove(note);
-  } else if (!is_file(note)) {
-    write_file(note, format_json({{"contents", contents}, {"faults", faults}}), 0444);
-  }
-  return verdict;
-}
-
-bool is_unsettled(const Path& generation) {
-  return is_file(generation / kUnsettledFile);
-}
-
-Verdict judge_again(const Workspace& workspace, const Lock& lock, const Path& generation) {
-  const Json note = parse_json(read_file(generation / kUnsettledFile), kUnsettledFile);
-  Verdict verdict = judge(workspace, lock, generation, note.at("contents"), note.at("faults"));
-  // They have been through the repair.
-  for (resolve::Fault& fault : verdict.faults)
-    fault.may_be_repaired &= !fault.is_minor && !workspace.options().allow_broken;
-  return verdict;
+              const std::string& contents) {
+  return Judge(workspace, lock, generation, contents).judge();
 }
 
 std::string Verdict::reservations() const {
@@ -273,7 +286,7 @@ std::string Verdict::reservations() const {
 void add_trial(check::Report& report, const Path& python, std::optional<trial::Subjects> packages) {
   const trial::Request request{
       .python = python, .readable = {"/"}, .packages = std::move(packages), .as_user_has_it = true};
-  for (const Failure& failure : trial::run_trial(request)) {
+  for (const Failure& failure : trial::run_trial(request).failures) {
     const bool is_error = failure.kind == Failure::Kind::broken && !failure.is_in_a_part;
     Finding finding{.kind = check::Kind::import_failure,
                     .severity = is_error ? check::Severity::error : check::Severity::warning,

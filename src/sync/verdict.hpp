@@ -20,6 +20,8 @@ struct Verdict {
 
   /// What else keeps it from being ready, as in "no GPU code in basicsr".
   Strings doubts;
+  /// The programs, and the project's modules that they reach.
+  Strings files_read;
   /// Why there is no generation at all. A failed build is among the faults too.
   std::optional<Error> failure;
   /// The files that were missing, if other releases may do.
@@ -33,15 +35,12 @@ struct Verdict {
   bool is_broken() const { return failure || count_serious() > 0; }
 };
 
-/// Leaves a note in a generation that is not ready. `contents` tells apart generations that have
-/// one lock but other files. `faults` are those of its making.
+/// `contents` tells apart generations that have one lock but other files.
 Verdict judge(const Workspace& workspace, const Lock& lock, const Path& generation,
-              const std::string& contents, const Strings& faults);
+              const std::string& contents);
 
-/// Whether a generation has that note. It is then judged again by each `create`, since this node
-/// may be able to try more.
-bool is_unsettled(const Path& generation);
-Verdict judge_again(const Workspace& workspace, const Lock& lock, const Path& generation);
+/// Where this command's trials keep what they compile.
+Path trial_bytecode(const Workspace& workspace);
 
 /// `check --import`: adds what the trial sees to a report on a Python. `packages` is unset for all
 /// that the user seems to have installed.

@@ -81,6 +81,9 @@ Workspace Workspace::with_indexes(Indexes indexes, const Strings& manifests) con
 Workspace Workspace::for_project(const Project& project) const {
   Workspace other = with_indexes(project.indexes, project.manifests);
   other.hashes_ = project.hashes;
+  other.programs_.clear();
+  for (const std::string& each : project.programs)
+    other.programs_.push_back(absolute_path(resolve(each)));
   return other;
 }
 

@@ -26,6 +26,8 @@ class Workspace {
     bool loosen = false;
     /// Fail rather than change the lock, or install another file than it names.
     bool locked = false;
+    /// A shell command that must work in the trial.
+    std::string command;
     /// If set, builds run in a job that `srun` starts with these options.
     std::optional<std::string> srun;
   };
@@ -64,7 +66,9 @@ class Workspace {
   std::string portable_path(const std::string& typed) const;
 
   const fetch::Options& fetch_options() const { return fetch_; }
+  // Those of `for_project`.
   const Hashes& hashes() const { return hashes_; }
+  const std::vector<Path>& programs() const { return programs_; }
   const Options& options() const { return options_; }
   Reporter& reporter() const { return *reporter_; }
   /// Opened at first use, so that a dry run or a create with nothing to do never touches it.
@@ -87,6 +91,7 @@ class Workspace {
   fetch::Options fetch_;
   Strings logins_;
   Hashes hashes_;
+  std::vector<Path> programs_;
   Options options_;
   Reporter* reporter_;
   std::shared_ptr<Services> services_;

@@ -1,3 +1,3 @@
 envctl_layer(trial USES envctl::sandbox)
-envctl_embed(envctl-trial trial_scripts BASE ${CMAKE_CURRENT_SOURCE_DIR}
-  FILES ${CMAKE_CURRENT_SOURCE_DIR}/envctl_trial.py ${CMAKE_CURRENT_SOURCE_DIR}/envctl_installed.py)
+file(GLOB scripts CONFIGURE_DEPENDS *.py)
+envctl_embed(envctl-trial trial_scripts BASE ${CMAKE_CURRENT_SOURCE_DIR} FILES ${scripts})

@@ -27,6 +27,7 @@ class Distribution:
         self.info = os.path.join(site, info)
         self.name = normal(os.path.splitext(info)[0].split("-")[0])
         self._files: list[str] = []
+        self._tops: set[str] | None = None
 
     def lines(self, file: str) -> "list[str]":
         try:
@@ -40,11 +41,24 @@ class Distribution:
             self._files = [row[0] for row in csv.reader(self.lines("RECORD")) if row]
         return self._files
 
+    def tops(self) -> "set[str]":
+        if self._tops is None:
+            self._tops = {each.partition("/")[0].partition(".")[0] for each in self.files()}
+            self._tops.update(self.lines("top_level.txt") if not self.files() else [])
+        return self._tops
+
     def requirements(self, optional: bool) -> "set[str]":
         found = (
             re.match(r"Requires-Dist: *([\w.-]+)(.*)", each) for each in self.lines("METADATA")
         )
         return {normal(each[1]) for each in found if each and ("extra" in each[2]) == optional}
+
+    def shown_in_readme(self, module: str) -> "list[str]":
+        """The modules right below one that its own examples import, in their order."""
+        pattern = rf"^(?:>>> )?(?:from|import) {re.escape(module)}\.(\w+)"
+        return list(
+            dict.fromkeys(re.findall(pattern, "\n".join(self.lines("METADATA")), re.MULTILINE))
+        )
 
     def commands(self) -> "dict[str, str]":
         """The module behind each of its console scripts."""
@@ -123,6 +137,21 @@ def owner_of(path: str, distributions: "dict[str, Distribution]") -> str:
             return each.name
     library = os.path.dirname(os.__file__)
     return "python" if path.startswith(library + "/") and "-packages/" not in path else ""
+
+
+def provider_of(name: str, distributions: "dict[str, Distribution]") -> str:
+    """The package that has a dotted name's module. Several may share its first part."""
+    parts = name.split(".")
+    found = [each for each in distributions.values() if parts[0] in each.tops()]
+    for count in (3, 2) if len(found) > 1 else ():
+        start = "/".join(parts[:count])
+        nearer = [each for each in found if any(file.startswith(start) for file in each.files())]
+        if nearer:
+            return nearer[0].name
+    if found:
+        return found[0].name
+    library = os.path.join(os.path.dirname(os.__file__), parts[0])
+    return "python" if name and (os.path.isdir(library) or os.path.isfile(f"{library}.py")) else ""
 
 
 def not_needed_by_others(distributions: "dict[str, Distribution]") -> "list[str]":

@@ -1,6 +1,7 @@
 #include "trial/trial.hpp"
 
 #include <csignal>
+#include <ranges>
 
 #include "base/embedded.hpp"
 #include "base/files.hpp"
@@ -46,12 +47,25 @@ Json request_as_json(const Request& request) {
   Json files = Json::array();
   for (const auto& [package, file] : request.files)
     files.push_back({{"package", package}, {"file", file}});
-  return {{"packages", subjects_as_json(request.packages)},
-          {"files", files},
-          {"strays", import_facts().strays},
-          {"also", import_facts().also},
-          {"caches", cache_variables()},
-          {"seconds", patience_seconds()}};
+  Strings programs, modules;
+  for (const Path& each : request.programs) programs.push_back(each.native());
+  std::ranges::copy(std::views::keys(import_facts().providers), std::back_inserter(modules));
+  const Path here = fs::current_path();
+  return {
+      {"packages", subjects_as_json(request.packages)},
+      {"programs", programs},
+      {"public", modules},
+      {"command", request.command},
+      {"project", request.project.native()},
+      {"folder",
+       is_within(here, request.project) ? here.lexically_relative(request.project).native() : "."},
+      {"bytecode", request.bytecode.native()},
+      {"earlier", request.earlier.native()},
+      {"files", files},
+      {"strays", import_facts().strays},
+      {"also", import_facts().also},
+      {"caches", cache_variables()},
+      {"seconds", patience_seconds()}};
 }
 
 Variables trial_variables(const Request& request, const Path& scratch) {
@@ -90,6 +104,9 @@ std::string summary_of(std::string_view error) {
     const size_t start = line.find_last_of(" '\"`", at) + 1;
     line.erase(start, at + std::string_view("/site-packages/").size() - start);
   }
+  // Advice to the code's author may follow.
+  if (line.starts_with("AttributeError") && contains(line, "'. "))
+    line.resize(line.find("'. ") + 1);
   if (line.size() <= kLongest) return line;
   return line.substr(0, line.rfind(' ', kLongest)) + " ...";
 }
@@ -111,20 +128,35 @@ std::optional<ImportFacts::Need> need_behind(const std::string& causes, const st
       .fix = fmt::format("load the site's module, or run `envctl add conda::{}`", source->conda)};
 }
 
+std::string action_of(const Json& report) {
+  if (report.contains("own_command")) return fmt::format("`{}`", report.value("own_command", ""));
+  if (report.contains("place")) {
+    Strings parts = report.at("names");
+    parts.insert(parts.begin(), report.at("module"));
+    return fmt::format("{}: `{}{}`", report.value("place", ""), parts.size() == 1 ? "import " : "",
+                       fmt::join(parts, "."));
+  }
+  if (report.contains("command"))
+    return fmt::format("the command `{}`", report.value("command", ""));
+  if (report.contains("file"))
+    return fmt::format("loading `{}`", Path(report.value("file", "")).filename());
+  return fmt::format("`import {}`", report.at("modules").at(0).get<std::string>());
+}
+
 Failure read_failure(const Json& report) {
-  Failure failure{.package = report.at("package"),
-                  .is_in_a_part = report.value("part", "extra") != "extra",
-                  .file = report.value("file", ""),
-                  .involved = report.at("involved"),
-                  .missing_module = report.value("missing", "")};
-  const std::string command = report.value("command", "");
+  Failure failure{
+      .package = report.at("package"),
+      .is_in_a_part = report.value("part", "extra") != "extra" || !report.value("certain", true),
+      .file = report.value("file", ""),
+      .involved = report.at("involved"),
+      .missing_module = report.value("missing", ""),
+      .missing_name = report.value("lacks", ""),
+      .place = report.value("place", report.value("own_command", "")),
+      .has_traceback = report.value("has_traceback", !report.contains("own_command"))};
   const std::string causes = report.value("causes", ""), outcome = report.at("outcome");
-  const std::string error = summary_of(report.value("error", ""));
-  const std::string action =
-      !command.empty() ? fmt::format("the command `{}`", command)
-      : !failure.file.empty()
-          ? fmt::format("loading `{}`", Path(failure.file).filename())
-          : fmt::format("`import {}`", report.at("modules").at(0).get<std::string>());
+  const std::string error = summary_of(report.value("error", "")), action = action_of(report);
+  if (error.starts_with("AssertionError: its version"))
+    failure.asserted_version = report.value("version", "");
   failure.missing_library = missing_library_in(causes);
   for (const auto& [words, package] : import_facts().blame) {
     if (contains(causes, words)) failure.involved.insert(failure.involved.begin(), package);
@@ -171,7 +203,7 @@ bool is_from_a_change(const Failure& failure) {
 
 }  // namespace
 
-std::vector<Failure> run_trial(const Request& request) {
+Report run_trial(const Request& request) {
   const TempFolder scratch;
   const Path scripts = scratch.path() / "trial", home = scratch.path() / "home";
   for (const EmbeddedFile& script : trial_scripts())
@@ -180,6 +212,16 @@ std::vector<Failure> run_trial(const Request& request) {
   make_folders(home);
   sandbox::Sandbox sandbox{.readable = request.readable, .writable = {home}};
   sandbox.readable.push_back(scripts);
+  if (!request.earlier.empty()) sandbox.readable.push_back(request.earlier);
+  if (!request.bytecode.empty()) {
+    write_file(request.bytecode / "used", "");
+    sandbox.writable.push_back(request.bytecode);
+  }
+  std::vector<Path> sources;
+  if (!request.programs.empty() || !request.command.empty()) sources.push_back(request.project);
+  for (const Path& each : request.programs)
+    sources.insert(sources.end(), {each, each.parent_path()});
+  std::ranges::remove_copy_if(sources, std::back_inserter(sandbox.readable), sandbox::holds_home);
   const Outcome outcome = sandbox::run_confined(
       sandbox, {.argv = {request.python.native(), (scripts / "envctl_trial.py").native(),
                          (scripts / "request.json").native(), (home / "report.json").native()},
@@ -192,19 +234,24 @@ std::vector<Failure> run_trial(const Request& request) {
                                "the imports cannot be tried: a disk is full"))
     throw std::move(*full).hint("set TMPDIR to a directory with more free space");
   if (!outcome.ok() || !text) {
-    return {{.kind = Failure::Kind::not_tried,
-             .text = fmt::format("the imports could not be tried: Python ended with status {}{}",
-                                 outcome.status, quote_tail(outcome.err, 3))}};
+    return {{{.kind = Failure::Kind::not_tried,
+              .text = fmt::format("the imports could not be tried: Python ended with status {}{}",
+                                  outcome.status, quote_tail(outcome.err, 3))}}};
   }
   std::vector<Failure> failures;
-  for (const Json& report : parse_json(*text, "the trial's report")) {
+  const Json whole = parse_json(*text, "the trial's report");
+  for (const std::string& each : whole.value("unreadable", Strings()))
+    failures.push_back({.kind = Failure::Kind::not_tried,
+                        .package = std::string(split_once(each, ":").first),
+                        .text = "this Python cannot read " + each});
+  for (const Json& report : whole.at("failures")) {
     // A part may be there only for those who ask for another extra.
     if (report.contains("part") && report.at("optional").get<bool>()) continue;
     Failure failure = read_failure(report);
     if (report.value("part", "") != "subpackage" || is_from_a_change(failure))
       failures.push_back(std::move(failure));
   }
-  return failures;
+  return {std::move(failures), whole.value("read", Strings()), whole.value("used", Strings())};
 }
 
 std::string trial_key(const Request& request) {

@@ -34,6 +34,16 @@ struct Request {
   std::vector<std::pair<std::string, std::string>> files;
   /// Keep PYTHONPATH and `~/.local`, as the user's own Python would.
   bool as_user_has_it = false;
+  /// The user's own, which are read for what they use. Of the packages, only the others are then
+  /// imported.
+  std::vector<Path> programs;
+  /// A shell command of the user's, to run in a copy of the project.
+  std::string command;
+  Path project;
+  /// Where what it compiles is kept, and a generation that may have some of that; see
+  /// envctl_bytecode.py.
+  Path bytecode;
+  Path earlier;
 };
 
 struct Failure {
@@ -44,7 +54,8 @@ struct Failure {
 
   Kind kind = Kind::broken;
   std::string package;
-  /// It is in a command or a sub-module, and the package itself imports.
+  /// It is in a command or a sub-module, and the package itself imports; or a program may never get
+  /// there.
   bool is_in_a_part = false;
   /// Set if it is about loading a binary.
   std::string file;
@@ -55,9 +66,25 @@ struct Failure {
   Strings involved;
   std::string missing_module;
   std::string missing_library;
+  /// The dotted name that a module lacks.
+  std::string missing_name;
+  /// Set if a program or the user's command fails: where, as in "train.py:3".
+  std::string place;
+  /// The version that a program asserts of `package`.
+  std::string asserted_version;
+  /// False for a command that fails in another way than by a Python error.
+  bool has_traceback = true;
 };
 
-std::vector<Failure> run_trial(const Request& request);
+struct Report {
+  std::vector<Failure> failures;
+  /// The programs, and the project's modules that they reach.
+  Strings files_read;
+  /// The packages that those use.
+  Strings used;
+};
+
+Report run_trial(const Request& request);
 
 /// Differs if the trial could judge the same files otherwise.
 std::string trial_key(const Request& request);

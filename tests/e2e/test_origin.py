@@ -56,6 +56,11 @@ def statements(world):
             "pyproject.toml": f'{PYPROJECT}[tool.uv]\nextra-index-url = ["{url}"]'
         },
         "uv.toml": {"pyproject.toml": PYPROJECT, "uv.toml": f'[[index]]\nurl = "{url}"'},
+        "url": {"r.txt": f"inner @ {url}/files/{file.name}"},
+        "poetry": {
+            "pyproject.toml": '[tool.poetry.dependencies]\ninner = { version = "*", source = "lab" }\n'
+            f'[[tool.poetry.source]]\nname = "lab"\nurl = "{url}"\npriority = "explicit"'
+        },
         "main index": {"r.txt": f"--index-url {url}\ninner"},
         "hash": {"r.txt": f"inner==1.0 --hash=sha256:{digest(file)}\n--extra-index-url {url}"},
         "uv.toml beside a list": {"r.txt": "inner", "uv.toml": f'extra-index-url = ["{url}"]'},
@@ -127,11 +132,7 @@ def test_no_sequence_of_commands_locks_the_public_file(world, seed):
         ({"r.txt": "inner @ file:///gone/inner-1.0-py3-none-any.whl"}, "does not exist"),
         ({"r.txt": "-c c.txt\nuser", "c.txt": "inner @ file:///gone"}, "gives the source of inner"),
         ({"r.txt": "-c c.txt\nuser", "c.txt": f"inner==1.0 --hash=sha256:{'0' * 64}"}, "SHA-256"),
-        ({"r.txt": "# $ conda create --name <env> --file <this file>\ninner=1.0"}, "conda's"),
-        (
-            {"pyproject.toml": PYPROJECT + '[[tool.poetry.source]]\nurl = "http://127.0.0.1:9"'},
-            "Poetry",
-        ),
+        ({"r.txt": "# $ conda create --name <env> --file <this file>\ninner=1.0"}, "conda-forge"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused_by_name(world, files, words):

@@ -175,7 +175,7 @@ Record FakeProviders::direct_reference(const Requirement& wanted, bool editable)
 }
 
 bool FakeProviders::infer_recipe(Record& source, resolve::Inference& state, const Lock& /*lock*/) {
-  if (std::exchange(state, resolve::Inference::read) == resolve::Inference::read) return false;
+  if (!std::exchange(state.is_unread, false)) return false;
   source.recipe->requirements = entry_of(source).strings("builds-with");
   return true;
 }

@@ -21,6 +21,11 @@ class OneRelease : public resolve::ReleaseHistory {
 
  private:
   std::string day_;
+  std::optional<Version> newest_of_any_kind(const Requirement& range,
+                                            const std::string& day) override {
+    return newest(range, day);
+  }
+  Strings days_of_code() override { return {}; }
 };
 
 // For a package of that day that fails under Python 3.12.

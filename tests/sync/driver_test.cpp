@@ -54,6 +54,24 @@ const std::vector<Case>& cases() {
        .proposals = {{"a", {"x<2"}}, {"b", {"y<2"}}},
        .tried = {"", "x<2", "x<2 y<2"},
        .chosen = "x<2 y<2"},
+      {.name = "AProgramsFaultsAreRepairedTogether",
+       .results = {{"", {"p:use a", "q:use b", "?r:use c"}}},
+       .proposals = {{"use a", {"x<2"}}, {"use b", {"y<2"}}, {"use c", {"z<2"}}},
+       .tried = {"", "y<2 x<2"},
+       .chosen = "y<2 x<2"},
+      {.name = "ThenEachAlone",
+       .results = {{"", {"p:use a", "q:use b"}},
+                   {"y<2 x<2", {"conflict"}},
+                   {"x<2", {"q:use b"}},
+                   {"x<2 y<2", {"conflict"}}},
+       .proposals = {{"use a", {"x<2"}}, {"use b", {"y<2", "y<3"}}},
+       .tried = {"", "y<2 x<2", "x<2", "x<2 y<2", "x<2 y<3"},
+       .chosen = "x<2 y<3"},
+      {.name = "DeadCodeDoesNotUndoAnotherRepairOfItsPackage",
+       .results = {{"", {"?p:use a", "?p:use b"}}, {"x<2", {"?p:use b"}}},
+       .proposals = {{"use a", {"x<2"}}},
+       .tried = {"", "x<2"},
+       .chosen = "x<2"},
       {.name = "ALaterRangeReplacesAnEarlier",
        .results = {{"", {"p:a", "q:b"}}, {"x<3", {"q:b"}}},
        .proposals = {{"a", {"x<3"}}, {"b", {"x<2"}}},
@@ -160,16 +178,25 @@ class FakeInstaller : public Installer {
       if (head == "missing") return {.failure = Error("no file")};
       if (head == "lacks") return {.failure = Error("no file"), .shortage = {{rest}}};
       if (head == "build") return {.faults = {{rest, "build"}}, .failure = Error("no wheel")};
-      verdict.faults.push_back({.package = std::string(head), .text = rest, .is_minor = is_minor});
+      verdict.faults.push_back({.package = std::string(head),
+                                .text = rest,
+                                .is_minor = is_minor,
+                                .is_use = rest.starts_with("use")});
     }
     return verdict;
   }
 
-  std::vector<Repairs> propose(const resolve::Fault& fault, const Plan& /*plan*/) override {
+  std::vector<Repairs> propose(const resolve::Fault& fault, const Plan& /*plan*/,
+                               size_t /*wanted*/) override {
     std::vector<Repairs> proposals;
     for (const std::string& spec : table_.proposals[fault.text])
       proposals.push_back({repair_of(spec)});
     return proposals;
+  }
+
+  std::optional<Repair> advance(const Repair& /*repair*/, const Plan& /*plan*/,
+                                const Version& /*fails*/) override {
+    return std::nullopt;
   }
 
   History run() {

@@ -8,7 +8,7 @@ namespace {
 int add_packages(const Arguments& arguments, Console& console) {
   const auto is_given = [&](const Option& option) { return arguments.has(long_name(option)); };
   if (arguments.operands.empty() && std::ranges::none_of(package_options(), is_given)) {
-    throw Error("`envctl add` needs a SPEC, `-r FILE` or `-e DIR`")
+    throw Error("`envctl add` needs a SPEC, `-r FILE`, `-e DIR` or `--for FILE`")
         .hint("see `envctl add --help`")
         .usage();
   }

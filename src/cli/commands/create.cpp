@@ -12,7 +12,7 @@ CommandSpec create_command() {
       .summary = "Write envctl.toml and the lock, and make the environment",
       .operands = {"SPEC", "Packages, written as for pip", 0, Operands::kAny},
       .options = description_options() + own + sync_options(),
-      .examples = {"envctl create --profile cpu",
+      .examples = {"envctl create --for train.py", "envctl create --profile cpu",
                    "envctl create --env cluster --profile megatron --gpu A100 --driver 535.104.05",
                    "envctl create --gpu sm_89 'torch==2.2.*' 'python==3.11.*' wandb",
                    "envctl create -r pyproject.toml --group dev --gpu A100",

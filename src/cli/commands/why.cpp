@@ -47,10 +47,12 @@ int explain_package(const Arguments& arguments, Console& console) {
                       {"spec", claim.dependency.requirement.str()},
                       {"reason", claim.dependency.reason}});
   }
+  if (!package.notice.empty()) text += fmt::format("  {}\n", trim(package.notice));
   if (package.build_only) text += "  it is needed only while other packages are built\n";
   if (package.source() == Source::base) text += "  it is part of the base\n";
   console.print(arguments.has("--json") ? format_json({{"name", package.name},
                                                        {"version", package.version.str()},
+                                                       {"notice", package.notice},
                                                        {"claims", listed}})
                                         : text);
   return kDone;

@@ -1,0 +1,167 @@
+"""The user's own program is the test: `--for` and `--try`."""
+
+import json
+import os
+import sys
+import time
+
+import pytest
+from index_server import World
+from sources import git, write_tree
+
+
+@pytest.fixture
+def world(tmp_path):
+    with World(tmp_path, mirrored=True) as world:
+        for number in range(1, 9):
+            code = "old = 1\ndef call(flag=0): pass" if number < 6 else "def call(): pass"
+            world.main.add("leaf", f"{number}.0", f"{2015 + number}-01-01", code)
+        world.main.add("einops", "1.0")
+        world.main.add(
+            "scikit-image", "1.0", files={"skimage/__init__.py": "", "skimage/io.py": ""}
+        )
+        for name in ("wandb", "utils", "helpers"):
+            world.main.add(name, "1.0")
+        yield world
+
+
+def project_with(world, files, day=None):
+    project = world.project()
+    write_tree(project.folder, files)
+    if day:
+        git(project.folder, "init", "-q")
+        git(project.folder, "add", ".")
+        git(project.folder, "commit", "-qm", "paper", f"--date={day}T12:00:00")
+    return project
+
+
+def test_imports_are_the_list_but_not_guarded_ones_or_the_projects_own(world):
+    files = {
+        "bin/train.py": "import os, sys\nsys.path.insert(0, os.path.dirname(__file__) + '/../lib')\n"
+        "import utils\nfrom space.deep import thing\nopen('ran', 'w')",
+        "lib/utils.py": "from typing import TYPE_CHECKING\nimport einops\n"
+        "try:\n    import wandb\nexcept ImportError:\n    pass\n"
+        "if TYPE_CHECKING:\n    import wandb\nif __name__ == '__main__':\n    import wandb",
+        "space/deep/thing.py": "def later():\n    from skimage import io",
+        "einops/data.csv": "",
+    }
+    project = project_with(world, files)
+    report = project.json("create", "--base", sys.executable, "--for", "bin/train.py")
+    assert project.versions() == {"einops": "1.0", "scikit_image": "1.0"}
+    assert report["attempts"][1]["repairs"] == ["scikit-image", "einops"] and report["ready"]
+    assert not world.main.asked_names() & {"utils", "space", "wandb"}
+    assert not (project.folder / "ran").exists()
+    assert "lib/utils.py:2" in project.envctl("why", "einops").stdout
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from leaf import old",
+        "import leaf as lf\ndef later():\n    return lf.old.real",
+        "from common import *\nleaf.old",
+    ],
+)
+def test_a_removed_name_gets_the_newest_release_that_has_it(world, code):
+    project = project_with(world, {"train.py": code, "common.py": "import leaf"}, "2017-06-01")
+    assert "Held back leaf 5.0" in project.create("leaf", "--for", "train.py").stderr
+
+
+def test_a_download_has_only_the_times_of_its_files(world):
+    project = project_with(world, {"train.py": "from leaf import old"})
+    os.utime(project.folder / "train.py", (time.mktime((2020, 6, 1, 0, 0, 0, 0, 0, 0)),) * 2)
+    report = json.loads(project.create("leaf", "--for", "train.py", "--json").stdout)
+    assert [each["repairs"] for each in report["attempts"][1:3]] == [["leaf<=7.0"], ["leaf<=5.0"]]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import leaf\ndef f(leaf):\n    return leaf.old",
+        "import leaf\nleaf.old = 2\nleaf.old",
+        "import leaf\nif hasattr(leaf, 'old'):\n    leaf.old",
+        "from __future__ import annotations\nimport leaf\ndef f(x: leaf.old) -> leaf.old: ...",
+    ],
+)
+def test_what_only_looks_like_a_use_asks_for_nothing(world, code):
+    project = project_with(world, {"train.py": code})
+    assert "Ready" in project.create("leaf", "--for", "train.py").stderr
+    assert project.versions() == {"leaf": "8.0"}
+
+
+def test_dead_code_is_reported_and_a_certain_use_is_refused(world):
+    project = project_with(world, {"train.py": "import leaf\ndef dead():\n    leaf.never"})
+    said = project.create("leaf", "--for", "train.py").stderr
+    assert "train.py:3: `leaf.never` fails" in said and "not working in full: leaf" in said
+    assert project.versions() == {"leaf": "8.0"}
+    write_tree(project.folder, {"train.py": "import helpers"})
+    assert "`envctl add helpers`" in project.envctl("create", status=1).stderr
+
+
+def test_the_program_is_remembered_and_tried_again_only_when_it_changes(world):
+    project = project_with(world, {"train.py": "import part", "part.py": ""})
+    project.create("leaf")
+    project.envctl("add", "--for", "train.py")
+    assert "Trying" not in project.envctl("create").stderr
+    write_tree(project.folder, {"part.py": "import einops"})
+    project.envctl("create", "--locked", status=1)
+    assert "Added einops" in project.envctl("create").stderr
+
+
+def test_nothing_steps_back_for_a_package_that_the_program_does_not_use(world):
+    world.main.add("unused", "1.0", "2017-01-01", "from leaf import old", requires=["leaf"])
+    project = project_with(world, {"train.py": "import leaf"})
+    assert "in full: unused" in project.create("leaf", "unused", "--for", "train.py").stderr
+    assert project.versions()["leaf"] == "8.0"
+
+
+def test_a_version_that_the_program_asserts_is_taken(world):
+    world.main.add("timm", "0.3.2", code="__version__ = VERSION")
+    world.main.add("timm", "1.0", code="__version__ = VERSION")
+    project = project_with(world, {"train.py": "import timm\nassert timm.__version__ == '0.3.2'"})
+    project.create("--for", "train.py")
+    assert project.versions() == {"timm": "0.3.2"}
+
+
+def test_the_users_command_feeds_the_repair_and_changes_nothing(world):
+    code = "import leaf\nopen('data', 'a').write('!')\nopen('out', 'w')\nleaf.call(flag=1)"
+    project = project_with(world, {"train.py": code, "data": "mine"}, "2020-06-01")
+    project.create("leaf", "--try", "python train.py")
+    assert project.versions() == {"leaf": "5.0"}
+    assert project.text("data") == "mine" and not (project.folder / "out").exists()
+    assert "python train.py" not in project.text("envctl.toml")
+    said = project.envctl("create", "--try", "echo no data; exit 3", status=1).stderr
+    assert "status 3: no data" in said and "Looking for" not in said
+
+
+def test_what_the_trial_compiled_serves_the_program_and_is_verified(world):
+    project = project_with(world, {"train.py": "import skimage"})
+    project.write([]).envctl("create", "--for", "train.py")
+    (compiled,) = project.generation().rglob("skimage/__pycache__/*")
+    assert (
+        f"code object from '{compiled}"
+        in project.envctl("run", "python", "-vc", "import skimage").stderr
+    )
+    project.envctl("verify")
+    compiled.unlink()
+    project.envctl("verify", status=1)
+
+
+def test_a_program_that_a_package_starts_is_named(world):
+    world.main.add("pytesseract", "1.0")
+    assert "envctl add conda::tesseract" in world.project().create("pytesseract").stderr
+
+
+def test_a_part_that_a_packages_own_examples_import_is_tried(world):
+    files = {"shown/__init__.py": "", "shown/api2.py": "from leaf import old"}
+    world.main.add(
+        "shown", "1.0", "2020-06-01", files=files, requires=["leaf\n\nfrom shown.api2 import x"]
+    )
+    assert "Held back leaf" in world.project().create("shown").stderr
+
+
+def test_a_placeholder_stands_for_the_package_that_it_means(world):
+    world.main.add("scikit-learn", "1.0")
+    world.main.add("user", "1.0", requires=["sklearn"])
+    assert "scikit-learn" in world.project().plan("user", "sklearn==0.0")
+    assert "sklearn" not in world.main.asked_names()
