@@ -216,7 +216,7 @@ class CondaReader {
     const bool is_needless =
         is_listed("implied") || is_library || (is_exported_ && is_listed("old-installation"));
     if (renamed == nullptr && !is_listed("same") && (is_listed("cpu") || is_needless)) {
-      if (!is_listed("cpu")) implied_.push_back(spec.name + spec.versions);
+      if (!is_listed("cpu") && normal != "pip") implied_.push_back(spec.name + spec.versions);
       return;
     }
     const std::string name = renamed != nullptr ? renamed->text() : normal;

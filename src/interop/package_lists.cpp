@@ -133,7 +133,7 @@ PackageList read_package_lists(const Strings& named, const PyprojectParts& parts
       read_python_version(file, context.source(file), list);
     } else {
       read_list(file, parts, context, list);
-      if (list.items.size() == before && !is_installed_too)
+      if (list.items.size() == before && !is_installed_too && (before == 0 || !is_pyproject(file)))
         list.remarks.push_back(fmt::format("`{}` lists no package; is it the right file?", file));
     }
   }

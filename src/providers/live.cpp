@@ -45,7 +45,14 @@ Answer<std::vector<Record>> LiveProviders::resolve_on_conda(const resolve::Conda
                                         query.glibc.leading(2)};
   // The client has no ranges that hold only if a package is there, so a broken one is asked for.
   for (std::vector<Requirement> wanted = query.requirements;;) {
-    auto answer = clients::solve_on_conda(wanted, platform, context.store.scratch().path());
+    // Each round of a repair asks again, and the client takes seconds.
+    static std::map<std::string, Answer<std::vector<Record>>> answers;
+    const std::string key = fmt::format("{} {} {} {}", to_strings(wanted), platform.arch,
+                                        *platform.cuda, *platform.glibc);
+    if (!answers.contains(key))
+      answers.emplace(key,
+                      clients::solve_on_conda(wanted, platform, context.store.scratch().path()));
+    const auto& answer = answers.at(key);
     if (!answer) return answer;
     const std::vector<Record>& records = *answer;
     const auto is_broken = [&](const Requirement& limit) {

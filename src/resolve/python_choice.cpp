@@ -128,6 +128,7 @@ Strings python_candidates(const solve::Goal& goal, const Kept& kept, const Manif
              each.versions.contains(version);
     };
     return std::ranges::all_of(goal.packages, allows) &&
+           std::ranges::all_of(goal.needs, allows, &Dependency::requirement) &&
            std::ranges::all_of(goal.constraints, allows, &Dependency::requirement);
   };
   Strings order = manifest.names.pythons;

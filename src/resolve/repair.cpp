@@ -62,6 +62,11 @@ class Proposer {
           is_own_doing ? &Proposer::step_back_involved : &Proposer::step_back_to_code,
           &Proposer::step_back_all_to_code, &Proposer::step_back_dependencies,
           &Proposer::step_back_python, &Proposer::step_back_without_days}) {
+      // Only another release of the package itself can bring a name back.
+      const bool is_about_others = step == &Proposer::step_back_all_to_code ||
+                                   step == &Proposer::step_back_dependencies ||
+                                   step == &Proposer::step_back_python;
+      if (is_about_others && is_own_doing && !fault_.missing_name.empty()) continue;
       if (proposals_.size() < wanted && (fault_.is_use || !involved_.empty())) (this->*step)();
     }
     return std::move(proposals_);
@@ -247,6 +252,7 @@ class Proposer {
       return day_text(day_number(day_of(name)) - 365 * years);
     };
     if (days.empty()) return {years_back(1), years_back(3), years_back(5)};
+    days.push_back(day_text(day_number(days.back()) - 365));
     if (days.front() < years_back(2)) days.insert(days.begin(), years_back(1));
     return days;
   }
@@ -273,6 +279,8 @@ class Proposer {
   void step_back_to_code() {
     if (!fault_.is_use) return;
     const Strings days = likely_days(victim());
+    // A release from before the code has not lost a name that the code knew.
+    if (fault_.is_minor && !days.empty() && day_of(victim()) <= days.front()) return;
     for (const std::string& day : days) {
       for (const std::string& name : involved_ | std::views::take(2)) {
         if (const auto repair = step_back_to(name, day)) offer({*repair});
@@ -394,6 +402,7 @@ class Proposer {
   // A directory of wheels has no dates, and a package's newest release may simply be broken. One
   // release back comes first; where that was tried already, a whole series.
   void step_back_without_days() {
+    if (fault_.is_use && fault_.is_minor && !day_of(victim()).empty()) return;
     Strings names = involved_;
     if (!involved_.empty() && day_of(victim()).empty()) {
       const Strings needed = dependencies_of(victim(), true);

@@ -55,10 +55,15 @@ solve::Goal goal_of(const Input& input, const Kept& kept, std::vector<Dependency
       .builds = project.builds,
       .portable = project.portable,
       .use_conda = input.use_conda};
+  // There is always a Python, and only a need makes conda-forge be asked for one that the manifest
+  // lacks.
+  const auto limit = [&](const Dependency& range, bool is_need) {
+    (is_need || range.requirement.name == solve::kPython ? goal.needs : goal.constraints)
+        .push_back(range);
+  };
   for (const Requirement& each : project.constraints)
-    goal.constraints.push_back({each, "it is a constraint in envctl.toml"});
-  for (const Repair& each : input.repairs)
-    (each.kind == Repair::Kind::add ? goal.needs : goal.constraints).push_back(each.dependency());
+    limit({each, "it is a constraint in envctl.toml"}, false);
+  for (const Repair& each : input.repairs) limit(each.dependency(), each.kind == Repair::Kind::add);
   // A toolkit that the project names is the only one, and is taken whether or not a recipe needs
   // it.
   const bool has_toolkit = !project.cuda_home.empty();

@@ -57,7 +57,11 @@ void require_known_extras(const Workspace& workspace, const Project& project,
       if (contains(known, extra)) continue;
       const auto near = closest(extra, known);
       const bool is_recipe = record->recipe && !record->outside;
-      if (is_recipe || !is_new) {
+      // It is no misspelling if only the other packages have kept an older release.
+      const auto newest = is_recipe || is_held_back(*record)
+                              ? std::nullopt
+                              : newest_release(workspace, {wanted.name, wanted.extras}, lock);
+      if (is_recipe || !is_new || (newest && contains(newest->extras, extra))) {
         workspace.reporter().warn(fmt::format(
             "{}{} has no extra `{}`, so that adds nothing; ask for any further package by name",
             is_recipe ? "the recipe for " : "", record->label(), extra));

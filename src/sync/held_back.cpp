@@ -14,7 +14,25 @@ namespace {
 
 constexpr std::string_view kMark = "the target holds it back from ";
 
-// With the part of the stack that it needs.
+// Empty if the target could run it.
+std::string obstacle_to(const Record& release, const Manifest& manifest, const Target& target,
+                        const Lock& lock) {
+  solve::Goal goal{.target = target};
+  for (const Dependency& each : release.depends) {
+    if (contains(manifest.names.held, each.requirement.name) &&
+        each.requirement.name != solve::kPython &&
+        marker_holds(each.requirement.marker, lock.interpreter()))
+      goal.packages.push_back(each.requirement);
+  }
+  if (goal.packages.empty() || solve::attempt(manifest, goal)) return "";
+  const solve::Explanation conflict = solve::explain(solve::make_problem(manifest, goal));
+  Strings lines = conflict.lines;
+  std::erase_if(lines, [](const std::string& each) { return each.starts_with("you ask for"); });
+  return fmt::to_string(fmt::join(lines, "; "));
+}
+
+}  // namespace
+
 std::optional<Record> newest_release(const Workspace& workspace, const Requirement& wanted,
                                      const Lock& lock) {
   const Manifest& manifest = workspace.manifest_of(lock);
@@ -49,25 +67,6 @@ std::optional<Record> newest_release(const Workspace& workspace, const Requireme
   const auto answer = providers::ask_indexes(query, build_context(workspace.with_reporter(quiet)));
   return answer && !answer->found.empty() ? std::optional(answer->found.front()) : std::nullopt;
 }
-
-// Empty if the target could run it.
-std::string obstacle_to(const Record& release, const Manifest& manifest, const Target& target,
-                        const Lock& lock) {
-  solve::Goal goal{.target = target};
-  for (const Dependency& each : release.depends) {
-    if (contains(manifest.names.held, each.requirement.name) &&
-        each.requirement.name != solve::kPython &&
-        marker_holds(each.requirement.marker, lock.interpreter()))
-      goal.packages.push_back(each.requirement);
-  }
-  if (goal.packages.empty() || solve::attempt(manifest, goal)) return "";
-  const solve::Explanation conflict = solve::explain(solve::make_problem(manifest, goal));
-  Strings lines = conflict.lines;
-  std::erase_if(lines, [](const std::string& each) { return each.starts_with("you ask for"); });
-  return fmt::to_string(fmt::join(lines, "; "));
-}
-
-}  // namespace
 
 void note_held_back(const Workspace& workspace, const Project& project, const Target& target,
                     const Strings& reasons, const std::optional<Lock>& old, Lock& lock) {

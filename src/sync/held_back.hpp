@@ -5,6 +5,11 @@
 
 namespace envctl::sync {
 
+/// The newest release in a range, with the part of the stack that it needs. Nothing for a package
+/// that has neither extras nor anything to do with the stack.
+std::optional<Record> newest_release(const Workspace& workspace, const Requirement& wanted,
+                                     const Lock& lock);
+
 /// Gives a notice to each package that the user named, and whose newest release the target cannot
 /// run. `reasons` are those of the limits that the search came to.
 void note_held_back(const Workspace& workspace, const Project& project, const Target& target,

@@ -19,7 +19,16 @@ CATCH_IMPORTS = {
     "BaseException",
 }
 # Words in a condition that asks whether something is there.
-GUARDS = ("type_checking", "hasattr", "version", "available", "find_spec", "platform", "installed")
+GUARDS = (
+    "type_checking",
+    "hasattr",
+    "version",
+    "available",
+    "find_spec",
+    "platform",
+    "installed",
+    "major",
+)
 MOST_FOLDERS = 5000
 
 
@@ -104,9 +113,15 @@ class Program:
             if file_of(f"{folder}/{parts[0]}"):
                 return True
             # A folder with no `__init__.py` may only hold data, as `datasets` and `wandb` do.
-            base = os.path.join(folder, *parts)
-            names = os.listdir(base) if os.path.isdir(base) and not is_public else []
-            return not is_installed and bool(file_of(base) or any(n.endswith(".py") for n in names))
+            bases = [os.path.join(folder, *parts[: n + 1]) for n in range(len(parts))]
+            if is_installed or not os.path.isdir(bases[0]):
+                return False
+            has_code = not is_public and any(n.endswith(".py") for n in os.listdir(bases[0]))
+            return (
+                has_code
+                or any(map(file_of, bases))
+                or (len(bases) > 1 and not is_public and os.path.isdir(bases[1]))
+            )
 
         folders = list(self.folders)
         if not is_installed:
@@ -261,9 +276,7 @@ class Reader(ast.NodeVisitor):
             if node.level:
                 folder = os.path.normpath(os.path.join(self.file, *[".."] * node.level))
             else:
-                is_public = parts[0] in self.public
-                folder = self.program.own_folder([*parts, each.name], is_public)
-                folder = folder or self.program.own_folder(parts, is_public)
+                folder = self.program.own_folder([*parts, each.name], parts[0] in self.public)
             if not folder:
                 use = Use(node.module, () if name == "*" else (each.name,))
                 self.note(use, node)

@@ -44,6 +44,7 @@ def test_imports_are_the_list_but_not_guarded_ones_or_the_projects_own(world):
         "if TYPE_CHECKING:\n    import wandb\nif __name__ == '__main__':\n    import wandb",
         "space/deep/thing.py": "def later():\n    from skimage import io",
         "einops/data.csv": "",
+        "other/space.py": "import wandb",
     }
     project = project_with(world, files)
     report = project.json("create", "--base", sys.executable, "--for", "bin/train.py")
