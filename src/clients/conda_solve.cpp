@@ -44,7 +44,9 @@ Conflict conflict_of(const Outcome& outcome, const std::vector<Requirement>& wan
   return {Error("conda-forge has no solution for {}:{}", fmt::join(specs, ", "),
                 quote_tail(redact(reasons), 12))
               .hint("check the names and versions with your conda client's `search`")
-              .about(involved.empty() ? "" : involved.front()),
+              .about(contains(reasons, "requires python") ? "python"
+                     : involved.empty()                   ? ""
+                                                          : involved.front()),
           involved};
 }
 
@@ -99,7 +101,9 @@ Answer<std::vector<Record>> solve_on_conda(const std::vector<Requirement>& wante
   conda.argv.insert(conda.argv.end(), {"create", "--dry-run", "--json", "--yes", "--prefix",
                                        (scratch / "prefix").native(), "--override-channels",
                                        "--channel", "conda-forge"});
-  std::ranges::transform(wanted, std::back_inserter(conda.argv), conda_spec);
+  for (const Requirement& each : wanted) {
+    if (!contains(conda.argv, conda_spec(each))) conda.argv.push_back(conda_spec(each));
+  }
   const Outcome outcome = run(conda);
   if (!outcome.ok()) return conflict_of(outcome, wanted);
 

@@ -103,7 +103,6 @@ class CondaReader {
   void read(const YAML::Node& file) {
     if (!file.IsMap()) throw no_dependencies();
     bool found = false;
-    const size_t first = list_.items.size();
     for (const YAML::Node& channel :
          file["channels"] ? items_of(file["channels"]) : std::vector<YAML::Node>()) {
       if (!is_known_as("channels", text_of(channel))) other_channel_ = channel.Scalar();
@@ -132,8 +131,6 @@ class CondaReader {
       }
     }
     if (!found) throw no_dependencies();
-    for (PackageList::Item& item : std::span(list_.items).subspan(first))
-      item.may_be_loosened = true;
     if (!implied_.empty()) {
       list_.remarks.push_back(
           fmt::format("{}: left out, since they only served the old installation, and wheels carry "
@@ -263,8 +260,11 @@ class CondaReader {
     }
     const auto version = Version::try_parse(replace_all(spec.versions.substr(2), ".*", ""));
     if (!version || version->release().size() < 2) return spec.versions;
-    const std::string series = fmt::format("=={}.*", version->leading(2));
-    if (version->release().size() > 2) {
+    const auto oldest = std::ranges::min(manifest_.names.pythons, {}, Version::parse);
+    const bool is_too_old =
+        name == "python" && version->part(0) == 3 && *version < Version::parse(oldest);
+    const std::string series = fmt::format("=={}.*", is_too_old ? oldest : version->leading(2));
+    if (version->release().size() > 2 || is_too_old) {
       list_.remarks.push_back(fmt::format("{}: {} {} is taken as `{}{}`", place, spec.name,
                                           version->str(), name, series));
     }

@@ -101,8 +101,7 @@ void read_foreign_lock(const Path& file, bool as_items, const TextSource& source
         .push_back({.text = wanted.str(),
                     .place = package.place(),
                     .editable = directory != nullptr && directory->boolean("editable"),
-                    .hashes = hashes,
-                    .may_be_loosened = true});
+                    .hashes = hashes});
     if (wanted.url.empty()) tie_to_its_index(package, wanted.name, source, list);
   }
   if (const Toml* pythons = as_items ? lock.find("requires-python") : nullptr)

@@ -27,8 +27,6 @@ struct PackageList {
     /// It is left out, with a warning, if it cannot be had. Before that, `fallback` is tried.
     bool is_optional = false;
     std::string fallback;
-    /// It was chosen for another machine, so `--loosen` may give up its version.
-    bool may_be_loosened = false;
   };
 
   /// What it is read for.

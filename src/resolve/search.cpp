@@ -204,7 +204,13 @@ Search::Outcome Search::try_branches(const State& state, const solve::Explanatio
     if (!ask_index(next)) continue;
     // A dependency gave way, so that conflict is not why the request fails.
     const std::string& name = limit.requirement.name;
-    if (!manifest_.guards(name) && !contains(goal_.packages, name, &Requirement::name))
+    const bool is_dependency = std::ranges::any_of(conflict.causes, [&](const solve::Cause& each) {
+      return each.dependency.requirement.name == name;
+    });
+    const auto limits_it = [&](const Requirement& each) {
+      return each.name == name && (!each.versions.empty() || !is_dependency);
+    };
+    if (!manifest_.guards(name) && std::ranges::none_of(goal_.packages, limits_it))
       failure_.reset();
     if (Outcome solution = explore(std::move(next))) return solution;
   }

@@ -169,7 +169,7 @@ class ProblemBuilder {
     const bool on_demand = goal_.gaps != Gaps::ordinary;
     const bool is_curated = node.role == Role::package && !node.record->outside &&
                             node.record->source() != Source::group;
-    if (is_target_fact(name)) return false;
+    if (is_target_fact(name) || (name == kPython && is_curated)) return false;
     if (dependency.requirement.is_conda()) return on_demand && goal_.use_conda && !is_curated;
     if (!dependency.requirement.url.empty()) {
       return std::ranges::none_of(goal_.extra, [&](const Record& each) {

@@ -287,7 +287,6 @@ Additions name_additions(const Workspace& workspace, const Wanted& wanted, Packa
             with_context(listed.place, [&] { return name_item(workspace, listed); }));
     } else if (item != additions.items.end()) {
       item->requirement.versions = both(item->requirement.versions, limit.versions);
-      item->listed.may_be_loosened |= listed.may_be_loosened;
     } else if (!limit.versions.empty()) {
       additions.constraints.push_back(
           {{.name = limit.name, .versions = limit.versions, .marker = limit.marker}, listed});

@@ -39,15 +39,15 @@ bool forget_hashes(Attempt& next, const Conflict& conflict) {
 // is one.
 bool loosen_pin(Attempt& next, const Conflict& conflict, bool may_loosen) {
   for (std::vector<Item>* items : {&next.additions.items, &next.additions.constraints}) {
-    const auto culprit = std::ranges::find_if(*items, [&](const Item& each) {
+    // A list names what matters most first.
+    const auto culprit = std::find_if(items->rbegin(), items->rend(), [&](const Item& each) {
       const Requirement& wanted = each.requirement;
       const bool can_give_way =
           wanted.versions.empty() ? wanted.is_conda() && may_loosen
                                   : wanted.is_conda() || wanted.name == solve::kCuda || may_loosen;
-      return each.listed.may_be_loosened && can_give_way &&
-             contains(conflict.involved, wanted.name);
+      return !each.listed.place.empty() && can_give_way && contains(conflict.involved, wanted.name);
     });
-    if (conflict.is_final() || culprit == items->end()) continue;
+    if (conflict.is_final() || culprit == items->rend()) continue;
     Requirement& wanted = culprit->requirement;
     if (!may_loosen && wanted.is_conda()) next.presumed_programs.push_back(wanted);
     next.additions.hashes.erase(wanted.name);
@@ -55,7 +55,7 @@ bool loosen_pin(Attempt& next, const Conflict& conflict, bool may_loosen) {
         "{}: `{}` cannot be had beside the rest, so {}", culprit->listed.place, wanted.str(),
         wanted.versions.empty() ? "it is left out" : "any version is taken");
     if (std::exchange(wanted.versions, {}).empty() || wanted.name == solve::kCuda)
-      items->erase(culprit);
+      items->erase(culprit.base() - 1);
     return true;
   }
   return false;

@@ -106,6 +106,12 @@ bool is_held_back(const Record& record) {
 }
 
 Strings notes_of_cpu_builds(const Project& project, const Target& target, const Lock& lock) {
+  const auto is_asked_for = [&](const std::string& name) {
+    return contains(project.packages, name, &Requirement::name) ||
+           contains(lock.repairs, name,
+                    [](const Repair& each) { return each.requirement.str(); }) ||
+           lock.provider_of(solve::kTorch) == nullptr;
+  };
   Strings notes;
   for (const auto& [name, text] : import_facts().gpu_builds) {
     const auto [plugin, spec] = split_once(text, " ");
@@ -114,7 +120,7 @@ Strings notes_of_cpu_builds(const Project& project, const Target& target, const 
              (each.name.starts_with(name) && !each.version.local().empty());
     };
     if (!target.gpus.empty() && project.profile != "cpu" && lock.provider_of(name) != nullptr &&
-        std::ranges::none_of(lock.packages, is_plugin))
+        is_asked_for(name) && std::ranges::none_of(lock.packages, is_plugin))
       notes.push_back(fmt::format(
           "Plain {} runs only on the CPU; for the GPU, run `envctl add '{}'`", name, spec));
   }

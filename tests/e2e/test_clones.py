@@ -69,6 +69,14 @@ def test_lists_that_disagree_need_a_choice(world, other):
     assert "`-r FILE`" in project.create(status=2).stderr
 
 
+def test_pins_that_exclude_each_other_give_way_only_on_request(world):
+    world.main.add("cc", "1.0", requires=["aa==1.0"])
+    world.main.add("cc", "2.0", requires=["aa==2.0"])
+    project = clone(world, {"requirements.txt": "aa==2.0\ncc==1.0"})
+    assert "`--loosen`" in project.refusal()
+    assert project.plan("--loosen") == {"aa": "2.0", "cc": "2.0"}
+
+
 def test_the_list_stays_the_truth(world):
     project = clone(world, {"requirements.txt": "-r more.txt", "more.txt": "aa==1.0\nbb"})
     assert "Taking `requirements.txt`" in project.create().stderr
