@@ -9,6 +9,7 @@ using resolve::Fault;
 
 constexpr int kBudgetForMinorFault = 2;
 constexpr int kBudgetForAdvances = 4;
+constexpr const char* kPythonPath = "PYTHONPATH";
 
 // A message that only quotes another version is the same fault.
 bool is_same(const Fault& one, const Fault& other) {
@@ -93,15 +94,25 @@ class Policy {
     }
     if (auto repair = next_repair()) return repair;
     if (auto later = next_advance()) return later;
-    return next_concession();
+    if (auto concession = next_concession()) return concession;
+    const Round& best = history_[best_round(history_)];
+    Attempt again = following(best);
+    again.aim = best.attempt.aim;
+    const bool is_new = !last.attempt.additions.variables.contains(kPythonPath) &&
+                        again.additions.variables.contains(kPythonPath);
+    return is_new && !best.verdict.is_broken() ? std::optional(again) : std::nullopt;
   }
 
  private:
-  // What the site lacks holds for every later attempt.
+  // What the site lacks, and where the program's own modules are, hold for every later attempt.
   Attempt following(const Round& round) const {
     Attempt next = round.attempt;
     next.aim.reset();
     next.concession.clear();
+    for (const Round& each : history_) {
+      if (!each.verdict.python_path.empty() && !each.plan->project.variables.contains(kPythonPath))
+        next.additions.variables[kPythonPath] = each.verdict.python_path + "${PYTHONPATH}";
+    }
     next.shortage = history_.back().attempt.shortage;
     const auto& [names, substitutes] = history_.back().verdict.shortage;
     std::ranges::copy(names, std::back_inserter(next.shortage.names));

@@ -93,6 +93,10 @@ void report_round(const History& history, const Round& chosen, Reporter& reporte
             ? fmt::format("Added {}, because {}", label, repair.reason)
             : fmt::format("Held back {}, because {}", label, split_lines(repair.reason).front()));
   }
+  if (chosen.attempt.additions.variables != history.front().attempt.additions.variables)
+    reporter.note(
+        "Set PYTHONPATH in envctl.toml, since the program imports from other directories of the "
+        "project");
   report_verdict(chosen.verdict, reporter);
 }
 

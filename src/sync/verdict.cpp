@@ -136,6 +136,11 @@ class Judge {
     trial::Report report = trial::run_trial(request);
     failures_ = std::move(report.failures);
     verdict_.files_read = std::move(report.files_read);
+    for (const std::string& each : report.unlisted)
+      verdict_.python_path += fmt::format("{{project}}{}:", each == "." ? "" : "/" + each);
+    if (!report.unlisted.empty())
+      verdict_.doubts.push_back("PYTHONPATH lacks " +
+                                verdict_.python_path.substr(0, verdict_.python_path.size() - 1));
     if (!request.programs.empty()) used_ = std::move(report.used);
     if (failures_.empty() && !is_users &&
         std::ranges::none_of(lock_.packages, &Record::is_editable))

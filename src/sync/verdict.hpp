@@ -22,6 +22,8 @@ struct Verdict {
   Strings doubts;
   /// The programs, and the project's modules that they reach.
   Strings files_read;
+  /// The PYTHONPATH without which those would not find each other; else empty.
+  std::string python_path;
   /// Why there is no generation at all. A failed build is among the faults too.
   std::optional<Error> failure;
   /// The files that were missing, if other releases may do.

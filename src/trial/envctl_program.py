@@ -5,6 +5,7 @@ most.
 """
 
 import ast
+import importlib.util
 import os
 import sys
 from importlib.machinery import PathFinder
@@ -68,6 +69,8 @@ class Program:
         self.read_at: Dict[str, int] = {}
         self.aliases: Dict[str, Dict[str, Use]] = {}
         self.unreadable: List[str] = []
+        # Folders of the project that it imports from, and that Python would not search.
+        self.unlisted: Set[str] = set()
         self._tree: List[str] = []
 
     def add(self, file: str) -> None:
@@ -97,7 +100,7 @@ class Program:
             self._tree.append(folder)
         return self._tree
 
-    def own_folder(self, parts: List[str], is_public: bool) -> str:
+    def own_folder(self, parts: List[str], is_public: bool, need: int) -> str:
         """The folder that has a module of the project's own; empty for any other module."""
         spec = PathFinder.find_spec(
             parts[0],
@@ -123,17 +126,18 @@ class Program:
                 or (len(bases) > 1 and not is_public and os.path.isdir(bases[1]))
             )
 
-        folders = list(self.folders)
-        if not is_installed:
-            inside = [
-                each for each in sys.path if each.startswith(self.root) and "/.envctl/" not in each
-            ]
-            folders += [self.root, f"{self.root}/src", *inside]
-        found = next(filter(has_it, folders), "")
-        if found or is_installed or is_public:
+        inside = [
+            each for each in sys.path if each.startswith(self.root) and "/.envctl/" not in each
+        ]
+        found = next(filter(has_it, self.folders + inside), "")
+        if found or is_installed:
             return found
+        found = next(filter(has_it, [self.root, f"{self.root}/src"]), "")
+        # An editable package is found through a hook of its backend.
+        if found and need == CERTAIN and not importlib.util.find_spec(parts[0]):
+            self.unlisted.add(os.path.relpath(found, self.root))
         # The program may extend `sys.path` in ways that cannot be read.
-        return next(filter(has_it, self._all_folders()), "")
+        return found or next(filter(has_it, [] if is_public else self._all_folders()), "")
 
     def read_module(self, folder: str, parts: List[str], need: int) -> str:
         file = ""
@@ -258,7 +262,7 @@ class Reader(ast.NodeVisitor):
     def visit_Import(self, node: Any) -> None:
         for each in node.names:
             parts = each.name.split(".")
-            folder = self.program.own_folder(parts, parts[0] in self.public)
+            folder = self.program.own_folder(parts, parts[0] in self.public, self.need)
             if folder:
                 self.program.read_module(folder, parts, self.need)
             else:
@@ -276,7 +280,9 @@ class Reader(ast.NodeVisitor):
             if node.level:
                 folder = os.path.normpath(os.path.join(self.file, *[".."] * node.level))
             else:
-                folder = self.program.own_folder([*parts, each.name], parts[0] in self.public)
+                folder = self.program.own_folder(
+                    [*parts, each.name], parts[0] in self.public, self.need
+                )
             if not folder:
                 use = Use(node.module, () if name == "*" else (each.name,))
                 self.note(use, node)

@@ -181,6 +181,7 @@ def run(request: Any) -> Any:
     return {
         "failures": failures,
         "read": list(program.read_at),
+        "unlisted": sorted(program.unlisted),
         "unreadable": program.unreadable,
         "used": sorted(filter(None, used)),
     }

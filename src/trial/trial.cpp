@@ -251,7 +251,8 @@ Report run_trial(const Request& request) {
     if (report.value("part", "") != "subpackage" || is_from_a_change(failure))
       failures.push_back(std::move(failure));
   }
-  return {std::move(failures), whole.value("read", Strings()), whole.value("used", Strings())};
+  return {std::move(failures), whole.value("read", Strings()), whole.value("used", Strings()),
+          whole.value("unlisted", Strings())};
 }
 
 std::string trial_key(const Request& request) {

@@ -82,6 +82,8 @@ struct Report {
   Strings files_read;
   /// The packages that those use.
   Strings used;
+  /// Folders of the project that they import from, and that Python would not search.
+  Strings unlisted;
 };
 
 Report run_trial(const Request& request);

@@ -52,6 +52,7 @@ def test_imports_are_the_list_but_not_guarded_ones_or_the_projects_own(world):
     assert report["attempts"][1]["repairs"] == ["scikit-image", "einops"] and report["ready"]
     assert not world.main.asked_names() & {"utils", "space", "wandb"}
     assert not (project.folder / "ran").exists()
+    project.envctl("run", "python", "bin/train.py")
     assert "lib/utils.py:2" in project.envctl("why", "einops").stdout
 
 
@@ -66,6 +67,12 @@ def test_imports_are_the_list_but_not_guarded_ones_or_the_projects_own(world):
 def test_a_removed_name_gets_the_newest_release_that_has_it(world, code):
     project = project_with(world, {"train.py": code, "common.py": "import leaf"}, "2017-06-01")
     assert "Held back leaf 5.0" in project.create("leaf", "--for", "train.py").stderr
+
+
+def test_a_program_below_the_top_finds_the_projects_modules(world):
+    project = project_with(world, {"bin/train.py": "import paper", "src/paper/__init__.py": ""})
+    assert "Ready" in project.create("--for", "bin/train.py").stderr
+    project.envctl("run", "python", "bin/train.py")
 
 
 def test_a_download_has_only_the_times_of_its_files(world):
