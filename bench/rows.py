@@ -53,8 +53,10 @@ def inside(tool: Tool, *words: str | Path) -> Contender:
 
 
 def cold_conda(lab: Lab) -> Row:
-    default = envctl(lab, lab.portable, name="envctl, with the private glibc")
-    contenders = cold(lab.portable, envctl(lab, lab.conda), default, pixi(lab), micromamba(lab))
+    default = envctl(lab, lab.portable, name="envctl, with the private glibc and the trial")
+    contenders = cold(
+        lab.portable, envctl(lab, lab.conda, trial=False), default, pixi(lab), micromamba(lab)
+    )
     return Row("cold create, conda packages", contenders, rounds=3)
 
 
@@ -67,7 +69,9 @@ def cold_conda_bytecode(lab: Lab) -> Row:
 
 def cold_wheels(lab: Lab) -> Row:
     return Row(
-        "cold create, CUDA wheels", cold(lab.wheels, envctl(lab, lab.wheels), uv(lab)), rounds=3
+        "cold create, CUDA wheels",
+        cold(lab.wheels, envctl(lab, lab.wheels, trial=False), uv(lab)),
+        rounds=3,
     )
 
 
@@ -78,13 +82,13 @@ def cold_wheels_bytecode(lab: Lab) -> Row:
 
 def clients_conda(lab: Lab) -> Row:
     contenders = cold(
-        lab.conda, envctl(lab, lab.conda, clients=True), micromamba(lab, by_name=True)
+        lab.conda, envctl(lab, lab.conda, clients=True, trial=False), micromamba(lab, by_name=True)
     )
     return Row("cold create through micromamba", contenders, rounds=3)
 
 
 def clients_wheels(lab: Lab) -> Row:
-    contenders = cold(lab.wheels, envctl(lab, lab.wheels, clients=True), pip(lab))
+    contenders = cold(lab.wheels, envctl(lab, lab.wheels, clients=True, trial=False), pip(lab))
     return Row("cold create through pip", contenders, rounds=1)
 
 

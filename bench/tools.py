@@ -31,13 +31,19 @@ class Tool:
 
 
 def envctl(
-    lab: Lab, stack: Stack, bytecode: bool = False, clients: bool = False, name: str = "envctl"
+    lab: Lab,
+    stack: Stack,
+    bytecode: bool = False,
+    clients: bool = False,
+    name: str = "envctl",
+    trial: bool = True,
 ) -> Tool:
     folder = lab.folder(f"envctl-{stack.folder.name}-{bytecode}")
     for file in ("envctl.toml", "envctl.lock"):
         shutil.copy(stack.folder / file, folder)
     cache = lab.runs / "envctl-cache"
     words = ["create", "--locked", *([] if bytecode else ["--no-bytecode"])]
+    words += [] if trial else ["--no-trial"]
     command = lab.command(
         folder,
         lab.envctl,

@@ -1,6 +1,6 @@
 """Calls a build backend (PEP 517 and 660) in the folder of a source.
 
-    python THIS wheel|editable|metadata|needs-wheel|needs-editable OUT BACKEND BACKEND-PATH KEY=VALUE…
+    python THIS [needs-]wheel|[needs-]editable|metadata OUT BACKEND BACKEND-PATH KEY=VALUE…
 
 It leaves the unpacked wheel, or at least its `.dist-info`, in OUT; or what else the backend needs
 for that, in OUT/needs.
@@ -43,7 +43,7 @@ def call_backend() -> None:
     backend = load_backend(name, folders.split(":") if folders else [])
     os.makedirs(output, exist_ok=True)
     if goal.startswith("needs-"):
-        ask = getattr(backend, "get_requires_for_build_" + goal[len("needs-") :], lambda _: [])
+        ask: Any = getattr(backend, "get_requires_for_build_" + goal[len("needs-") :], lambda _: [])
         with open(os.path.join(output, "needs"), "w") as needs:
             needs.write("\n".join(ask(settings)))
         return

@@ -232,11 +232,14 @@ TempFolder Prefix::draft() const {
   return TempFolder(root_, draft_stem());
 }
 
-Generation Prefix::publish(TempFolder draft) const {
-  // With the store's files, which it shares. Or a power cut could leave a live, empty file.
-  if (::syncfs(open_file(draft.path(), O_RDONLY | O_DIRECTORY).get()) != 0 &&
+void Prefix::flush() const {
+  if (::syncfs(open_file(root_, O_RDONLY | O_DIRECTORY).get()) != 0 &&
       (errno == ENOSPC || errno == EDQUOT))
-    throw os_error("write", draft.path());
+    throw os_error("write", root_);
+}
+
+Generation Prefix::publish(TempFolder draft) const {
+  flush();
   const std::vector<Generation> older = generations();
   for (uint64_t number = older.empty() ? 1 : *number_of(older.back().name) + 1;; ++number) {
     const std::string name = fmt::format("g{}", number);

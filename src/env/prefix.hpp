@@ -63,6 +63,9 @@ class Prefix {
   /// An empty folder for the next generation, which nothing else looks at. This also clears away
   /// drafts that their makers left behind, and refuses a root that holds other people's files.
   TempFolder draft() const;
+  /// Writes its file system to the disk, and so the store's files that it shares. Or a power cut
+  /// could leave a live, empty file.
+  void flush() const;
   /// Flushes a finished draft to the disk, and gives it its name. It is not live yet.
   Generation publish(TempFolder draft) const;
   /// Makes a generation live, by one rename, and brings bin/ into line.

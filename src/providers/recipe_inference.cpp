@@ -43,7 +43,7 @@ void add_build_requirements(Record& record, const build::SourceInfo& found, cons
     const auto provider = import_facts().providers.find(module);
     if (provider == import_facts().providers.end()) continue;
     const Requirement wanted = Requirement::parse(provider->second);
-    if (wanted.name != record.name &&
+    if (wanted.name != record.name && !manifest.guards(wanted.name) &&
         (!wanted.versions.empty() || !requires_for_build(recipe, wanted.name)))
       recipe.requirements.push_back(wanted.str());
   }
@@ -131,10 +131,15 @@ bool RecipeInferrer::advance(Record& record, resolve::Inference& state, const Lo
   }
   if (std::exchange(state.lacks_build_needs, false)) {
     const size_t known = recipe.requirements.size();
-    add_build_requirements(
-        record,
-        {.requirements = build::backends_needs(lock, *lock.provider_of(record.name), context_)},
-        lock, manifest_);
+    try {
+      add_build_requirements(
+          record,
+          {.requirements = build::backends_needs(lock, *lock.provider_of(record.name), context_)},
+          lock, manifest_);
+    } catch (const Error& error) {
+      // The install will fail likewise, and then solve with the releases that this site has.
+      if (error.kind() != Error::Kind::missing_file) throw;
+    }
     if (recipe.requirements.size() > known) return true;
   }
   if (!std::exchange(state.lacks_metadata, false)) return false;

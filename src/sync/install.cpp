@@ -1,5 +1,7 @@
 #include "sync/install.hpp"
 
+#include <future>
+
 #include "base/hash.hpp"
 #include "env/receipt.hpp"
 #include "launch/names.hpp"
@@ -68,6 +70,8 @@ Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFile
   // A variable such as KERAS_BACKEND decides what an import does.
   const std::string contents =
       fmt::format("{}{}", fmt::join(draft.keys, " "), fmt::join(variables, " "));
+  // The disk works while the trial does, and `publish` finds little left.
+  const auto flushing = std::async(std::launch::async, &env::Prefix::flush, prefix);
   draft.verdict = judge_and_note(workspace, lock, made.root, sha256(contents), totals.faults);
   fs::last_write_time(own_folder, sealed);
   if (workspace.options().bytecode && compiles_on_demand(workspace))

@@ -14,6 +14,14 @@ using trial::Failure;
 // What to add for a module that the program itself imports; empty if nothing is known to have it.
 std::string provider_for(const Failure& failure, const Lock& lock, const Manifest& manifest) {
   const auto found = import_facts().providers.find(failure.missing_module);
+  if (!failure.vendored.empty()) {
+    const std::string name = !failure.package.empty()                  ? failure.package
+                             : found != import_facts().providers.end() ? found->second
+                                                                       : failure.missing_module;
+    const Record* locked = lock.provider_of(name);
+    const bool is_taken = locked != nullptr && locked->source() == Source::path;
+    return is_taken || failure.is_in_a_part ? "" : fmt::format("{} @ ./{}", name, failure.vendored);
+  }
   if (found == import_facts().providers.end() || !failure.involved.empty()) return "";
   const Requirement wanted = Requirement::parse(found->second);
   const Record* locked = lock.supplier_of(wanted.name);
@@ -40,9 +48,10 @@ std::vector<Fault> program_faults(const std::vector<Failure>& failures, const Lo
       continue;
     if (!provider.empty()) {
       Fault& forgotten = faults[failure.is_in_a_part ? 1 : 0];
-      forgotten.text +=
-          fmt::format("{}{} needs the module `{}`", forgotten.text.empty() ? "" : "\n  ",
-                      failure.place, failure.missing_module);
+      forgotten.text += fmt::format(
+          "{}{} needs {}`{}`", forgotten.text.empty() ? "" : "\n  ", failure.place,
+          failure.missing_module.empty() ? "" : "the module ",
+          failure.missing_module.empty() ? failure.missing_name : failure.missing_module);
       forgotten.undeclared.push_back(provider);
       continue;
     }

@@ -1,5 +1,6 @@
 """Keeps what the trials compile, so that no later trial and no first run compiles it again."""
 
+import _imp
 import contextlib
 import marshal
 import os
@@ -8,8 +9,6 @@ from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER, cache_from_source, source_hash
 from types import CodeType
 from typing import Any
-
-import _imp
 
 CHECKED_HASH = (0b11).to_bytes(4, "little")
 

@@ -136,8 +136,18 @@ class Program:
         # An editable package is found through a hook of its backend.
         if found and need == CERTAIN and not importlib.util.find_spec(parts[0]):
             self.unlisted.add(os.path.relpath(found, self.root))
+        if found or is_public or self.vendored(parts[0]):
+            return found
         # The program may extend `sys.path` in ways that cannot be read.
-        return found or next(filter(has_it, [] if is_public else self._all_folders()), "")
+        return next(filter(has_it, self._all_folders()), "")
+
+    def vendored(self, module: str) -> str:
+        """The folder of a source of a package that the project carries, and may have changed."""
+        for folder in self._all_folders()[1:]:
+            is_source = any(os.path.isfile(f"{folder}/{n}") for n in ("setup.py", "pyproject.toml"))
+            if is_source and (file_of(f"{folder}/{module}") or file_of(f"{folder}/src/{module}")):
+                return os.path.relpath(folder, self.root)
+        return ""
 
     def read_module(self, folder: str, parts: List[str], need: int) -> str:
         file = ""
@@ -345,6 +355,7 @@ class Reader(ast.NodeVisitor):
         if isinstance(node, ast.Attribute) and node.attr == "parent":
             path = self.path_of(node.value)
             return path and os.path.dirname(path)
+        operands: Any
         if isinstance(node, ast.BinOp):
             name, operands = "join", [node.left, node.right]
         elif isinstance(node, ast.Call):

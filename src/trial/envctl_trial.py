@@ -176,6 +176,9 @@ def run(request: Any) -> Any:
         ]
     failures = try_packages(tasks, seconds, known)
     failures = failed_uses(child, seconds, known) + failures
+    for each in failures:
+        if "module" in each and each.get("lacks", "").split(".")[0] == each["module"].split(".")[0]:
+            each["vendored"] = program.vendored(each["module"].split(".")[0])
     if request["command"] and not any(each.get("certain") for each in failures):
         failures = try_command(request, uses, known) + failures
     return {

@@ -152,6 +152,7 @@ Failure read_failure(const Json& report) {
       .missing_module = report.value("missing", ""),
       .missing_name = report.value("lacks", ""),
       .place = report.value("place", report.value("own_command", "")),
+      .vendored = report.value("vendored", ""),
       .has_traceback = report.value("has_traceback", !report.contains("own_command"))};
   const std::string causes = report.value("causes", ""), outcome = report.at("outcome");
   const std::string error = summary_of(report.value("error", "")), action = action_of(report);

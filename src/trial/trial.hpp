@@ -72,6 +72,8 @@ struct Failure {
   std::string place;
   /// The version that a program asserts of `package`.
   std::string asserted_version;
+  /// The folder in which the project has a source of its own for what is missing.
+  std::string vendored;
   /// False for a command that fails in another way than by a Python error.
   bool has_traceback = true;
 };

@@ -42,7 +42,7 @@ def clone(world, files):
         (
             {
                 "pyproject.toml": POETRY
-                + 'aa = [{ version = "^1.0", python = ">=3.8" }, { version = "2.0", python = "<3.8" }]',
+                + 'aa = [{version = "^1.0", python = ">=3.8"}, {version = "2", python = "<3.8"}]',
                 "poetry.lock": '[[package]]\nname = "aa"\nversion = "1.0"',
             },
             "1.0",

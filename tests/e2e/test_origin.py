@@ -58,7 +58,7 @@ def statements(world):
         "uv.toml": {"pyproject.toml": PYPROJECT, "uv.toml": f'[[index]]\nurl = "{url}"'},
         "url": {"r.txt": f"inner @ {url}/files/{file.name}"},
         "poetry": {
-            "pyproject.toml": '[tool.poetry.dependencies]\ninner = { version = "*", source = "lab" }\n'
+            "pyproject.toml": '[tool.poetry.dependencies]\ninner = { source = "lab" }\n'
             f'[[tool.poetry.source]]\nname = "lab"\nurl = "{url}"\npriority = "explicit"'
         },
         "main index": {"r.txt": f"--index-url {url}\ninner"},

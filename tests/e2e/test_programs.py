@@ -7,7 +7,7 @@ import time
 
 import pytest
 from index_server import World
-from sources import git, write_tree
+from sources import git, project_files, within, write_tree
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def project_with(world, files, day=None):
 
 def test_imports_are_the_list_but_not_guarded_ones_or_the_projects_own(world):
     files = {
-        "bin/train.py": "import os, sys\nsys.path.insert(0, os.path.dirname(__file__) + '/../lib')\n"
+        "bin/train.py": "import os, sys\nsys.path.append(os.path.dirname(__file__) + '/../lib')\n"
         "import utils\nfrom space.deep import thing\nopen('ran', 'w')",
         "lib/utils.py": "from typing import TYPE_CHECKING\nimport einops\n"
         "try:\n    import wandb\nexcept ImportError:\n    pass\n"
@@ -73,6 +73,13 @@ def test_a_program_below_the_top_finds_the_projects_modules(world):
     project = project_with(world, {"bin/train.py": "import paper", "src/paper/__init__.py": ""})
     assert "Ready" in project.create("--for", "bin/train.py").stderr
     project.envctl("run", "python", "bin/train.py")
+
+
+def test_a_projects_changed_copy_of_a_package_is_taken(world):
+    copy = within("third/leaf-4", {**project_files("leaf"), "leaf/__init__.py": "theirs = 1"})
+    project = project_with(world, {"train.py": "from leaf import theirs", **copy})
+    project.create("leaf", "--for", "train.py")
+    project.envctl("run", "python", "train.py")
 
 
 def test_a_download_has_only_the_times_of_its_files(world):
