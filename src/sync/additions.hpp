@@ -25,6 +25,8 @@ struct Additions {
   Strings logins;
   /// The build that a list's index or marker package stands for, such as "cu121".
   std::string flavour;
+  /// The packages whose pins hold torch as much as its own does.
+  Strings family;
 };
 
 /// Gives a name to each of the list's items, and to what was typed.

@@ -45,7 +45,10 @@ bool loosen_pin(Attempt& next, const Conflict& conflict, bool may_loosen) {
       const bool can_give_way =
           wanted.versions.empty() ? wanted.is_conda() && may_loosen
                                   : wanted.is_conda() || wanted.name == solve::kCuda || may_loosen;
-      return !each.listed.place.empty() && can_give_way && contains(conflict.involved, wanted.name);
+      return !each.listed.place.empty() && can_give_way &&
+             (contains(conflict.involved, wanted.name) ||
+              (contains(conflict.involved, solve::kTorch) &&
+               contains(next.additions.family, wanted.name)));
     });
     if (conflict.is_final() || culprit == items->rend()) continue;
     Requirement& wanted = culprit->requirement;

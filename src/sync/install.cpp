@@ -71,11 +71,12 @@ Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFile
   const std::string contents =
       fmt::format("{}{}", fmt::join(draft.keys, " "), fmt::join(variables, " "));
   // The disk works while the trial does, and `publish` finds little left.
-  const auto flushing = std::async(std::launch::async, &env::Prefix::flush, prefix);
+  auto flushing = std::async(std::launch::async, &env::Prefix::flush, prefix);
   draft.verdict = judge_and_note(workspace, lock, made.root, sha256(contents), totals.faults);
   fs::last_write_time(own_folder, sealed);
   if (workspace.options().bytecode && compiles_on_demand(workspace))
     env::adopt_bytecode(made.root, trial_bytecode(workspace));
+  flushing.get();
   return draft;
 }
 

@@ -62,11 +62,11 @@ const Round& choose_round(const Workspace& workspace, const History& history, co
   const Round& first = history[unrepaired_round(history)];
   const Round& best = history[best_round(history)];
   if (!best.plan) {
-    Error refusal = best.plan.conflict().refusal;
-    if (Attempt other = best.attempt; !rules.locked && concede(other, best, true))
-      throw std::move(refusal).hint("{}; or `--loosen` gives up what the list states of it",
-                                    refusal.next_step());
-    throw Error(refusal);
+    const Error& refusal = best.plan.conflict().refusal;
+    if (Attempt other = best.attempt; rules.locked || !concede(other, best, true))
+      throw Error(refusal);
+    throw Error(refusal).hint("{}; or `--loosen` gives up what the list states of it",
+                              refusal.next_step());
   }
   if (best.verdict.failure) throw Error(*best.verdict.failure).about("");
   if (!best.verdict.is_broken()) return best;

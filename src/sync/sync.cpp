@@ -105,7 +105,9 @@ Result carry_out(const Workspace& workspace, Job job) {
   }
   if (names_lists) list = read_package_lists(wanted.lists, wanted.parts, context());
   if (wanted.adopted) adoption.emplace(context(), *wanted.adopted).add_to(list);
-  const Additions additions = name_additions(workspace, wanted, std::move(list));
+  Additions additions = name_additions(workspace, wanted, std::move(list));
+  if (!additions.items.empty())
+    additions.family = workspace.manifest_of(project, arch).names.family;
   try {
     std::optional<Result> result = as_it_is(workspace, job, stored, additions);
     if (!result) result = change(workspace.with_logins(additions.logins), job, additions);

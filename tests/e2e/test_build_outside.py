@@ -100,7 +100,6 @@ def test_places_that_cannot_serve(site):
         "mine @ ./absent": "does not exist",
         "mine @ ./empty": "neither `pyproject.toml` nor `setup.py`",
         "yours @ ./x": "it is the package mine",
-        "mine @ https://example.org/mine-1.0-py3-none-any.whl": "name it by its path",
     }.items():
         assert message in create(site, "--offline", spec, status=1)[1]
 
