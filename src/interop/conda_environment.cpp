@@ -5,6 +5,8 @@
 
 #include <yaml-cpp/yaml.h>
 
+#include <ranges>
+
 #include "base/files.hpp"
 #include "base/url.hpp"
 #include "interop/package_list.hpp"
@@ -260,7 +262,8 @@ class CondaReader {
     }
     const auto version = Version::try_parse(replace_all(spec.versions.substr(2), ".*", ""));
     if (!version || version->release().size() < 2) return spec.versions;
-    const auto oldest = std::ranges::min(manifest_.names.pythons, {}, Version::parse);
+    const std::string oldest =
+        std::ranges::min(import_facts().python_published | std::views::keys, {}, Version::parse);
     const bool is_too_old =
         name == "python" && version->part(0) == 3 && *version < Version::parse(oldest);
     const std::string series = fmt::format("=={}.*", is_too_old ? oldest : version->leading(2));

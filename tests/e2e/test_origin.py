@@ -126,7 +126,7 @@ def test_no_sequence_of_commands_locks_the_public_file(world, seed):
         ({"r.txt": "--no-index\ninner"}, "`--no-index`"),
         ({"r.txt": "inner --no-deps"}, "`--no-deps`"),
         ({"r.txt": "inner --config-settings=a=b"}, "`--config-settings`"),
-        ({"r.txt": "inner @ file:///work/me/inner"}, "does not exist"),
+        ({"r.txt": "inner @ file:///gone/work/inner"}, "does not exist"),
         ({"e.yml": "dependencies:\n- lab::numpy"}, "the channel `lab`"),
         ({"pyproject.toml": PYPROJECT + "[tool.uv]\nno-binary = true"}, "`--no-binary`"),
         ({"r.txt": "inner @ file:///gone/inner-1.0-py3-none-any.whl"}, "does not exist"),

@@ -90,15 +90,15 @@ TEST(CondaEnvironment, ThePipSectionIsARequirementsFile) {
       {{"e.yml", "name: x\ndependencies:\n- _libgcc_mutex\n- git\n- pip:\n  - a==1\n  - -r r.txt"},
        {"r.txt", "b"}});
   EXPECT_THAT(texts_of(list.items), ElementsAre("a==1", "b"));
-  EXPECT_THAT(list.remarks,
-              ElementsAre(HasSubstr(": _libgcc_mutex;"), HasSubstr("out of reach: git;")));
+  EXPECT_THAT(list.remarks, ElementsAre(HasSubstr(": _libgcc_mutex;")));
+  EXPECT_THAT(list.losses, ElementsAre(HasSubstr("`git` needs conda-forge")));
 }
 
 TEST(CondaEnvironment, AnUnknownNameIsNeverSentToPyPIAndNeverDroppedInSilence) {
-  for (const std::string name :
-       {"brotli-python", "lmdb", "numpy-base", "librich", "cuda-quantum"}) {
-    const PackageList list = list_in({{"e.yml", "dependencies:\n- " + name + "=1.0=py311h0_0"}});
+  for (const std::string name : {"lab-tools", "lmdb", "numpy-base", "librich", "cuda-quantum"}) {
+    PackageList list = list_in({{"e.yml", "dependencies:\n- " + name + "=1.0=py311h0_0"}});
     EXPECT_THAT(list.items, IsEmpty());
+    list.remarks.insert(list.remarks.end(), list.losses.begin(), list.losses.end());
     EXPECT_THAT(list.remarks, ElementsAre(HasSubstr(name)));
   }
 }
