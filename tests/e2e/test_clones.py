@@ -116,6 +116,8 @@ def test_a_wheel_by_its_url_is_locked_by_its_hash(world):
     url = f"{lab.url}/files/{lab.add('aa', '0.1').name}"
     project = clone(world, {"requirements.txt": url, "bad.txt": f"{url}#sha256={'0' * 64}"})
     project.refusal("-r", "bad.txt")
+    said = project.refusal(url.replace(lab.url, lab.url_with("me:hunter2")))
+    assert "name it by its path" in said and "hunter2" not in said
     project.create()
     for store in ("second", "third"):
         shutil.rmtree(project.prefix)
