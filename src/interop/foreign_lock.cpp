@@ -1,6 +1,6 @@
 // uv.lock, poetry.lock and pylock.toml (PEP 751). Their versions give way where they must, since
-// they were chosen with no knowledge of the target's GPUs. But a pylock.toml's sources and hashes
-// hold, and a hash holds its version.
+// they were chosen with no knowledge of the target's GPUs. But their indexes hold, and so do a
+// pylock.toml's other sources and its hashes. A hash holds its version.
 
 #include "base/files.hpp"
 #include "interop/package_list.hpp"
@@ -41,14 +41,28 @@ Strings hashes_of(const Toml& package) {
   return hashes;
 }
 
+// In the words of a pylock.toml, a uv.lock or a poetry.lock.
+std::string index_named_by(const Toml& package) {
+  const Toml* source = package.find("source");
+  if (source == nullptr) return package.text("index");
+  return source->text(source->text("type") == "legacy" ? "url" : "registry");
+}
+
 // The public index is whichever one the site uses for it. Any other is where the package is from.
-void tie_to_its_index(const Toml& package, const std::string& name, const TextSource& source,
-                      PackageList& list) {
-  const std::string url = package.text("index");
-  if (url.empty() || is_known_as("public", url)) return;
-  if (!contains(list.indexes, url, &Index::url))
-    read_requirement_line("--extra-index-url " + url, package.place(), {}, source, list);
-  std::ranges::find(list.indexes, url, &Index::url)->packages.push_back(name);
+void tie_to_its_index(const Toml& package, const std::string& name, const Path& folder,
+                      const TextSource& source, PackageList& list) {
+  const std::string url = index_named_by(package);
+  if (url.empty() || is_known_as("public", url) || index_of(list.indexes, name) != nullptr) return;
+  PackageList stated;
+  read_requirement_line((contains(url, "://") ? "--extra-index-url " : "-f ") + url,
+                        package.place(), folder, source, stated);
+  const auto same = std::ranges::find(list.indexes, stated.indexes.front().url, &Index::url);
+  if (same == list.indexes.end()) {
+    list.indexes.emplace_back(std::move(stated.indexes.front())).packages = {name};
+    if (!stated.flavour.empty()) list.flavour = stated.flavour;
+  } else if (!same->packages.empty()) {
+    same->packages.push_back(name);
+  }
 }
 
 // Empty for a package of an index.
@@ -91,7 +105,11 @@ void read_foreign_lock(const Path& file, bool as_items, const TextSource& source
                        .marker = marker_of(package)};
     const auto version = Version::try_parse(package.text("version"));
     if (version) list.preferences.push_back({wanted.name, version->without_local(), wanted.marker});
-    if (has_only_versions || stack.is_brought(wanted.name, names)) continue;
+    if (stack.is_brought(wanted.name, names)) continue;
+    // Where it has several builds of a package, the pyproject.toml chooses.
+    if (!has_only_versions || std::ranges::count(names, wanted.name) == 1)
+      tie_to_its_index(package, wanted.name, folder, source, list);
+    if (has_only_versions) continue;
     if (as_items) wanted.url = place_of(package, folder);
     const Strings hashes = hashes_of(package);
     if (version && !hashes.empty() && wanted.url.empty())
@@ -102,7 +120,6 @@ void read_foreign_lock(const Path& file, bool as_items, const TextSource& source
                     .place = package.place(),
                     .editable = directory != nullptr && directory->boolean("editable"),
                     .hashes = hashes});
-    if (wanted.url.empty()) tie_to_its_index(package, wanted.name, source, list);
   }
   if (const Toml* pythons = as_items ? lock.find("requires-python") : nullptr)
     list.constraints.push_back({"python" + pythons->as<Specifier>().str(), pythons->place()});

@@ -88,8 +88,8 @@ void read_uv_toml(const Path& folder, const TextSource& source, PackageList& lis
 
 /// Whether a file is named as a `uv.lock`, a `poetry.lock` or a `pylock.toml` is.
 bool is_foreign_lock(const Path& file);
-/// Adds its versions as preferences, and a pylock.toml's sources and hashes. With `as_items` its
-/// packages are asked for.
+/// Adds its versions as preferences, its indexes, and a pylock.toml's sources and hashes. With
+/// `as_items` its packages are asked for.
 void read_foreign_lock(const Path& file, bool as_items, const TextSource& source,
                        const StackNames& stack, PackageList& list);
 

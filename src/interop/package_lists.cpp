@@ -20,7 +20,7 @@ std::vector<Path> with_companions(const Strings& named, const PyprojectParts& pa
       return is_foreign_lock(each) && each.extension() == ".lock";
     });
     if (uvs != files.end()) {
-      files.push_back(uvs->parent_path() / kPyproject);
+      files.insert(uvs, uvs->parent_path() / kPyproject);
     } else if (!parts.empty()) {
       if (!is_file(kPyproject)) {
         throw Error("`--group` and `--extra` need a pyproject.toml, and there is none here")

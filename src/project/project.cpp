@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/hash.hpp"
+#include "manifest/import_facts.hpp"
 
 namespace envctl {
 namespace {
@@ -73,17 +74,17 @@ StringMap read_tasks(const Toml& table) {
   return tasks;
 }
 
-// The top level's packages are in every environment, so their indexes are too. torch's goes with
-// the target.
+// The top level's packages are in every environment, so their indexes are too. Which public build
+// of torch and its like to take goes with the target.
 void inherit_indexes(Indexes& own, const Indexes& shared) {
-  const Index* torchs = index_of(shared, "torch");
   for (Index index : shared) {
-    const bool is_for_torch = torchs != nullptr && torchs->url == index.url;
     const bool was_tied = !index.packages.empty();
-    std::erase_if(index.packages,
-                  [&](const std::string& name) { return index_of(own, name) != nullptr; });
+    std::erase_if(index.packages, [&](const std::string& name) {
+      return index_of(own, name) != nullptr ||
+             (is_known_as("pytorch", index.url) && import_facts().is_well_known(name));
+    });
     if (index.kind == Index::Kind::main && contains(own, index.kind, &Index::kind)) continue;
-    if (is_for_torch || (was_tied && index.packages.empty())) continue;
+    if (index.packages.empty() && (was_tied || is_known_as("pytorchs-own", index.url))) continue;
     const auto same = std::ranges::find(own, index.url, &Index::url);
     if (same == own.end()) {
       while (contains(own, index.name, &Index::name)) index.name += "-top";

@@ -79,6 +79,20 @@ bool leave_out_optional(Attempt& next, const Strings& suspects, std::string_view
   return true;
 }
 
+// Lists are often older than the code beside them.
+bool loosen_failing_pin(Attempt& next, const resolve::Fault& fault) {
+  std::vector<Item>& items = next.additions.items;
+  const auto culprit = std::ranges::find(items, fault.package, name_of);
+  if (culprit == items.end() || culprit->listed.place.empty() ||
+      culprit->requirement.versions.empty())
+    return false;
+  next.concession = fmt::format("{}: `{}` does not work, so any version is taken",
+                                culprit->listed.place, culprit->requirement.str());
+  next.additions.hashes.erase(fault.package);
+  culprit->requirement.versions = {};
+  return true;
+}
+
 // Its newest release may work.
 bool forget_version(Attempt& next, const std::string& name) {
   const auto is_optional = [](const Item& each) { return each.listed.is_optional; };
@@ -99,6 +113,7 @@ bool concede(Attempt& next, const Round& failed, bool may_loosen) {
   const auto& faults = failed.verdict.faults;
   const auto fault = std::ranges::find(faults, false, &resolve::Fault::is_minor);
   return fault != faults.end() && (forget_version(next, fault->package) ||
+                                   (may_loosen && loosen_failing_pin(next, *fault)) ||
                                    leave_out_optional(next, {fault->package}, fault->text));
 }
 

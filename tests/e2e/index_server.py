@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import os
 import sys
 import threading
 import zipfile
@@ -116,13 +117,23 @@ class Handler(BaseHTTPRequestHandler):
 class IndexProject(Project):
     """A project over the tests' own Python."""
 
+    base = ("--base", sys.executable)
+
     def write(self, packages, further=""):
         text = f'base = "{sys.executable}"\npackages = {json.dumps(packages)}\n{further}\n'
         (self.folder / "envctl.toml").write_text(text)
         return self
 
+    def with_own_python(self):
+        """Lets it reach conda-forge, and makes `create` name no base."""
+        self.base = []
+        self.variables["PATH"] += ":" + os.environ["PATH"]
+        self.variables |= {k: v for k, v in os.environ.items() if "CERT" in k or "CONDA" in k}
+        (self.folder / "envctl.toml").write_text("portable = false\n")
+        return self
+
     def create(self, *arguments, **options):
-        command = ["create", "--base", sys.executable, "--no-bytecode"]
+        command = ["create", *self.base, "--no-bytecode"]
         return self.envctl(*command, *arguments, **options)
 
     def text(self, name):

@@ -1,7 +1,9 @@
 """A package comes from where the user said, beside a public index that has every name."""
 
 import hashlib
+import platform
 import random
+import sys
 
 import pytest
 from index_server import World
@@ -40,6 +42,7 @@ def pylock(url, file):
 def statements(world):
     """Each way to say that `inner` is the lab's. The first file is the one to name."""
     url, file = world.lab.url, world.own
+    installed = "venv/lib/python{}.{}/site-packages/inner-1.0.dist-info".format(*sys.version_info)
     tied = f'[[tool.uv.index]]\nname = "lab"\nurl = "{url}"\nexplicit = true\n'
     return {
         "extra index": {"r.txt": f"--extra-index-url {url}\ninner"},
@@ -70,6 +73,21 @@ def statements(world):
             f'{tied}[tool.uv.sources]\ninner = {{ index = "lab" }}',
             "r.txt": "inner",
         },
+        "uv.lock": {
+            "uv.lock": 'version = 1\n[[package]]\nname = "inner"\nversion = "1.0"\n'
+            f'source = {{ registry = "{url}" }}',
+            "pyproject.toml": PYPROJECT,
+        },
+        "poetry.lock": {
+            "pyproject.toml": PYPROJECT,
+            "poetry.lock": '[[package]]\nname = "inner"\nversion = "1.0"\n'
+            f'source = {{ type = "legacy", url = "{url}" }}',
+        },
+        "environment": {
+            "venv/pyvenv.cfg": f"home = /gone\nversion = {platform.python_version()}",
+            f"{installed}/METADATA": "Name: inner\nVersion: 1.0",
+            f"{installed}/direct_url.json": f'{{"url": "{url}/files/{file.name}"}}',
+        },
         "pylock beside a project": {"pyproject.toml": PYPROJECT, "pylock.toml": pylock(url, file)},
         "pylock": {
             "pylock.toml": f'lock-version = "1.0"\n[[packages]]\n'
@@ -79,19 +97,21 @@ def statements(world):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(n, marks=pytest.mark.full) for n in range(1, 6))]
+    ("seed", "over_base"),
+    [(0, True), *(pytest.param(n, n % 2, marks=pytest.mark.full) for n in range(1, 6))],
 )
-def test_no_sequence_of_commands_locks_the_public_file(world, seed):
+def test_no_sequence_of_commands_locks_the_public_file(world, seed, over_base):
     choose = random.Random(seed)
     elsewhere = world.index("elsewhere")
     elsewhere.add("other", "2.0")
     for number, (kind, files) in enumerate(statements(world).items()):
-        project, name = world.project(f"project-{number}").write([]), next(iter(files))
+        project, name = world.project(f"project-{number}"), next(iter(files))
+        project.write([]) if over_base else project.with_own_python()
         write_tree(
             project.folder, {**files, "dev.txt": f"--extra-index-url {elsewhere.url}\nother"}
         )
         commands = [
-            ["lock", "-r", name],
+            ["create", "--from", "venv"] if kind == "environment" else ["lock", "-r", name],
             ["lock", "user"],
             ["lock", "--env", "dev", "-r", "dev.txt"],
             ["lock", "--env", "docs", "other"],
@@ -217,3 +237,12 @@ def test_a_token_that_is_written_in_an_indexs_path_is_in_no_lock(world):
         "k7Qw9z"
         not in project.text("envctl.lock") + project.envctl("export", "requirements").stdout
     )
+
+
+def test_a_named_environment_keeps_the_ties_of_an_index_that_also_has_torch(world):
+    lab = world.index("whl/cu121")
+    own = lab.add("inner", "1.0")
+    tie = f'[indexes]\nlab = {{ url = "{lab.url}", packages = ["torch", "inner"] }}\n'
+    project = world.project().write(["inner"], tie + "[environments.dev]\nindexes = {}")
+    project.envctl("lock", "--env", "dev")
+    assert digest(own) in project.text("envctl.dev.lock")

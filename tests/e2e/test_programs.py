@@ -180,3 +180,11 @@ def test_a_placeholder_stands_for_the_package_that_it_means(world):
     world.main.add("user", "1.0", requires=["sklearn"])
     assert "scikit-learn" in world.project().plan("user", "sklearn==0.0")
     assert "sklearn" not in world.main.asked_names()
+
+
+def test_a_listed_pin_that_lacks_what_the_program_uses_gives_way_only_on_request(world):
+    files = {"requirements.txt": "leaf==8.0", "train.py": "from leaf import old"}
+    project = project_with(world, files, "2019-06-01")
+    assert "leaf.old" in project.refusal("--for", "train.py")
+    assert "`leaf==8.0` does not work" in project.create("--for", "train.py", "--loosen").stderr
+    project.envctl("run", "python", "train.py")
