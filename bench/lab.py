@@ -20,7 +20,7 @@ from server import Server
 from shell import Command, Failure, remove
 
 PEERS = ["pixi", "uv", "micromamba", "pip", "conda-pack", "zstd"]
-HELPERS = ["python=3.11", "zstandard", "hyperfine", "strace"]
+HELPERS = ["python=3.11", "zstandard", "hyperfine", "strace", "squashfs-tools", "squashfuse"]
 # With what they need, about 100 packages.
 COMMON_PACKAGES = [
     *("datasets", "fastapi", "h5py", "matplotlib", "openai", "optuna", "pandas", "pytest"),
@@ -67,8 +67,10 @@ class Lab:
         (self.runs / "home").mkdir(parents=True)
 
     def install_peers(self) -> None:
-        if (self.peers / "conda-meta/history").exists():
+        names = [each.partition("=")[0] for each in (*PEERS, *HELPERS)]
+        if all(any(self.peers.glob(f"conda-meta/{name}-[0-9]*.json")) for name in names):
             return
+        remove(self.peers)
         if not shutil.which("micromamba"):
             raise Failure("micromamba must be on PATH, to install the peers")
         options = ["--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]
@@ -126,7 +128,8 @@ class Lab:
             variables["ENVCTL_MIRROR"] = str(self.mirror)
         if not (folder / "envctl.lock").exists():
             envctl.saying(self.envctl, "create", "--no-bytecode").run()
-        if not all(archive.exists() for archive in stack.archives):
+        tools = "profile" not in project or any(self.mirror.glob("conda-forge/squashfuse-*"))
+        if not tools or not all(archive.exists() for archive in stack.archives):
             envctl.saying(self.envctl, "mirror", self.mirror).run()
         remove(folder / "store", folder / ".envctl")
         return stack

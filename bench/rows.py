@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Callable
 
@@ -11,6 +12,7 @@ from lab import COMMON_PACKAGES, Lab, Stack
 from measure import Contender, Row
 from report import duration
 from shell import Command, Failure, files_in, read_into_memory, remove
+from starts import WORKLOADS, start
 from tools import Tool, envctl, micromamba, pip, pixi, uv
 
 
@@ -144,7 +146,7 @@ def import_torch(lab: Lab) -> Row:
         inside(mamba, mamba.prefix / "bin/python", *words),
         inside(pixi(lab), pixi(lab).prefix / "envs/default/bin/python", *words),
     ]
-    return Row("first `import torch`", contenders, rounds=5, counts_calls=True)
+    return Row("first `import torch`", contenders, rounds=5)
 
 
 def is_library(file: Path) -> bool:
@@ -324,5 +326,6 @@ GROUPS: list[dict[str, Callable[[Lab], Row]]] = [
         "resolve-warm": lambda lab: resolve(lab, is_cold=False),
         "trial": trial,
     },
+    {f"start-{name}": partial(start, workload=name) for name in WORKLOADS},
 ]
 ROWS = [name for group in GROUPS for name in group]

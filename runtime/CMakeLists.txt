@@ -12,7 +12,8 @@ target_link_options(envctl-bare PUBLIC
 # Or the compiler would turn the loop in memcpy into a call of memcpy.
 set_source_files_properties(bare.cpp PROPERTIES COMPILE_OPTIONS -fno-builtin)
 
-add_executable(envctl-launcher launcher/main.cpp launcher/enter.cpp launcher/load.cpp)
+add_executable(envctl-launcher launcher/main.cpp launcher/enter.cpp launcher/load.cpp
+  launcher/read_ahead.cpp)
 target_link_libraries(envctl-launcher PRIVATE envctl-bare)
 set_target_properties(envctl-launcher PROPERTIES
   OUTPUT_NAME launcher RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/embedded)

@@ -19,6 +19,7 @@
 #include "launch/system.hpp"
 #include "load.hpp"
 #include "process.hpp"
+#include "read_ahead.hpp"
 
 namespace envctl::runtime {
 namespace {
@@ -193,6 +194,8 @@ std::string venv_home(const std::string& program) {
 }  // namespace
 
 void start(const Process& process) {
+  if (process.arguments[0] == kReadAheadName && process.arguments.size() == 3)
+    read_ahead(process.arguments[1], process.arguments[2], process.variables);
   const std::string self = process.own_path();
   Words arguments = process.arguments;
   arguments[0] = path_as_given(process);

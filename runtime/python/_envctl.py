@@ -20,6 +20,9 @@ ROOT = __file__.rpartition("/lib/python")[0]
 COMPILED_PACKAGES = b""
 # Likewise the sources that hold conda's build prefix, one a line.
 RELOCATED_SOURCES = b""
+# The size and the time of each source that was loaded; the time is 0 if it is as it was installed.
+STAMPS: dict[str, tuple[int, int]] = {}
+FEW_SOURCES = 8
 
 
 def _relocate_build_variables(module: Any) -> None:
@@ -205,23 +208,37 @@ def run_next_sitecustomize() -> None:
         spec.loader.exec_module(module)
 
 
-def _trust_untouched_sources() -> None:
-    """Spares reading each source to compare it with its bytecode, unless it is newer than the
-    generation. That is a thousand files in `import torch`, and an edit still takes effect."""
+def _watch_sources() -> None:
+    """Spares reading each source to compare it with its bytecode, unless it has been touched since
+    the generation was made. A start that loads many of them gets hints; see _envctl_hints.py."""
     imp: Any = sys.modules["_imp"]
-    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
-    original = loader.path_stats
+    machinery: Any = sys.modules["_frozen_importlib_external"]
     made = os.stat(f"{ROOT}/envctl/receipt").st_mtime
 
-    # Python calls this just before it decides.
+    # Python calls this just before it reads the bytecode.
     def path_stats(self: Any, path: str) -> Any:
-        stats = original(self, path)
-        untouched = stats["mtime"] < made and path.startswith(f"{ROOT}/")
-        imp.check_hash_based_pycs = "never" if untouched else "default"
-        return stats
+        facts = os.stat(path)
+        if len(STAMPS) == FEW_SOURCES and "_envctl_hints" not in sys.modules:
+            load_hints()
+        is_untouched = (
+            facts.st_mtime <= made and not facts.st_mode & 0o200 and path.startswith(f"{ROOT}/")
+        )
+        STAMPS[path] = (facts.st_size, 0 if is_untouched else facts.st_mtime_ns)
+        imp.check_hash_based_pycs = "never" if is_untouched else "default"
+        return {"mtime": facts.st_mtime, "size": facts.st_size}
 
     if imp.check_hash_based_pycs == "default":
-        loader.path_stats = path_stats
+        machinery.SourceFileLoader.path_stats = path_stats
+
+
+def load_hints() -> Any:
+    # The program may have changed sys.path by now.
+    name, path = "_envctl_hints", f"{__file__[:-3]}_hints.py"
+    if name not in sys.modules:
+        sys.modules[name] = module = type(sys)(name)
+        machinery: Any = sys.modules["_frozen_importlib_external"]
+        machinery.SourceFileLoader(name, path).exec_module(module)
+    return sys.modules[name]
 
 
 def _spare_probing_for_extensions() -> None:
@@ -257,11 +274,11 @@ def _never_cache_relocated_sources() -> None:
 
 
 _spare_probing_for_extensions()
-if RELOCATED_SOURCES:
-    _never_cache_relocated_sources()
 try:  # noqa: SIM105, since contextlib is not loaded yet
-    _trust_untouched_sources()
+    _watch_sources()
 except OSError:
     pass
+if RELOCATED_SOURCES:
+    _never_cache_relocated_sources()
 _FINDER = _MendingFinder()
 sys.meta_path.insert(0, _FINDER)

@@ -18,6 +18,8 @@ struct Command {
   Path folder;
   /// Its standard input. A child never reads the user's terminal.
   std::string input;
+  /// If set, this is its standard input instead.
+  int input_fd = -1;
   /// If set, both outputs are appended to this file instead of being collected.
   Path log;
   /// Its standard error goes to ours, as it is written.

@@ -1,6 +1,10 @@
 #include "cluster/pack.hpp"
 
+#include <set>
+
+#include "cluster/image.hpp"
 #include "cluster/writer.hpp"
+#include "env/hints.hpp"
 #include "env/receipt.hpp"
 #include "launch/config.hpp"
 #include "launch/names.hpp"
@@ -10,14 +14,23 @@
 namespace envctl::cluster {
 namespace {
 
+// By the launcher, by Python before it has hints, and by `importlib.metadata`.
+bool is_read_at_start(const std::string& path) {
+  static const Strings kGlobs{"envctl/*",         "**.pth",
+                              "**/_envctl*",      "**/encodings/__pycache__/*",
+                              "**-info/METADATA", "**-info/entry_points.txt"};
+  return glob_match_any(kGlobs, path);
+}
+
 /// The members of a generation's pack, and where their bytes come from.
 class Contents {
  public:
-  explicit Contents(const env::Generation& generation)
+  Contents(const env::Generation& generation, bool is_for_image)
       : root_(generation.root), listing_(env::read_listing(root_)) {
     add_text("format", read_file(root_.parent_path() / "format"));
     for (const std::string& folder : listing_.folders)
       add({Member::Kind::folder, packed_name(folder)});
+    if (is_for_image) put_start_first();
     // The generation may hold the project's own text of it, with comments; the receipt has this
     // one.
     const std::string lock = format_lock(read_lock(generation.lock_file()));
@@ -73,6 +86,20 @@ class Contents {
     add({file.executable ? Member::Kind::program : Member::Kind::file, packed_name(file.path),
          file.size},
         &file);
+  }
+
+  void put_start_first() {
+    const Path hints = root_ / launch::kHintsFolder;
+    add({Member::Kind::folder, packed_name(launch::kHintsFolder)});
+    for (const std::string& name : env::list_hints(hints))
+      add_text(packed_name(fmt::format("{}/{}", launch::kHintsFolder, name)),
+               read_file(hints / name, UINT32_MAX));
+    const Strings first = env::files_read_at_start(root_);
+    const std::set<std::string_view> libraries(first.begin(), first.end());
+    // Only parts of a large library are read, so those follow the small ones.
+    std::ranges::stable_sort(listing_.files, {}, [&](const env::Listing::File& file) {
+      return libraries.contains(file.path) || is_read_at_start(file.path) ? file.size : UINT64_MAX;
+    });
   }
 
   void add_launchers() {
@@ -146,10 +173,11 @@ void warn_of_what_stays_outside(const env::Generation& generation, const Lock& l
 
 }  // namespace
 
-Packed pack(const env::Generation& generation, const Path& file, Reporter& reporter) {
+Packed pack(const env::Generation& generation, const Path& file, Reporter& reporter,
+            const std::optional<Path>& image_tools) {
   if (is_folder(file))
     throw Error("`{}` is a directory", file).hint("name a file, such as `env.tar.zst`");
-  const Contents contents(generation);
+  const Contents contents(generation, image_tools.has_value());
   const Lock lock = read_lock(generation.lock_file());
   Index index = needs_of(generation, lock);
   index.members = contents.members();
@@ -159,8 +187,9 @@ Packed pack(const env::Generation& generation, const Path& file, Reporter& repor
     if (member.kind != Member::Kind::folder) ++packed.files;
     packed.bytes += member.size;
   }
-  packed.size = write_pack(
-      std::move(index), [&](const auto& slice) { contents.read(slice); }, file, reporter);
+  const auto read = [&](const auto& slice) { contents.read(slice); };
+  packed.size = image_tools ? write_image(std::move(index), read, *image_tools, file, reporter)
+                            : write_pack(std::move(index), read, file, reporter);
   return packed;
 }
 

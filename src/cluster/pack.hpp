@@ -15,7 +15,9 @@ struct Packed {
 };
 
 /// Writes a prefix that holds only this generation. Its receipt says what goes in, so files that
-/// strayed into it stay out, and a missing or altered one is refused.
-Packed pack(const env::Generation& generation, const Path& file, Reporter& reporter);
+/// strayed into it stay out, and a missing or altered one is refused. With `image_tools` (see
+/// `write_image`), it is an image.
+Packed pack(const env::Generation& generation, const Path& file, Reporter& reporter,
+            const std::optional<Path>& image_tools = {});
 
 }  // namespace envctl::cluster

@@ -49,16 +49,15 @@ void claim_private_folder(const Path& parent) {
   require_ours(private_folder(parent));
 }
 
-void unpack_once(const Pack& pack, const Path& prefix, Reporter& reporter) {
+void unpack_once(const Path& prefix, const PrefixWriter& unpack_into) {
   make_folders(prefix.parent_path());
   const FileLock lock = lock_prefix(prefix);
   if (is_staged(prefix)) return;
   const Draft draft(prefix.parent_path());
-  unpack(pack, draft.path() / "new", reporter);
+  unpack_into(draft.path() / "new");
   // Jobs may still be running from an incomplete copy; they find the same files again at once.
   if (is_folder(prefix)) rename_path(prefix, draft.path() / "old");
   rename_path(draft.path() / "new", prefix);
-  reporter.note(fmt::format("Unpacked into {}", prefix));
 }
 
 }  // namespace
@@ -88,10 +87,21 @@ bool check_node(const Index& index, const Path& parent, uint64_t extra) {
 Path stage_here(const Pack& pack, const Path& parent, Reporter& reporter) {
   Path prefix = staged_prefix(pack.index(), parent);
   if (check_node(pack.index(), parent, 0)) return prefix;
+  return stage_once(pack.index().digest(), parent, [&](const Path& folder) {
+    unpack(pack, folder, reporter);
+    reporter.note(fmt::format("Unpacked into {}", prefix));
+  });
+}
+
+Path stage_once(const std::string& digest, const Path& parent, const PrefixWriter& unpack_into) {
+  Path prefix = private_folder(parent) / "staged" / digest;
+  require_ours(private_folder(parent));
+  if (is_staged(prefix)) return prefix;
+  require_programs_allowed(parent, "set TMPDIR to a directory on another file system");
   const Path existing = existing_folder_of(prefix);
   try {
     claim_private_folder(parent);
-    unpack_once(pack, prefix, reporter);
+    unpack_once(prefix, unpack_into);
   } catch (const std::exception&) {
     Path made = prefix.parent_path();
     while (made != existing && ::rmdir(made.c_str()) == 0) made = made.parent_path();

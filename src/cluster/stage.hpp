@@ -22,4 +22,8 @@ bool check_node(const Index& index, const Path& parent, uint64_t extra);
 /// Unpacks on this node unless that is done, waiting for whoever is at it. Returns the prefix.
 Path stage_here(const Pack& pack, const Path& parent, Reporter& reporter);
 
+/// The same for whatever `PrefixWriter` can write as a new prefix.
+using PrefixWriter = std::function<void(const Path&)>;
+Path stage_once(const std::string& digest, const Path& parent, const PrefixWriter& unpack_into);
+
 }  // namespace envctl::cluster

@@ -325,6 +325,7 @@ std::vector<Fault> verify(const Path& generation, Reporter& reporter) {
 // alike. What a later envctl makes differently is replaced too, so that the new receipt holds.
 void repair(const Lock& lock, std::span<const Package> packages, const Path& generation,
             std::span<const Fault> faults, Reporter& reporter, const StringMap& variables) {
+  remove_tree(generation / launch::kHintsFolder);  // They may hold what was damaged.
   const TempFolder fresh = Prefix(generation.parent_path()).draft();
   materialize(lock, packages, fresh.path(), reporter, variables);
   const List old_receipt(generation / kReceiptFile);

@@ -19,6 +19,7 @@
 #include "base/parallel.hpp"
 #include "env/write_receipt.hpp"
 #include "launch/names.hpp"
+#include "launch/node.hpp"
 #include "launch/words.hpp"
 
 namespace envctl::env {
@@ -28,14 +29,8 @@ using launch::folder_of;
 using Item = Tree::Nodes::value_type;
 
 // On a network file system each call waits for a server, so more of them are kept in flight.
-unsigned writer_threads(const Fd& folder) {
-  constexpr std::array<uint32_t, 6> kNetworked{0x6969 /* NFS */,        0x0bd00bd0 /* Lustre */,
-                                               0x47504653 /* GPFS */,   0x19830326 /* BeeGFS */,
-                                               0x00c36400 /* CephFS */, 0xaad7aaea /* PanFS */};
-  struct statfs facts{};
-  const bool remote = ::fstatfs(folder.get(), &facts) == 0 &&
-                      std::ranges::count(kNetworked, static_cast<uint32_t>(facts.f_type)) != 0;
-  return std::min(usable_cpus() * (remote ? 4 : 1), 32U);
+unsigned writer_threads(const Path& folder) {
+  return std::min(usable_cpus() * (launch::is_remote(folder.native()) ? 4 : 1), 32U);
 }
 
 const char* last_part(const std::string& path) {
@@ -222,7 +217,7 @@ Totals write_tree(const Tree& tree, const Strings& folders, const Path& folder,
 
   make_folders(folder);
   Writer writer(folder, previous);
-  const unsigned threads = writer_threads(writer.root());
+  const unsigned threads = writer_threads(folder);
   Step step(reporter, "Linking", totals.files);
   make_tree_folders(writer, folders, threads);
   writer.write_own(first_launcher, {writer.root().get(), first_launcher.first.c_str()});

@@ -25,6 +25,8 @@ inline constexpr std::string_view kOwnFolder = "envctl";
 inline constexpr std::string_view kConfigFile = "envctl/loader.conf";
 /// Every folder, and the time that all were given; see env/receipt.cpp.
 inline constexpr const char* kFoldersFile = "envctl/folders";
+/// What earlier starts loaded; see runtime/python/_envctl_hints.py. The receipt does not list them.
+inline constexpr const char* kHintsFolder = "envctl/hints";
 /// Set inside `run --sandbox`, whose JIT caches must not be loaded outside it.
 inline constexpr std::string_view kSandboxVariable = "ENVCTL_SANDBOX";
 /// For each editable package, its folder when it was built and as the lock has it; each ends in

@@ -70,6 +70,17 @@ LoaderFacts examine_loader(const std::string& path) {
   return facts;
 }
 
+bool is_remote(const std::string& path) {
+  constexpr std::array<uint32_t, 10> kKinds{0x6969 /* NFS */,        0x0bd00bd0 /* Lustre */,
+                                            0x47504653 /* GPFS */,   0x19830326 /* BeeGFS */,
+                                            0x00c36400 /* CephFS */, 0xaad7aaea /* PanFS */,
+                                            0x18031977 /* WekaFS */, 0xfe534d42 /* SMB */,
+                                            0x01021997 /* 9P */,     0x65735546 /* FUSE */};
+  struct statfs facts{};
+  return sys::call(SYS_statfs, path.c_str(), &facts) == 0 &&
+         std::ranges::count(kKinds, static_cast<uint32_t>(facts.f_type)) != 0;
+}
+
 std::string scratch_folder(const Environment& variables) {
   const auto user = static_cast<uid_t>(sys::call(SYS_geteuid));
   const Words parents{variables.get("SLURM_TMPDIR"), variables.get("TMPDIR"), "/tmp", "/var/tmp",

@@ -18,6 +18,9 @@ struct LoaderFacts {
 
 LoaderFacts examine_loader(const std::string& path);
 
+/// Whether a call on this path may wait for a server, or for a FUSE daemon.
+bool is_remote(const std::string& path);
+
 /// A folder on this node that only this user can write, made if need be; empty if there can be
 /// none. It holds the JIT caches, and the links that a generation itself must not have.
 std::string scratch_folder(const Environment& variables);

@@ -3,9 +3,6 @@
 #include <algorithm>
 
 namespace envctl::launch {
-namespace {
-
-// Takes one number and the character after it off the front.
 uint64_t take_number(std::string_view& text) {
   uint64_t number = 0;
   while (!text.empty()) {
@@ -16,8 +13,6 @@ uint64_t take_number(std::string_view& text) {
   }
   return number;
 }
-
-}  // namespace
 
 std::string concat(std::initializer_list<std::string_view> parts) {
   size_t size = 0;

@@ -19,6 +19,8 @@ bool has(std::string_view text, std::string_view part);
 bool has(const Words& words, std::string_view word);
 
 std::string decimal(uint64_t number);
+/// Takes one number and the character after it off the front.
+uint64_t take_number(std::string_view& text);
 /// Sixteen hex digits that tell texts apart; no defence against an adversary.
 std::string digest(std::string_view text);
 /// Compares versions made of numbers and dots, such as 535.104.05.

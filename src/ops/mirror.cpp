@@ -6,9 +6,9 @@
 #include "build/plan.hpp"
 #include "fetch/fetch.hpp"
 #include "sync/assemble.hpp"
-#include "sync/compiler_cache.hpp"
 #include "sync/locking.hpp"
 #include "sync/sync.hpp"
+#include "sync/tools.hpp"
 
 namespace envctl::ops {
 
@@ -48,10 +48,10 @@ void save_mirror(const sync::Workspace& place, const Path& folder) {
         .hint("run `envctl lock` first");
   }
   fetch::download(lock.packages, folder, workspace.fetch_options(), workspace.reporter());
+  sync::save_tools(workspace, lock, folder);
   if (std::ranges::none_of(lock.packages,
                            [](const Record& each) { return each.recipe.has_value(); }))
     return;
-  sync::save_compiler_cache(workspace, lock, folder);
   if (const auto left = build::save_builds(lock, folder, sync::build_context(workspace))) {
     workspace.reporter().warn(fmt::format(
         "{} must be built on an {} node. The mirror has all that the build needs; there, run: "

@@ -11,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/relay.hpp"
 #include "sandbox/kernel.hpp"
 #include "sandbox/moves.hpp"
 
@@ -255,34 +256,19 @@ void enter_landlock(const Sandbox& sandbox, bool internet) {
 
 // The helper needs this process, so the program becomes a child and gets the signals sent here.
 [[noreturn]] void stand_beside(const Sandbox& sandbox, bool internet, const Strings& argv) {
-  sigset_t all, usual;
-  ::sigfillset(&all);
-  for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) ::sigdelset(&all, signal);
-  ::pthread_sigmask(SIG_BLOCK, &all, &usual);
+  const Relay relay;
   // Or the program could read and write this process, which is not confined.
   ::prctl(PR_SET_DUMPABLE, 0);
   MoveHelper helper(sandbox);
   enter_landlock(sandbox, internet);
   helper.attach_this_thread();
-  const pid_t child = ::fork();
-  if (child < 0) throw os_error("start", argv[0]);
-  if (child == 0) {
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    ::sigprocmask(SIG_SETMASK, &usual, nullptr);
-    try {
-      become(argv);
-    } catch (const Error& error) {
-      ::dprintf(STDERR_FILENO, "error: %s\n", error.what());
-      ::_exit(126);
-    }
+  relay.continue_in_child();
+  try {
+    become(argv);
+  } catch (const Error& error) {
+    ::dprintf(STDERR_FILENO, "error: %s\n", error.what());
+    ::_exit(126);
   }
-  int status = 0;
-  while (::waitpid(child, &status, WNOHANG) == 0) {
-    siginfo_t sent{};
-    // The terminal's own signals have reached the child too.
-    if (::sigwaitinfo(&all, &sent) > 0 && sent.si_code <= 0) ::kill(child, sent.si_signo);
-  }
-  ::_exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 }
 
 }  // namespace

@@ -117,6 +117,8 @@ class Collector {
 
   // uv keeps whole sdists unpacked, which soon counts against a quota of files.
   void choose_index_caches() {
+    if (const Path hints = store_ / kCachesFolder / "hints"; is_folder(hints))
+      doomed_.push_back(hints);
     const Path caches = store_ / kCachesFolder / "uv";
     for (const std::string& name : list_folder(caches)) {
       if (is_hex(name, 16) && is_file(caches / name / "CACHEDIR.TAG"))

@@ -5,6 +5,7 @@
 #include "env/install_plan.hpp"
 #include "fetch/fetch.hpp"
 #include "manifest/manifest.hpp"
+#include "sync/tools.hpp"
 
 namespace envctl::sync {
 namespace {
@@ -20,29 +21,9 @@ std::optional<Path> recent_host_ccache() {
   return fs::canonical(*program);
 }
 
-Lock compiler_cache_lock(Arch arch) {
-  const auto wanted = Requirement::parse("conda::ccache");
-  const Lock solved =
-      solve::solve(Manifest::load(arch),
-                   {.packages = {wanted}, .target = {.arch = arch}, .portable = false})
-          .lock;
-  Lock lock{.target = solved.target};
-  for (const Record* record : solved.closure_of({wanted.name})) lock.packages.push_back(*record);
-  std::ranges::sort(lock.packages, {}, &Record::key);
-  return lock;
-}
-
 // It is started without a launcher, which would pass its own generation on to the compiler.
 Path install_ccache(const Workspace& workspace) {
-  const Lock lock = compiler_cache_lock(kHostArch);
-  Reporter quiet;
-  const build::Entries entries =
-      build::fetch_and_build(lock, {workspace.store(), workspace.fetch_options(), quiet});
-  std::vector<env::Package> packages;
-  packages.reserve(entries.size());
-  for (size_t i = 0; i < entries.size(); ++i) packages.push_back({&lock.packages[i], &*entries[i]});
-  const Path root = workspace.scratch() / ("ccache-" + random_name());
-  env::materialize(lock, packages, root, quiet);
+  const Path root = install_tools(workspace, tools_lock({kCompilerCache}, kHostArch));
   Path program = root / std::string(env::kProgramsFolder) / "ccache";
   output_of({.argv = {program.native(), "--version"}});
   return program;
@@ -61,18 +42,6 @@ Path find_compiler_cache(const Workspace& workspace) {
         "file; "
         "put ccache 4.7 or newer on PATH to avoid that");
     return {};
-  }
-}
-
-void save_compiler_cache(const Workspace& workspace, const Lock& lock, const Path& mirror) {
-  const Record* compiler = lock.provider_of("gcc");
-  if (compiler == nullptr || compiler->source() != Source::conda_forge) return;
-  try {
-    fetch::download(compiler_cache_lock(lock.arch()).packages, mirror, workspace.fetch_options(),
-                    workspace.reporter());
-  } catch (const Error& error) {
-    if (error.code() != 0) throw;
-    workspace.reporter().warn("ccache cannot be fetched, so the mirror goes without it");
   }
 }
 

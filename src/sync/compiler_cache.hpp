@@ -12,7 +12,4 @@ namespace envctl::sync {
 /// none.
 Path find_compiler_cache(const Workspace& workspace);
 
-/// Adds the manifest's to a mirror, if the lock compiles with packages from conda-forge.
-void save_compiler_cache(const Workspace& workspace, const Lock& lock, const Path& mirror);
-
 }  // namespace envctl::sync

@@ -92,6 +92,9 @@ class Policy {
       again.aim = last.attempt.aim;
       return again;
     }
+    // Another release is quicker than a dozen builds of the pinned one.
+    if (auto other = rules_.loosen && last.verdict.failure ? next_concession() : std::nullopt)
+      return other;
     if (auto repair = next_repair()) return repair;
     if (auto later = next_advance()) return later;
     if (auto concession = next_concession()) return concession;

@@ -44,6 +44,8 @@ std::optional<ListChange> changed_lists(const Workspace& workspace, const Job& j
 
   for (PackageList::Item& item : change.list.items) {
     if (item.folder.empty()) item.folder = workspace.folder();
+    // A program says itself what it needs, and seldom needs its own package installed.
+    item.is_optional |= !project.programs.empty() && item.text == workspace.folder().native();
   }
   context.reporter.note(fmt::format("Taking {}", fmt::join(shown, ", ")));
   return change;

@@ -3,10 +3,13 @@
 #include "base/hash.hpp"
 #include "build/kernels.hpp"
 #include "check/check.hpp"
+#include "env/hints.hpp"
 #include "env/prefix.hpp"
 #include "host/distributions.hpp"
 #include "host/probe.hpp"
+#include "launch/names.hpp"
 #include "sandbox/sandbox.hpp"
+#include "solve/platform.hpp"
 #include "sync/program_faults.hpp"
 
 namespace envctl::sync {
@@ -128,7 +131,9 @@ class Judge {
         fmt::format("{}\n{}\n{}\n{}\n{} {}", trial::trial_key(request), contents_, lock_.base,
                     fmt::join(base_versions(), " "), node.cpu, describe(node));
     const Path passed = workspace_.store().cache_folder("trial") / sha256(key);
-    if (is_file(passed) && !is_users) return;
+    const Path hints = workspace_.store().cache_path("hints") / passed.filename();
+    if (is_file(passed) && !is_users)
+      return env::share_hints(hints, generation_ / launch::kHintsFolder);
     request.bytecode = trial_bytecode(workspace_);
     if (const auto live = env::Prefix(workspace_.prefix()).current()) request.earlier = live->root;
     sandbox::warn_if_unconfined("the packages that are tried", workspace_.reporter());
@@ -142,9 +147,12 @@ class Judge {
       verdict_.doubts.push_back("PYTHONPATH lacks " +
                                 verdict_.python_path.substr(0, verdict_.python_path.size() - 1));
     if (!request.programs.empty()) used_ = std::move(report.used);
+    env::share_hints(trial::hints_in(request.bytecode), generation_ / launch::kHintsFolder);
     if (failures_.empty() && !is_users &&
-        std::ranges::none_of(lock_.packages, &Record::is_editable))
+        std::ranges::none_of(lock_.packages, &Record::is_editable)) {
+      env::share_hints(trial::hints_in(request.bytecode), hints);
       replace_file(passed, "");
+    }
     has_tried_ = std::ranges::none_of(
         failures_, [](const Failure& each) { return each.package.empty() && each.place.empty(); });
   }

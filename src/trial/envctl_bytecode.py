@@ -22,7 +22,25 @@ def kept_bytecode(file: str, header: bytes) -> bytes:
     return data if data.startswith(header) else b""
 
 
-def keep_bytecode(folder: str, earlier: str) -> None:
+def learn_hints(folder: str) -> Any:
+    """The module that makes start hints, which from now on writes only when it is asked to."""
+    hints = sys.modules["_envctl"].load_hints()
+    hints.FOLDER = folder
+    hints.START.writer, hints.START.save_at = -1, -1 << 30
+    hints.START.unused.clear()
+    return hints
+
+
+def save_hint(name: str = "", program: str = "") -> None:
+    """Of what was loaded since the last one, for a package or for a program."""
+    hints: Any = sys.modules.get("_envctl_hints")
+    with contextlib.suppress(OSError):
+        if hasattr(hints, "FOLDER"):
+            name = hints.name_for(["", program]) if program else f"import-{name}"
+            hints.START.save_part(f"{hints.FOLDER}/{name}")
+
+
+def keep_bytecode(folder: str, earlier: str, hints: Any) -> None:
     """`folder` is laid out like the generation, and its file `used` lists what this trial loaded.
     `earlier` is the live generation."""
     loader: Any = SourceFileLoader
@@ -45,6 +63,9 @@ def keep_bytecode(folder: str, earlier: str) -> None:
             with open(f"{folder}/{os.getpid()}", "wb") as new:
                 new.write(data)
             os.replace(new.name, f"{folder}/{place}")
+        with contextlib.suppress(OSError):
+            self.path_stats(self.path)
+            hints.START.note(self.path, cached, data)
         with contextlib.suppress(OSError):
             os.write(used, os.fsencode(place) + b"\n")
         code: CodeType = marshal.loads(data[len(header) :])

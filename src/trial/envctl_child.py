@@ -15,6 +15,7 @@ import time
 import types
 from typing import IO, Any
 
+from envctl_bytecode import save_hint
 from envctl_failure import Report, describe, describe_output
 
 Task = Any
@@ -109,6 +110,10 @@ def work(tasks: "list[Task]", seconds: float, report: "IO[str]", stack: "IO[str]
                 broken[top] = result
         if os.getpid() != child:
             return
+        if "last_of" in task:
+            save_hint(program=task["last_of"])
+        elif not result and task.get("modules") and "part" not in task:
+            save_hint(task["modules"][0].partition(".")[0])
         print(json.dumps(result), file=report, flush=True)
         if result and not top:
             return

@@ -17,7 +17,7 @@ import sys
 from typing import Any
 
 import envctl_installed as installed
-from envctl_bytecode import keep_bytecode
+from envctl_bytecode import keep_bytecode, learn_hints
 from envctl_child import Child, Task, run_command
 from envctl_failure import Report
 from envctl_program import read_programs
@@ -166,6 +166,8 @@ def run(request: Any) -> Any:
     uses = program.result()
     for use in uses:
         use["package"] = installed.provider_of(".".join([use["module"], *use["names"]]), known)
+    for use in uses[-1:] if request["programs"] else ():
+        use["last_of"] = request["programs"][0]
     child = Child(uses, seconds)
     used = {each["package"] for each in uses}
     if request["programs"]:
@@ -215,7 +217,7 @@ def main() -> None:
     use_own_caches(request["caches"], os.path.dirname(target))
     sys.path[:] = [e for e in sys.path if e != os.path.dirname(__file__) and not is_closed(e)]
     if request["bytecode"]:
-        keep_bytecode(request["bytecode"], request["earlier"])
+        keep_bytecode(request["bytecode"], request["earlier"], learn_hints(request["hints"]))
     report = run(request)
     with open(target, "w", encoding="utf-8") as file:
         json.dump(report, file)

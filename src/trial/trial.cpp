@@ -60,6 +60,7 @@ Json request_as_json(const Request& request) {
       {"folder",
        is_within(here, request.project) ? here.lexically_relative(request.project).native() : "."},
       {"bytecode", request.bytecode.native()},
+      {"hints", hints_in(request.bytecode).native()},
       {"earlier", request.earlier.native()},
       {"files", files},
       {"strays", import_facts().strays},
@@ -216,6 +217,7 @@ Report run_trial(const Request& request) {
   if (!request.earlier.empty()) sandbox.readable.push_back(request.earlier);
   if (!request.bytecode.empty()) {
     write_file(request.bytecode / "used", "");
+    remove_tree(hints_in(request.bytecode));
     sandbox.writable.push_back(request.bytecode);
   }
   std::vector<Path> sources;

@@ -88,6 +88,11 @@ struct Report {
   Strings unlisted;
 };
 
+/// Where a trial leaves start hints, below its `Request::bytecode`.
+inline Path hints_in(const Path& bytecode) {
+  return bytecode / "hints";
+}
+
 Report run_trial(const Request& request);
 
 /// Differs if the trial could judge the same files otherwise.

@@ -188,3 +188,10 @@ def test_a_listed_pin_that_lacks_what_the_program_uses_gives_way_only_on_request
     assert "leaf.old" in project.refusal("--for", "train.py")
     assert "`leaf==8.0` does not work" in project.create("--for", "train.py", "--loosen").stderr
     project.envctl("run", "python", "train.py")
+
+
+def test_a_program_runs_though_its_own_package_cannot_be_built(world):
+    setup = "import unknown\nfrom setuptools import setup\nsetup(name='paper')"
+    project = project_with(world, {"setup.py": setup, "train.py": "import einops"})
+    assert "`paper` is left out" in project.create("--for", "train.py").stderr
+    project.envctl("run", "python", "train.py")

@@ -1,8 +1,11 @@
 #include "cluster/pack.hpp"
 
 #include "base/fd.hpp"
+#include "base/process.hpp"
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
+#include "cli/syncing.hpp"
+#include "sync/tools.hpp"
 
 namespace envctl::cli {
 namespace {
@@ -13,8 +16,35 @@ void refuse_to_overwrite_other_file(const Path& file) {
     throw Error("`{}` is not a regular file", file).hint("name one, such as `env.tar.zst`");
   std::string head(48, '\0');
   head.resize(read_full(open_file(file), head, file));
-  if (head.empty() || contains(head, "envctl pack")) return;
+  if (head.empty() || contains(head, "envctl pack") || head.starts_with("hsqs")) return;
   throw Error("`{}` exists and is not a pack", file).hint("remove it, or choose another name");
+}
+
+bool names_an_image(const Path& file) {
+  const std::string name = lower(file.filename().native());
+  if (glob_match_any(Strings{"*.sqsh", "*.sqfs", "*.squashfs"}, name)) return true;
+  if (!glob_match_any(Strings{"*.sif", "*.simg", "*.img", "*.erofs", "*.iso", "*.zip", "*.7z",
+                              "*.tar", "*.tgz", "*.gz", "*.xz", "*.bz2", "*.lz4"},
+                      name))
+    return false;
+  throw Error("`{}` promises a format that envctl does not write", file.filename())
+      .hint("end the name in `.sqsh` for an image, or in `.tar.zst`")
+      .usage();
+}
+
+// Empty if the host's have to do.
+Path image_tools(const sync::Workspace& workspace) {
+  try {
+    return sync::install_tools(
+        workspace, sync::tools_lock({sync::kImageWriter, sync::kImageMounter}, kHostArch));
+  } catch (Error& error) {
+    error.add_context("an image needs squashfs-tools and squashfuse");
+    if (error.code() != 0 || !find_program("mksquashfs")) throw;
+    workspace.reporter().warn(
+        "squashfuse cannot be had from conda-forge, so each node needs its own `squashfuse_ll` "
+        "or `unsquashfs` on PATH");
+    return {};
+  }
 }
 
 int run_pack(const Arguments& arguments, Console& console) {
@@ -25,7 +55,10 @@ int run_pack(const Arguments& arguments, Console& console) {
     file = fs::absolute(fs::read_symlink(file), fs::absolute(file).parent_path());
   }
   refuse_to_overwrite_other_file(file);
-  const cluster::Packed packed = cluster::pack(generation, file, console);
+  const sync::Workspace workspace = any_workspace(arguments, console);
+  const cluster::Packed packed = cluster::pack(
+      generation, file, console,
+      names_an_image(arguments.operands[0]) ? std::optional(image_tools(workspace)) : std::nullopt);
   console.note(fmt::format("Packed {} ({}) into {} ({})", counted(packed.files, "file"),
                            human_bytes(packed.bytes), file, human_bytes(packed.size)));
   return kDone;
@@ -37,11 +70,12 @@ CommandSpec pack_command() {
   return {.name = "pack",
           .group = Group::cluster,
           .summary = "Write the environment as one compressed file",
-          .operands = {path_value("FILE"), "The pack to write", 1, 1},
+          .operands = {path_value("FILE"),
+                       "NAME.sqsh for an image to run from, or NAME.tar.zst for a pack", 1, 1},
           .options = {env_option(),
                       prefix_option(),
                       {"--generation", "NAME", "Pack this generation rather than the live one"}},
-          .examples = {"envctl pack env.tar.zst"},
+          .examples = {"envctl pack env.sqsh", "envctl pack env.tar.zst"},
           .action = run_pack};
 }
 

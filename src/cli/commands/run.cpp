@@ -4,6 +4,7 @@
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
 #include "cli/syncing.hpp"
+#include "cluster/mount.hpp"
 #include "launch/names.hpp"
 #include "ops/sandbox_policy.hpp"
 #include "ops/tasks.hpp"
@@ -36,15 +37,27 @@ Strings command_to_run(const sync::Workspace& workspace, const Strings& words) {
   return task != tasks.end() ? ops::task_command(task->second, words, workspace.folder()) : words;
 }
 
+env::Generation generation_in_image(const Arguments& arguments, const sync::Workspace& workspace) {
+  for (const char* option : {"--prefix", "--generation"}) {
+    if (arguments.has(option))
+      throw Error("`--image` and `{}` each name an environment", option).hint("give one").usage();
+  }
+  const auto marks = [&] { return workspace.store().cache_folder("images"); };
+  const cluster::Image image(*arguments.value("--image"), marks, workspace.reporter());
+  return env::Prefix(cluster::enter_image(image, workspace.reporter())).live();
+}
+
 int run_in_environment(const Arguments& arguments, Console& console) {
   const bool confined = arguments.has("--sandbox");
   for (const char* option : {"--read", "--write", "--network"}) {
     if (arguments.has(option) && !confined)
       throw Error("`{}` has no effect without `--sandbox`", option).hint("add `--sandbox`").usage();
   }
-  const env::Generation generation = locate_runnable_generation(arguments);
   const sync::Workspace workspace = any_workspace(arguments, console);
-  if (!arguments.has("--prefix") && !arguments.has("--generation")) {
+  const env::Generation generation = arguments.has("--image")
+                                         ? generation_in_image(arguments, workspace)
+                                         : locate_runnable_generation(arguments);
+  if (!arguments.has("--prefix") && !arguments.has("--generation") && !arguments.has("--image")) {
     if (const std::string file = sync::unapplied_file(workspace, generation); !file.empty()) {
       console.warn(fmt::format(
           "`{}` has changed since the environment was made; run `{}` to bring it up to date", file,
@@ -82,6 +95,7 @@ CommandSpec run_command() {
       .options = {env_option(),
                   prefix_option(),
                   generation_option(),
+                  {"--image", path_value("FILE"), "Run from an image that `envctl pack` wrote"},
                   {"--sandbox", "",
                    "Keep it to the project and temporary directories, with no network"},
                   {"--read", path_value("PATH"), "Let the sandbox read this too", true},
@@ -89,7 +103,7 @@ CommandSpec run_command() {
                   {"--network", "", "Let the sandbox use the network"}},
       .examples = {"envctl run torchrun --nproc-per-node 2 train.py",
                    "envctl run --env cluster train --steps 100",
-                   "envctl run --prefix /tmp/staged --generation g3 python -V",
+                   "srun envctl run --image env.sqsh python train.py",
                    "envctl run --sandbox --read /datasets/pile python train.py"},
       .action = run_in_environment};
 }

@@ -1,0 +1,123 @@
+"""Start hints make a start quicker, and change nothing else."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+from kit import ENVCTL, ROOT, wait_until
+
+MODULES = {f"big/m{n}.py": f"def value():\n    return {n}\n" for n in range(300)}
+MODULES["big/__init__.py"] = "".join(f"from . import m{n}\n" for n in range(100))
+PROGRAM = "import big, inspect; print(big.m50.value(), inspect.getsource(big.m50.value).split()[-1])"
+ALL = "import big; [__import__(f'big.m{n}') for n in range(300)]"
+OPENED = (
+    "import sys; seen = []\n"
+    "sys.addaudithook(lambda event, what: event == 'open' and seen.append(str(what[0])))\n"
+    "{}\nprint(sum('big/__pycache__' in each for each in seen))"
+)
+
+
+@pytest.fixture(params=["base", pytest.param("own", marks=pytest.mark.real)])
+def project(request, site, real_project, tmp_path):
+    wheel = site.add_wheel("big", "1.0", files=MODULES)
+    if request.param == "base":
+        made = site.create("big")
+    else:
+        made = real_project("hints")
+        (made.folder / "envctl.toml").write_text("portable = false\n")
+        made.envctl("create", wheel)
+    made.variables["XDG_CACHE_HOME"] = str(tmp_path / "user-cache")
+    made.hints = made.generation() / "envctl/hints"
+    made.big = next(made.generation().glob("lib/python*/site-packages/big"))
+    return made
+
+
+def opened(project, code, **variables):
+    return int(project.python(OPENED.format(code), **variables))
+
+
+def replace(file, text):
+    file.unlink()
+    file.write_text(text)
+
+
+def test_the_trial_and_earlier_runs_spare_opening_bytecode(project):
+    assert opened(project, "import big") < 10
+    assert opened(project, ALL, RANK="1") >= 200
+    assert opened(project, ALL) >= 200
+    assert opened(project, ALL) < 10
+    project.envctl("verify")
+
+
+def test_a_job_that_is_killed_has_left_a_hint(project):
+    shutil.rmtree(project.hints)
+    code = f"{ALL}\nimport os; os.environ.get('DIE') and os.kill(os.getpid(), 9)"
+    project.python(OPENED.format(code), DIE=1, status=-9)
+    assert opened(project, code) < 100
+
+
+def test_edits_new_modules_and_the_projects_own_take_effect(project):
+    assert project.python(PROGRAM) == "50 50"
+    replace(project.big / "m50.py", "def value():\n    return 77\n")
+    assert project.python(PROGRAM) == "77 77"
+    # As `rsync -a` or `mv` would leave it: of the same size, and older than the environment.
+    replace(project.big / "m50.py", "def value():\n    return 88\n")
+    os.utime(project.big / "m50.py", (1e9, 1e9))
+    assert project.python(PROGRAM) == "88 88"
+    project.envctl("verify", "--repair")
+    assert project.python(PROGRAM) == "50 50"
+    (project.big / "new.py").write_text("")
+    project.envctl("create")
+    project.python(f"{PROGRAM}; import big.new")
+    (project.folder / "big.py").write_text("print('mine')")
+    assert project.python("import json, argparse, big") == "mine"
+
+
+def test_a_damaged_hint_costs_only_time(project):
+    hint = project.hints / "import-big"
+    whole = hint.read_bytes()
+    for at in range(0, len(whole), len(whole) // 8):
+        for damaged in (whole[:at], whole[:at] + bytes(4000) + whole[at + 4000 :]):
+            hint.unlink()
+            hint.write_bytes(damaged)
+            assert project.python(PROGRAM, RANK="1") == "50 50"
+
+
+def test_no_hint_holds_the_users_own_code_or_keeps_a_file_open(project):
+    for number in range(50):
+        (project.folder / f"mine{number}.py").write_text("SECRET = 'hunter2'")
+    code = f"{ALL}; [__import__(f'mine{{n}}') for n in range(50)]; print(open('/dev/null').fileno())"
+    assert [project.python(code) for _ in range(2)] == ["3", "3"]
+    assert len(list(project.hints.iterdir())) > 1
+    assert not any(b"hunter2" in each.read_bytes() for each in project.hints.iterdir())
+
+
+needs_fuse = pytest.mark.skipif(
+    os.geteuid() != 0 or not os.path.exists("/usr/include/fuse3"), reason="needs root and libfuse3"
+)
+
+
+@needs_fuse
+def test_on_a_read_only_network_file_system_the_user_keeps_hints(project, tmp_path):
+    script = 'cc "$0" $(pkg-config --cflags --libs fuse3) -o "$1"'
+    project.execute("sh", "-c", script, ROOT / "bench/slowfs.c", tmp_path / "slowfs")
+
+    def cold_start(code):
+        place, report = project.prefix, tmp_path / "counts"
+        with subprocess.Popen([tmp_path / "slowfs", place, place, "100", report]):
+            try:
+                wait_until(lambda: os.path.ismount(place))
+                project.execute(ENVCTL, "run", "python", "-c", code)
+            finally:
+                project.execute("umount", "--lazy", place)
+        return json.loads(report.read_text())
+
+    first, second = cold_start(ALL), cold_start(ALL)
+    assert second["metadata"] < first["metadata"] - 300
+    # This uses none of what the hint lists after its first modules, so only a helper looks them up.
+    early = f"import big, os, time\nif os.path.exists('stop'): time.sleep(1); os._exit(0)\n{ALL}"
+    cold_start(early)
+    (project.folder / "stop").touch()
+    assert cold_start(early)["lookups"] > 300
