@@ -6,7 +6,7 @@ set(home "$ENV{DESTDIR}${root}/libexec/envctl")
 set(licences "$ENV{DESTDIR}${root}/share/doc/envctl/licenses")
 
 set(loaded_at_run_time libcurl.so.4)
-set(compiled_in bzip2 cli11 libgcc libstdcxx nlohmann_json tomlplusplus xxhash zlib
+set(compiled_in bzip2 cli11 libgcc libstdcxx micromamba nlohmann_json tomlplusplus xxhash zlib
   zstd-static)
 
 function(must)
@@ -23,6 +23,9 @@ endfunction()
 # OpenSSL and Kerberos load settings and plugins from the folder that they were installed in. On
 # another machine anyone might make that folder, so its name gives way to one of the same length.
 function(forget_conda_prefix file)
+  if(ARGN)
+    set(conda_prefix ${ARGN})
+  endif()
   string(LENGTH "${conda_prefix}" length)
   string(REPEAT "/" ${length} slashes)
   string(SUBSTRING "/nonexistent${slashes}" 0 ${length} nowhere)
@@ -76,6 +79,7 @@ endfunction()
 file(RPATH_SET FILE ${home}/envctl-core NEW_RPATH "$ORIGIN")
 must(${strip} ${home}/envctl-core)
 forget_conda_prefix(${home}/envctl-core)
+forget_conda_prefix(${home}/micromamba ${micromamba})
 forget_conda_prefix("$ENV{DESTDIR}${root}/bin/envctl")
 
 set(wanted ${loaded_at_run_time})
@@ -91,7 +95,7 @@ while(wanted)
 endwhile()
 
 file(REMOVE_RECURSE ${licences})
-file(GLOB records ${conda_prefix}/conda-meta/*.json)
+file(GLOB records ${conda_prefix}/conda-meta/*.json ${micromamba}/conda-meta/micromamba-*.json)
 foreach(record IN LISTS records)
   credit(${record} "${carried}")
 endforeach()

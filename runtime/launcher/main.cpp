@@ -80,6 +80,7 @@ class Generation {
     ParsedConfig parsed = read_config(root);
     if (!parsed.error.empty()) fail({parsed.error}, kRepair);
     config_ = std::move(parsed.config);
+    mark_visit(root);
     start_ = Start::here(root, config_, process.variables);
   }
 

@@ -97,10 +97,9 @@ void carry_out(const std::string& root, const std::string& hint) {
 }  // namespace
 
 void read_ahead(const std::string& root, const std::string& hint, const Environment& variables) {
-  if (!fork_child()) exit_with(0);
   // Or whoever reads the job's output, or waits for its locks, would wait for this too.
-  for (int fd = 0; fd < 64; ++fd) sys::call(SYS_close, fd);
-  if (!is_remote(root)) exit_with(0);
+  for (int fd = 0; fd < 256; ++fd) sys::call(SYS_close, fd);
+  if (!fork_child() || !is_remote(root)) exit_with(0);
   const std::string scratch = scratch_folder(variables);
   const std::string mark = concat({scratch, "/reading-", digest(hint)});
   const long lock =

@@ -101,6 +101,13 @@ def _would_write_here(options: Any) -> bool:
     return _is_ours(f"{root}/{os.path.abspath(destination)}" if root else destination)
 
 
+def _is_installed(name: str) -> bool:
+    from importlib.metadata import distributions
+
+    is_bare = all(each.isalnum() or each in "-_." for each in name)
+    return is_bare and any(distributions(name=name))
+
+
 def _guard_pip(class_name: str, verb: str) -> Callable[[Any], None]:
     # EXTERNALLY-MANAGED alone gives way to --break-system-packages, and to a pyvenv.cfg.
     def guard(module: Any) -> None:
@@ -114,7 +121,8 @@ def _guard_pip(class_name: str, verb: str) -> Callable[[Any], None]:
 
             from pip._internal.exceptions import CommandError
 
-            words = ["envctl", verb, *arguments]
+            is_update = getattr(options, "upgrade", False) and all(map(_is_installed, arguments))
+            words = ["envctl", "update" if is_update and arguments else verb, *arguments]
             for flag, key in (("-r", "requirements"), ("-e", "editables")):
                 for value in getattr(options, key, []):
                     words += [flag, value]

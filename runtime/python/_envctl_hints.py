@@ -184,6 +184,7 @@ class Start:
         # What was loaded, in order: each with its bytes, or with None if a hint has them.
         self.used: dict[str, Any] = {}
         self.saved_files: set[str] = set()
+        self.loaded_anyway: set[str] = set()
         self.lacking, self.save_at = 0, 8 * WORTH_SAVING
         # One rank of a job writes, and none of its children.
         is_first = all(os.environ.get(each, "0") == "0" for each in RANK_VARIABLES)
@@ -264,7 +265,8 @@ class Start:
 
     def save_part(self, path: str) -> None:
         """For the trial: what has been loaded since the last part."""
-        if len(self.used) >= WORTH_SAVING and not os.path.exists(path):
+        is_much = len(self.used.keys() - self.loaded_anyway) >= WORTH_SAVING
+        if is_much and not os.path.exists(path):
             self.save(path, list(self.used))
             self.used.clear()
             self.saved_files.update(touched_chunks())

@@ -105,9 +105,19 @@ int exit_status_of(pid_t child, const Path& program, const std::stop_token& stop
   return end.si_code == CLD_EXITED ? end.si_status : 128 + end.si_status;
 }
 
+std::function<void(const Strings&)>& command_watcher() {
+  static std::function<void(const Strings&)> watcher;
+  return watcher;
+}
+
 }  // namespace
 
+void watch_commands(std::function<void(const Strings&)> watcher) {
+  command_watcher() = std::move(watcher);
+}
+
 Outcome run(const Command& command) {
+  if (command_watcher()) command_watcher()(command.argv);
   const std::string& name = command.argv.at(0);
   const std::optional<Path> program = contains(name, "/") ? fs::absolute(name) : find_program(name);
   if (!program)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -43,6 +44,9 @@ struct Outcome {
 Outcome run(const Command& command);
 /// The standard output of a command that must succeed; the error quotes its last words.
 std::string output_of(const Command& command);
+
+/// From now on, `watcher` is told of each command, on the thread that starts it.
+void watch_commands(std::function<void(const Strings&)> watcher);
 
 std::optional<Path> find_program(std::string_view name);
 /// The last `count` lines that hold text, each on a new, indented line, for quoting in an error.

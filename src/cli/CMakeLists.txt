@@ -6,8 +6,14 @@ list(TRANSFORM commands REPLACE "(.*)\\.cpp" "ENVCTL_COMMAND(\\1)\n")
 string(JOIN "" commands ${commands})
 file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/command_list.inc CONTENT "${commands}")
 target_include_directories(envctl-cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-set_source_files_properties(parse.cpp PROPERTIES
-  COMPILE_DEFINITIONS ENVCTL_VERSION="${PROJECT_VERSION}")
+
+set(version_source ${CMAKE_CURRENT_BINARY_DIR}/version.cpp)
+add_custom_target(envctl-version BYPRODUCTS ${version_source} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION}
+    -DOUTPUT=${version_source} -P ${PROJECT_SOURCE_DIR}/cmake/Version.cmake)
+target_sources(envctl-cli PRIVATE ${version_source})
+set_source_files_properties(${version_source} PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 
 # bin/envctl (runtime/) is a small static program that handles `run` and starts this one.
 add_executable(envctl-core main.cpp)

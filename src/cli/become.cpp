@@ -4,9 +4,27 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "cli/locate.hpp"
+#include "cluster/mount.hpp"
 #include "launch/names.hpp"
+#include "store/store.hpp"
 
 namespace envctl::cli {
+
+Option image_option() {
+  return {"--image", path_value("FILE"), "Use the image that `envctl pack` wrote to this file"};
+}
+
+env::Generation generation_to_run(const Arguments& arguments, Console& console) {
+  if (!arguments.has("--image")) return locate_runnable_generation(arguments);
+  for (const char* option : {"--prefix", "--generation"}) {
+    if (arguments.has(option))
+      throw Error("`--image` and `{}` each name an environment", option).hint("give one").usage();
+  }
+  const auto marks = [&] { return store::Store::open(console).cache_folder("images"); };
+  const cluster::Image image(*arguments.value("--image"), marks, console);
+  return env::Prefix(cluster::enter_image(image, console)).live();
+}
 
 void pass_on_environment(const Arguments& arguments) {
   if (const auto name = arguments.value("--env"))

@@ -4,6 +4,8 @@
 
 #include <cstdio>
 
+#include "base/process.hpp"
+#include "base/url.hpp"
 #include "base/variables.hpp"
 
 namespace envctl::cli {
@@ -58,7 +60,21 @@ void Console::print_error(const Error& error) {
   print_aside(text);
 }
 
+void Console::set_volume(Volume volume) {
+  volume_ = volume;
+  if (volume != Volume::verbose) return;
+  watch_commands([this](const Strings& argv) {
+    Strings words;
+    for (const std::string& each : argv)
+      words.push_back(contains(each, "\n") ? "SCRIPT" : shell_quote(redact(each)));
+    print_aside(fmt::format("[{:.2f} s] {}\n",
+                            std::chrono::duration<double>(Clock::now() - start_).count(),
+                            fmt::join(words, " ")));
+  });
+}
+
 void Console::note(std::string_view text) {
+  if (volume_ == Volume::quiet) return;
   print_aside(fmt::format("{}\n", text));
 }
 
@@ -107,6 +123,7 @@ void Console::erase_bar() {
 }
 
 void Console::show_progress() {
+  if (volume_ == Volume::quiet) return;
   constexpr uint64_t kBarWidth = 24;
   const auto amount = [&](uint64_t count) {
     return unit_ == Unit::bytes ? human_bytes(count) : std::to_string(count);

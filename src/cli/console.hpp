@@ -15,7 +15,12 @@ namespace envctl::cli {
 /// and colour (unless NO_COLOR is set); a log gets plain lines.
 class Console : public Reporter {
  public:
+  enum class Volume { quiet, usual, verbose };
+
   Console();
+
+  /// A quiet one prints only data, warnings and errors; a verbose one also each program it starts.
+  void set_volume(Volume volume);
 
   void print(std::string_view data);
   /// Text for stderr, as it is.
@@ -38,6 +43,8 @@ class Console : public Reporter {
   void erase_bar();
   void show_progress();
 
+  Volume volume_ = Volume::usual;
+  Clock::time_point start_ = Clock::now();
   bool terminal_;
   bool colour_;
   std::mutex mutex_;

@@ -7,6 +7,7 @@
 #include "cli/options.hpp"
 #include "cli/syncing.hpp"
 #include "interop/found_lists.hpp"
+#include "project/config.hpp"
 
 namespace envctl::cli {
 namespace {
@@ -26,17 +27,17 @@ bool asks_for_packages(const Arguments& arguments) {
 // The nearest project, else a new one here.
 Path project_folder(const Arguments& arguments, Console& console) {
   if (const auto nearest = find_project()) {
-    if (*nearest != fs::current_path())
+    if (*nearest != folder_of_command())
       console.note(fmt::format("Using the project in {}", *nearest));
     return *nearest;
   }
-  if (!asks_for_packages(arguments) && lists_in(fs::current_path()).empty()) {
+  if (!asks_for_packages(arguments) && lists_in(folder_of_command()).empty()) {
     throw Error(
         "there is no envctl.toml here or above, no list of packages here, and nothing is asked for")
         .hint("name a program, a profile or packages, as in `envctl create --for train.py`")
         .usage();
   }
-  return fs::current_path();
+  return folder_of_command();
 }
 
 // `--gpu A100 H100` would otherwise install a stranger's package of that name.
@@ -49,6 +50,29 @@ void refuse_gpus_as_packages(const Arguments& arguments) {
         .hint("put commas between GPUs: `--gpu {},{}`", *arguments.value("--gpu"), word)
         .usage();
   }
+}
+
+// What decides a lock is copied into the project before its first one, so that a clone means the
+// same anywhere.
+void take_site_config(sync::Settings& settings, const sync::Workspace& workspace) {
+  if (is_file(workspace.lock_file()) || workspace.options().locked) return;
+  const SiteConfig config = read_site_config();
+  Project project;
+  if (is_file(workspace.project_file()) && (config.target || config.manifests)) {
+    const std::string text = read_file(workspace.project_file());
+    project = workspace.of_environment("").parse(text);
+    if (contains(project.environments, workspace.environment())) project = workspace.parse(text);
+  }
+  if (project.manifests.empty())
+    settings.manifests.insert(settings.manifests.begin(), config.manifests.value.begin(),
+                              config.manifests.value.end());
+  const auto arch = settings.target.implied_arch();
+  if (project.target != Target() || settings.is_whole_target ||
+      (arch && *arch != config.target.value.implied_arch().value_or(kHostArch)))
+    return;
+  Target target = config.target.value;
+  target.override_with(settings.target);
+  settings.target = std::move(target);
 }
 
 StringMap sources_given(const Arguments& arguments) {
@@ -96,6 +120,7 @@ int describe_and_sync(sync::Job job, const Arguments& arguments, Console& consol
       .is_whole_target = arguments.has("--target")};
   if (const auto profile = arguments.value("--profile"))
     job.settings.profile = normalize_name(*profile);
+  take_site_config(job.settings, workspace);
   job.wanted.finds_lists = !names_packages(arguments);
   return add_and_report(workspace, job, arguments, console);
 }

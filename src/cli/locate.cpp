@@ -10,7 +10,31 @@
 
 namespace envctl::cli {
 
+namespace {
+
+Path& chosen_folder() {
+  static Path folder;
+  return folder;
+}
+
+}  // namespace
+
+void choose_project(const Path& folder) {
+  if (!is_folder(folder))
+    throw Error("`--project` names `{}`, which is not a directory", folder)
+        .hint("make it first")
+        .usage();
+  chosen_folder() = fs::canonical(folder);
+}
+
+Path folder_of_command() {
+  return chosen_folder().empty() ? fs::current_path() : chosen_folder();
+}
+
 std::optional<Path> find_project() {
+  if (const Path& chosen = chosen_folder(); !chosen.empty())
+    return is_file(chosen / std::string(launch::kProjectFile)) ? std::optional(chosen)
+                                                               : std::nullopt;
   const auto folder = launch::nearest_project();
   return folder ? std::optional<Path>(folder->empty() ? "/" : *folder) : std::nullopt;
 }
@@ -35,7 +59,7 @@ Path locate_prefix(const Arguments& arguments) {
     if (!name.empty() && !is_folder(prefix)) parse_project(read_text(file), file, name);
     return prefix;
   }
-  throw Error("there is no `{}` in `{}` or above it", launch::kProjectFile, fs::current_path())
+  throw Error("there is no `{}` in `{}` or above it", launch::kProjectFile, folder_of_command())
       .hint("start a project with `envctl create`, or name an environment with `--prefix DIR`");
 }
 

@@ -9,7 +9,13 @@
 
 namespace envctl::cli {
 
-/// The nearest folder, from the current one upwards, that holds envctl.toml.
+/// `--project`: no other is looked for. Paths on the command line stay relative to where it runs.
+void choose_project(const Path& folder);
+
+/// That folder, else the current one.
+Path folder_of_command();
+
+/// The chosen folder, or the nearest from the current one upwards, if it holds envctl.toml.
 std::optional<Path> find_project();
 
 /// `--env`, else ENVCTL_ENV, as an `environment_name`.

@@ -2,6 +2,8 @@
 
 #include "base/files.hpp"
 #include "cli/command.hpp"
+#include "cli/locate.hpp"
+#include "cli/version.hpp"
 
 namespace envctl::cli {
 namespace {
@@ -44,8 +46,27 @@ CLI::Option* add_value(CLI::App& app, const std::string& name, const Value& valu
   });
 }
 
+// Every command takes them, before or after its name, and only the top level's help lists them.
+void declare_common_options(CLI::App& app) {
+  const std::string group = app.get_parent() == nullptr ? "Options of every command" : "";
+  app.add_flag("-q,--quiet")->description("Print only data, warnings and errors")->group(group);
+  app.add_flag("-v,--verbose")
+      ->description("Also print each program that envctl starts")
+      ->group(group);
+  add_value(app, "--project", path_value("DIR"), "--project")
+      ->description("Use the project in this directory")
+      ->group(group);
+}
+
+void take_common_options(const CLI::App& app, Console& console) {
+  if (app.count("--quiet") > 0) console.set_volume(Console::Volume::quiet);
+  if (app.count("--verbose") > 0) console.set_volume(Console::Volume::verbose);
+  if (app.count("--project") > 0) choose_project(app.get_option("--project")->results().back());
+}
+
 void declare_command(CLI::App& app, const CommandSpec& command) {
   app.prefix_command(false)->allow_extras()->positionals_at_end(command.operands.end_options);
+  declare_common_options(app);
   for (const Option& option : command.options) {
     if (option.is_switch()) {
       app.add_flag(option.name)->description(option.help)->disable_flag_override();
@@ -105,8 +126,9 @@ class CommandLine {
     root_.get_formatter()->right_column_width(68);
     root_.get_formatter()->enable_footer_formatting(false);
 #endif
+    declare_common_options(root_);
     declare_subcommands(root_, commands);
-    root_.set_version_flag("-V,--version", "envctl " ENVCTL_VERSION);
+    root_.set_version_flag("-V,--version", std::string(version_line()));
   }
 
   int run() {
@@ -185,6 +207,8 @@ class CommandLine {
     }
     if (lacks_operands_ || failure_)
       throw usage_error(explain(app, command, arguments), path_of(app));
+    take_common_options(root_, console_);
+    take_common_options(app, console_);
     return command.action(arguments, console_);
   }
 

@@ -1,8 +1,10 @@
 #include "cli/sync_report.hpp"
 
 #include "base/json.hpp"
+#include "base/variables.hpp"
 #include "build/plan.hpp"
 #include "catalog/proofs.hpp"
+#include "launch/names.hpp"
 #include "solve/solve.hpp"
 
 namespace envctl::cli {
@@ -10,6 +12,10 @@ namespace {
 
 bool is_installed(const Record& record) {
   return record.source() != Source::group;
+}
+
+std::string patch_of(const Lock& lock, const Record& record) {
+  return lock.patches.contains(record.name) ? lock.patches.at(record.name) : "";
 }
 
 const char* from_base(const Record& record) {
@@ -114,6 +120,20 @@ std::string stack_line(const Lock& lock, const std::vector<Capability>& stack) {
   return replace_all(line, "for ; ", "");
 }
 
+// A running program stays on its generation, and this command may be its child.
+void note_restart(const Path& prefix, Console& console) {
+  boost::system::error_code gone;
+  const Path inside = fs::canonical(
+      variable(std::string(launch::kGenerationVariable).c_str()).value_or("/none"), gone);
+  if (gone || !fs::equivalent(inside.parent_path(), prefix, gone)) return;
+  const bool is_kernel = variable("JPY_PARENT_PID") || variable("JPY_SESSION_NAME") ||
+                         contains(variable("MPLBACKEND").value_or(""), "inline");
+  console.warn(is_kernel ? "restart the notebook's kernel to use this change"
+                         : fmt::format("the shell or program that this runs in stays on `{}`; "
+                                       "start it again to use this change",
+                                       inside.filename()));
+}
+
 std::string last_line(const sync::Verdict& verdict, const Path& prefix, const std::string& stack) {
   if (verdict.is_broken())
     return fmt::format("Installed, but not working, in {}: {}", prefix, stack);
@@ -138,6 +158,9 @@ Strings differences(const Lock& before, const Lock& after) {
       lines.push_back("- " + was->label() + from_base(*was));
     } else if (was->version != is->version) {
       lines.push_back(fmt::format("~ {} -> {}", was->label(), is->version.str()));
+    } else if (patch_of(before, *was) != patch_of(after, *is)) {
+      lines.push_back(fmt::format("~ {} ({})", is->label(),
+                                  patch_of(after, *is).empty() ? "no patch" : "patched"));
     } else if (solve::identity_of(*was) != solve::identity_of(*is) || was->sha256 != is->sha256) {
       lines.push_back(fmt::format("~ {} (another build)", is->label()));
     }
@@ -187,6 +210,10 @@ int report_sync(const sync::Workspace& workspace, const sync::Job& job, const sy
                              stack_line(result.lock, stack)));
     return kDone;
   }
+  if (!job.dry_run) note_restart(workspace.prefix(), console);
+  // `--quiet` must not hide what is wrong.
+  if (!job.dry_run && !result.verdict.reservations().empty())
+    console.set_volume(Console::Volume::usual);
   console.note(job.dry_run
                    ? "Would install " + stack_line(result.lock, stack)
                    : last_line(result.verdict, workspace.prefix(), stack_line(result.lock, stack)));

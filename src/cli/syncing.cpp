@@ -72,13 +72,13 @@ sync::Workspace workspace_at(const Path& folder, const Arguments& arguments, Con
 
 sync::Workspace project_workspace(const Arguments& arguments, Console& console) {
   if (const auto folder = find_project()) return workspace_at(*folder, arguments, console);
-  throw Error("there is no `envctl.toml` in `{}` or above it", fs::current_path())
+  throw Error("there is no `envctl.toml` in `{}` or above it", folder_of_command())
       .hint("start a project with `envctl create`, as in `envctl create --profile cpu`");
 }
 
 sync::Workspace any_workspace(const Arguments& arguments, Console& console) {
   const auto prefix = arguments.value("--prefix");
-  const Path fallback = prefix ? absolute_path(*prefix).parent_path() : fs::current_path();
+  const Path fallback = prefix ? absolute_path(*prefix).parent_path() : folder_of_command();
   return workspace_at(find_project().value_or(fallback), arguments, console);
 }
 

@@ -2,8 +2,10 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/lock.hpp"
 #include "base/url.hpp"
 #include "clients/client_calls.hpp"
+#include "project/config.hpp"
 
 namespace envctl::clients {
 namespace {
@@ -17,17 +19,48 @@ std::optional<Strings> pip_program() {
   return Strings{python->native(), "-m", "pip"};
 }
 
+// A release has one; a build tree does not.
+std::optional<Path> carried_conda() {
+  const Path program = own_programs() / "micromamba";
+  return is_file(program) ? std::optional(program) : std::nullopt;
+}
+
 std::optional<Path> conda_program() {
   // In a shell that they have set up, these are functions, and only a variable names the program.
   const auto named_by = [](const char* name) -> std::optional<Path> {
     const auto path = variable(name);
     return path && is_file(*path) ? std::optional<Path>(*path) : std::nullopt;
   };
-  for (const auto& found : {find_program("micromamba"), find_program("mamba"),
-                            named_by("MAMBA_EXE"), find_program("conda"), named_by("CONDA_EXE")}) {
+  for (const auto& found :
+       {find_program("micromamba"), find_program("mamba"), named_by("MAMBA_EXE"),
+        find_program("conda"), named_by("CONDA_EXE"), carried_conda()}) {
     if (found) return found;
   }
   return std::nullopt;
+}
+
+// Its packages are thrown away, and it is whole once it has its mark.
+Path own_python(const Path& cache) {
+  // The clients list each prefix in ~/.conda/environments.txt, unless it is named like this.
+  const Path prefix = cache / "skeleton_pip", done = prefix / "done";
+  const FileLock lock = FileLock::acquire(prefix.native() + ".lock");
+  if (is_file(done) && is_file(prefix / "bin/python")) return prefix / "bin/python";
+  remove_tree(prefix);
+  const TempFolder packages(cache);
+  Command conda = require_conda();
+  conda.argv.insert(conda.argv.end(),
+                    {"create", "--yes", "--prefix", prefix.native(), "--override-channels",
+                     "--channel", "conda-forge", "python=3.12", "pip"});
+  (*conda.variables)["CONDA_PKGS_DIRS"] = packages.path().native();
+  conda.variables->erase("CONDA_OVERRIDE_GLIBC");
+  if (const Outcome outcome = run(conda); !outcome.ok()) {
+    throw Error("there is no pip on PATH, and conda-forge's cannot be had{}",
+                quote_tail(redact(outcome.err)))
+        .hint("{}", kNoPipHint)
+        .with_kind(Error::Kind::outage);
+  }
+  write_file(done, "");
+  return prefix / "bin/python";
 }
 
 }  // namespace
@@ -75,9 +108,12 @@ std::optional<Command> find_pip() {
   return Command{.argv = std::move(*argv), .variables = with_pip_settings(current_variables())};
 }
 
-Command require_pip() {
+Command require_pip(const Path& cache) {
   if (std::optional<Command> pip = find_pip()) return std::move(*pip);
-  throw Error("there is no pip on PATH to fetch from PyPI").hint("{}", kNoPipHint);
+  if (!find_conda())
+    throw Error("there is no pip on PATH to fetch from PyPI").hint("{}", kNoPipHint);
+  return {.argv = {own_python(cache).native(), "-sm", "pip"},
+          .variables = with_pip_settings(current_variables())};
 }
 
 std::optional<Command> find_conda() {

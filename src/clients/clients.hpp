@@ -11,8 +11,8 @@ namespace envctl::clients {
 /// The command that starts pip; append a verb and its arguments to `argv`. Its variables keep the
 /// site's settings, but not constraints meant for another installation.
 std::optional<Command> find_pip();
-/// The same, or an Error that says what to do.
-Command require_pip();
+/// The same, or else conda-forge's, which is kept in `cache`.
+Command require_pip(const Path& cache);
 
 /// The command that starts micromamba, mamba or conda. Its variables let the client solve for any
 /// CUDA and glibc, since the target need not be this node.

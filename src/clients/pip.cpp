@@ -130,8 +130,8 @@ Outcome download_with(Command pip, const Batch& batch, const Path& folder) {
 }
 
 // In variables, since other users can read a command line, and a URL may hold a password.
-Command pip_for(const Record& record, const Indexes& indexes) {
-  Command pip = require_pip();
+Command pip_for(const Record& record, const Indexes& indexes, const Path& tools) {
+  Command pip = require_pip(tools);
   Variables& variables = *pip.variables;
   const auto as_url = [](const Index& index) {
     return contains(index.url, "://") ? index.url : "file://" + replace_all(index.url, " ", "%20");
@@ -194,7 +194,7 @@ std::vector<Batch> pip_batches(const Batch& records, const Indexes& indexes) {
 
 std::vector<Fetched> fetch_with_pip(const Batch& batch, const Path& folder, const Indexes& indexes,
                                     const Path& tools) {
-  Command pip = pip_for(*batch[0], indexes);
+  Command pip = pip_for(*batch[0], indexes, tools);
   // An old pip would run an sdist's code rather than fail, so there its age is asked first.
   const bool is_wheel = batch[0]->is_wheel();
   Outcome outcome =

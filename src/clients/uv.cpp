@@ -8,6 +8,7 @@
 #include "base/url.hpp"
 #include "clients/pip_settings.hpp"
 #include "clients/uv_settings.hpp"
+#include "project/config.hpp"
 
 namespace envctl {
 
@@ -17,7 +18,7 @@ namespace clients {
 namespace {
 
 Path uv_program() {
-  const Path program = fs::canonical("/proc/self/exe").parent_path() / "uv";
+  const Path program = own_programs() / "uv";
   if (is_file(program)) return program;
   throw Error("`{}` is missing", program)
       .hint("install envctl again, with all of `libexec/envctl`");

@@ -73,7 +73,10 @@ void start_keeper(const Path& place) {
   for (int fd = 0; fd < 1024; ++fd) fd < 3 ? ::dup2(nowhere, fd) : fd != nowhere ? ::close(fd) : 0;
   ::chdir("/");
   try {
-    while (lock_folder(place, LOCK_EX)) tidy(place.parent_path()), ::sleep(1);
+    while (is_folder(place)) {
+      ::sleep(1);
+      tidy(place.parent_path());
+    }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): nobody is left to tell
   }
   ::_exit(0);

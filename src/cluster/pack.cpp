@@ -4,7 +4,9 @@
 
 #include "cluster/image.hpp"
 #include "cluster/writer.hpp"
+#include "env/habits.hpp"
 #include "env/hints.hpp"
+#include "env/patches.hpp"
 #include "env/receipt.hpp"
 #include "launch/config.hpp"
 #include "launch/names.hpp"
@@ -104,6 +106,8 @@ class Contents {
 
   void add_launchers() {
     add({Member::Kind::folder, "bin"});
+    if (!contains(listing_.files, env::kActivateFile, &env::Listing::File::path))
+      add_text(env::kActivateFile, std::string(env::activate_text()));
     for (const env::Listing::File& file : listing_.files) {
       if (file.executable && launch::folder_of(file.path) == "bin")
         add({Member::Kind::link, file.path, 0, launcher_});
@@ -177,6 +181,10 @@ Packed pack(const env::Generation& generation, const Path& file, Reporter& repor
             const std::optional<Path>& image_tools) {
   if (is_folder(file))
     throw Error("`{}` is a directory", file).hint("name a file, such as `env.tar.zst`");
+  for (const std::string& key : env::open_packages(generation.root)) {
+    if (!env::edits_to(generation.root, key).empty())
+      throw Error("{} has edits that are not saved", key).hint("run `envctl patch --save {}`", key);
+  }
   const Contents contents(generation, image_tools.has_value());
   const Lock lock = read_lock(generation.lock_file());
   Index index = needs_of(generation, lock);

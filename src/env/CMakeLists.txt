@@ -9,3 +9,5 @@ envctl_embed(envctl-env startup_files BASE ${PROJECT_BINARY_DIR}/runtime/embedde
 file(GLOB python_support CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/python/*.py)
 envctl_embed(envctl-env python_support_files BASE ${PROJECT_SOURCE_DIR}/runtime/python
   FILES ${python_support})
+envctl_embed(envctl-env activation_script BASE ${PROJECT_SOURCE_DIR}/runtime
+  FILES ${PROJECT_SOURCE_DIR}/runtime/activate)

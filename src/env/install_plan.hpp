@@ -56,6 +56,9 @@ void add_project_variables(InstallPlan& plan, StringMap variables);
 /// Adds a package's files, bytecode and entry points, as its format and layout say.
 void place_package(InstallPlan& plan, const Package& package, Reporter& reporter);
 
+/// Applies a package's patch to the tree. Throws if it does not fit.
+void apply_patch(InstallPlan& plan, const Package& package);
+
 /// Adds start-up support, and makes the generation a venv over the base if there is one.
 void add_python_support(InstallPlan& plan);
 

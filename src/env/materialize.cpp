@@ -145,6 +145,7 @@ Totals materialize(const Lock& lock, std::span<const Package> packages, const Pa
   describe_needs(plan, lock);
   add_project_variables(plan, variables);
   for (const Package& package : packages) place_package(plan, package, reporter);
+  for (const Package& package : packages) apply_patch(plan, package);
   add_layout_files(plan);
   add_python_support(plan);
   flatten(plan);

@@ -21,6 +21,8 @@ struct Package {
   const store::Entry* bytecode = nullptr;
   /// The folder that an editable package was built in, with links resolved.
   Path editable_folder;
+  /// A unified diff of its files in site-packages, or nothing.
+  std::string_view patch;
 };
 
 /// What `launch::kEditableFile` holds for these packages; empty if none is editable.

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/fd.hpp"
 #include "base/text.hpp"
+#include "env/habits.hpp"
 #include "launch/names.hpp"
 #include "launch/project.hpp"
 #include "launch/system.hpp"
@@ -142,7 +143,9 @@ void Prefix::require_usable() const {
     return !name.starts_with('.') && !name.starts_with("envctl.") &&
            !(name == launch::kNamedPrefixes && root_ == hidden_folder());
   };
-  if (exists() || std::ranges::none_of(list_folder(root_), is_in_the_way)) return;
+  if (exists() || fs::is_symlink(root_ / launch::kElsewhereLink) ||
+      std::ranges::none_of(list_folder(root_), is_in_the_way))
+    return;
   throw Error("`{}` is not empty, and is not an environment", root_)
       .hint("give `--prefix` a new or empty directory");
 }
@@ -152,6 +155,7 @@ void Prefix::remove_unused(bool with_folder) const {
   for (const std::string& name : list_folder(root_ / "bin")) {
     if (is_launcher(root_ / "bin" / name)) try_remove(root_ / "bin" / name);
   }
+  remove_venv_files(root_);
   ::rmdir((root_ / "bin").c_str());
   if (has_format()) try_remove(root_ / "format");
   if (!with_folder) return;
@@ -282,6 +286,7 @@ void Prefix::refresh_launchers() const {
     const Path file = root_ / "bin" / name;
     if (!std::ranges::binary_search(wanted, name) && is_launcher(file)) try_remove(file);
   }
+  add_venv_files(root_, generation);
 }
 
 void Prefix::drop_launchers_of(const Generation& generation) const {

@@ -2,7 +2,8 @@
 //
 //   format        the version of this layout
 //   current       the live generation's name, replaced by rename
-//   bin/          stable launchers, which start the live generation's programs
+//   bin/          stable launchers, which start the live generation's programs; and `activate`
+//   lib/          leads editors to the live generation
 //   g1/, g2/ …    generations; each is complete from the moment that it has such a name
 //   retired/NAME  dated when NAME stopped being live, or was last asked for by name
 //   pinned/NAME   keeps NAME from being pruned

@@ -18,6 +18,7 @@
 #include "base/fd.hpp"
 #include "base/files.hpp"
 #include "base/parallel.hpp"
+#include "env/patches.hpp"
 #include "env/prefix.hpp"
 #include "env/write_receipt.hpp"
 #include "launch/names.hpp"
@@ -233,11 +234,13 @@ void adopt_bytecode(const Path& generation, const Path& folder) {
 
 // A file that is written in place shows in no directory's time, and may be a hard link that
 // another project has edited. Only those that are newer than the receipt are read.
-Strings edited_files(const Path& generation) {
+Strings edited_files(const Path& generation, bool with_open) {
+  const Strings open = with_open ? Strings() : open_packages(generation);
   const List receipt(generation / kReceiptFile);
   std::vector<Row> rows = rows_of(receipt);
-  std::erase_if(rows,
-                [](const Row& row) { return row.owner.empty() || is_cached_bytecode(row.path); });
+  std::erase_if(rows, [&](const Row& row) {
+    return row.owner.empty() || is_cached_bytecode(row.path) || contains(open, row.owner);
+  });
   const Fd root = open_folder(generation);
   struct stat made{};
   ::fstatat(root.get(), kReceiptFile, &made, 0);
@@ -314,8 +317,11 @@ std::vector<Fault> verify(const Path& generation, Reporter& reporter) {
     if (kinds[index] && is_renewed_bytecode(generation, rows[index])) kinds[index].reset();
     step.advance();
   });
+  const Strings open = open_packages(generation);
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (kinds[i])
+    const bool is_open =
+        contains(open, rows[i].owner) || (!open.empty() && is_cached_bytecode(rows[i].path));
+    if (kinds[i] && !is_open)
       faults.push_back({*kinds[i], std::string(rows[i].path), std::string(rows[i].owner)});
   }
   return faults;
@@ -366,7 +372,8 @@ Listing read_listing(const Path& generation) {
     if (is_renewed_bytecode(generation, row) && fault_of(file, row)) {
       continue;
     }
-    listing.files.push_back({std::string(row.path), row.size, row.hash, row.executable});
+    listing.files.push_back(
+        {std::string(row.path), row.size, row.hash, row.executable, std::string(row.owner)});
     kept.append(receipt.entries()[i]).push_back('\0');
   }
   if (listing.files.empty() || listing.folders.empty())
@@ -382,7 +389,7 @@ Strings added_files(const Path& generation) {
   const List receipt(generation / kReceiptFile);
   std::set<std::string_view> listed;
   for (const Row& row : rows_of(receipt)) listed.insert(row.path);
-  Strings added = edited_files(generation);
+  Strings added = edited_files(generation, true);
   const auto options = fs::directory_options::skip_permission_denied;
   for (fs::recursive_directory_iterator each(generation, options), end; each != end; ++each) {
     const std::string path = each->path().native().substr(generation.size() + 1);

@@ -22,8 +22,9 @@ struct Fault {
 /// listed only if its time has changed, as after a deletion or `cp -r`.
 bool is_complete(const Path& generation);
 
-/// The packages' files that have other bytes than they were installed with.
-Strings edited_files(const Path& generation);
+/// The packages' files that have other bytes than they were installed with. Those that are open
+/// for edits count only on request.
+Strings edited_files(const Path& generation, bool with_open = false);
 
 /// Compares every file with the receipt, by content. A lost receipt is a fault too.
 std::vector<Fault> verify(const Path& generation, Reporter& reporter);
@@ -41,6 +42,7 @@ struct Listing {
     uint64_t size = 0;
     uint64_t hash = 0;
     bool executable = false;
+    std::string owner;
   };
 
   std::vector<File> files;

@@ -7,13 +7,11 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "launch/names.hpp"
+#include "launch/node.hpp"
 #include "launch/system.hpp"
 
 namespace envctl::env {
 namespace {
-
-// Lower numbers are root's and the daemons'. Every node has such processes, and they train nothing.
-constexpr uint64_t kFirstPerson = 1000;
 
 // The numbers on the line of a /proc file that starts with this label.
 std::vector<uint64_t> numbers_after(std::string_view text, std::string_view label) {
@@ -23,28 +21,6 @@ std::vector<uint64_t> numbers_after(std::string_view text, std::string_view labe
   for (const std::string_view word : split_words(line))
     numbers.push_back(parse_number(word).value_or(0));
   return numbers;
-}
-
-std::string read_or_empty(const Path& file) {
-  try {
-    return read_file(file);
-  } catch (const Error&) {
-    return "";
-  }
-}
-
-// By the modes of the folders that lead there. With an access list, the group's bits are the most
-// that any named user has.
-bool can_enter(const Path& folder, uint64_t user, const std::function<bool(gid_t)>& is_in_group) {
-  for (Path each = folder; each.has_relative_path(); each = each.parent_path()) {
-    struct stat status{};
-    if (::stat(each.c_str(), &status) != 0 || status.st_uid == user) continue;
-    const bool has_list = ::getxattr(each.c_str(), "system.posix_acl_access", nullptr, 0) > 0;
-    const bool by_group =
-        (status.st_mode & S_IXGRP) != 0 && (has_list || is_in_group(status.st_gid));
-    if (!by_group && (status.st_mode & S_IXOTH) == 0) return false;
-  }
-  return true;
 }
 
 // The paths in a process's arguments and variables that may lead into a generation, resolved.
@@ -70,8 +46,8 @@ void add_open_files(std::vector<Path>& places, const Path& folder) {
 
 std::optional<ProcessTable::Process> ProcessTable::read_process(const Path& folder,
                                                                 std::time_t boot) {
-  const std::string status = read_or_empty(folder / "status");
-  const std::string stat = read_or_empty(folder / "stat");
+  const std::string status = read_if_readable(folder / "status");
+  const std::string stat = read_if_readable(folder / "stat");
   const auto fields = split_words(std::string_view(stat).substr(stat.rfind(')') + 1));
   const auto users = numbers_after(status, "Uid:");
   if (users.empty() || fields.size() < 20 || fields[0] == "Z") return std::nullopt;
@@ -81,16 +57,15 @@ std::optional<ProcessTable::Process> ProcessTable::read_process(const Path& fold
   Process process{.label = fmt::format("process {} ({})", folder.filename(), name),
                   .name = name,
                   .user = users[0],
-                  .groups = numbers_after(status, "Groups:"),
                   .started = boot + static_cast<std::time_t>(ticks / ::sysconf(_SC_CLK_TCK))};
-  std::ranges::copy(numbers_after(status, "Gid:"), std::back_inserter(process.groups));
   // A shell, a script or a base's Python has only the variable.
   for (const char* link : {"exe", "cwd"}) {
     if (auto target = launch::sys::read_link((folder / link).native()))
       process.places.emplace_back(*target);
   }
   process.is_opaque = process.places.empty();
-  process.words = read_or_empty(folder / "cmdline") + '\0' + read_or_empty(folder / "environ");
+  process.words =
+      read_if_readable(folder / "cmdline") + '\0' + read_if_readable(folder / "environ");
   if (!process.is_opaque) {
     add_named_places(process.places, process.words, Path(process.places.back()));
     add_open_files(process.places, folder / "fd");
@@ -103,7 +78,7 @@ std::optional<ProcessTable::Process> ProcessTable::read_process(const Path& fold
 }
 
 ProcessTable::ProcessTable() {
-  const auto boot = numbers_after(read_or_empty("/proc/stat"), "btime");
+  const auto boot = numbers_after(read_if_readable("/proc/stat"), "btime");
   for (const std::string& name : list_folder("/proc")) {
     if (parse_number(name).value_or(::getpid()) == static_cast<uint64_t>(::getpid())) continue;
     auto process = read_process(
@@ -127,17 +102,20 @@ std::optional<ProcessTable::Use> ProcessTable::use_of(const Path& generation,
   constexpr std::time_t kSlack = 60;
   for (const Process& each : processes_) {
     if (!each.is_opaque) continue;
-    // Daemons, and our own sshd, are always there. Only their names tell them from a job.
-    const bool is_usual = each.user == ::geteuid() || each.user < kFirstPerson;
-    if (is_usual && !is_file(real / "bin" / each.name)) continue;
-    const auto is_in_group = [&](gid_t group) { return contains(each.groups, group); };
-    if (each.started + kSlack >= made &&
-        (each.user == 0 || can_enter(real, each.user, is_in_group))) {
+    // Our own sshd is always there. Only its name tells it from a job.
+    const bool may_use = each.user == ::geteuid()
+                             ? is_file(real / "bin" / each.name)
+                             : is_file(launch::visitors_mark(real.native(), each.user));
+    if (may_use && each.started + kSlack >= made) {
       return Use{fmt::format("{} of user {} may run in it", each.label, each.user), false};
     }
   }
-  const bool others_are_hidden = read_or_empty("/proc/1/status").empty();
-  if (others_are_hidden && can_enter(real, UINT64_MAX, [](gid_t) { return true; })) {
+  const std::string marks = Path(launch::visitors_mark(real.native(), 0)).filename().native();
+  const auto is_mark = [&](const std::string& name) {
+    return name.starts_with(marks.substr(0, marks.size() - 1));
+  };
+  if (read_if_readable("/proc/1/status").empty() &&
+      std::ranges::any_of(list_folder("/tmp"), is_mark)) {
     return Use{"other users may run in it, and this node hides their processes", false};
   }
   return std::nullopt;

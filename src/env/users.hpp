@@ -1,7 +1,7 @@
 #pragma once
 
-// Who runs in a generation, as far as this node's processes show. Running takes no lock and leaves
-// no mark, so this reads /proc; where that does not tell, the answer is "perhaps".
+// Who runs in a generation, as far as this node's processes show. Running takes no lock, so this
+// reads /proc; where that does not tell, the answer is "perhaps".
 
 #include <ctime>
 
@@ -35,7 +35,6 @@ class ProcessTable {
     std::string words;
     bool is_opaque = false;
     uint64_t user = 0;
-    std::vector<uint64_t> groups;
     std::time_t started = 0;
   };
 

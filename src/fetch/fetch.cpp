@@ -48,7 +48,7 @@ void require_clients(const clients::Batch& records, const Options& options) {
                 list_files(records, looked, Source::conda_forge))
         .hint("{}", clients::kNoCondaHint);
   }
-  if (sources.contains(Source::pypi) && !clients::find_pip()) {
+  if (sources.contains(Source::pypi) && !clients::find_conda() && !clients::find_pip()) {
     throw Error("there is no pip on PATH to fetch {}", list_files(records, looked, Source::pypi))
         .hint("{}", clients::kNoPipHint);
   }

@@ -9,6 +9,10 @@ namespace envctl::launch {
 inline constexpr std::string_view kProjectFile = "envctl.toml";
 inline constexpr std::string_view kLockFile = "envctl.lock";
 inline constexpr std::string_view kDefaultPrefix = ".envctl";
+/// Where the environments live elsewhere, a link of this name in it leads to a `.envctl` there.
+/// Beside that one, a file has the project's path.
+inline constexpr const char* kElsewhereLink = "elsewhere";
+inline constexpr const char* kProjectNote = "project";
 /// Below that, it holds the prefixes of the named environments.
 inline constexpr std::string_view kNamedPrefixes = "envs";
 /// What `--env` calls the top level of the project file.

@@ -1,5 +1,6 @@
 #include "launch/node.hpp"
 
+#include <fcntl.h>
 #include <sys/statfs.h>
 
 #include <algorithm>
@@ -97,6 +98,18 @@ std::string scratch_folder(const Environment& variables) {
     }
   }
   return "";
+}
+
+std::string visitors_mark(const std::string& root, uint64_t user) {
+  return concat({"/tmp/.envctl-visit-", digest(root), "-", decimal(user)});
+}
+
+void mark_visit(const std::string& root) {
+  const auto user = static_cast<uid_t>(sys::call(SYS_geteuid));
+  const auto facts = sys::status(std::string(folder_of(root)));
+  const bool is_shared = facts && (facts->st_uid != user || (facts->st_mode & S_IWGRP) != 0);
+  if (is_shared)
+    sys::call(SYS_mknodat, AT_FDCWD, visitors_mark(root, user).c_str(), S_IFREG | 0600, 0);
 }
 
 std::string plain_alias(const std::string& root, const std::string& scratch) {

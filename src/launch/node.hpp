@@ -25,6 +25,11 @@ bool is_remote(const std::string& path);
 /// none. It holds the JIT caches, and the links that a generation itself must not have.
 std::string scratch_folder(const Environment& variables);
 
+/// Where a user leaves an empty file when they start a generation that another could remove, since
+/// `gc` cannot look into their processes.
+std::string visitors_mark(const std::string& root, uint64_t user);
+void mark_visit(const std::string& root);
+
 /// A short link to `root` with nothing in its path that PATH or a shell would split; else `root`.
 std::string plain_alias(const std::string& root, const std::string& scratch);
 

@@ -44,6 +44,11 @@ std::optional<std::string> nearest_project() {
 
 std::string prefix_in(std::string_view project, std::string_view environment) {
   const std::string top = concat({project, project.ends_with('/') ? "" : "/", kDefaultPrefix});
+  return prefix_below(sys::read_link(concat({top, "/", kElsewhereLink})).value_or(top),
+                      environment);
+}
+
+std::string prefix_below(const std::string& top, std::string_view environment) {
   return environment.empty() ? top : concat({top, "/", kNamedPrefixes, "/", environment});
 }
 
@@ -64,8 +69,10 @@ std::string_view hidden_folder_of(std::string_view prefix) {
 
 std::optional<std::string> project_around(std::string_view prefix) {
   const std::string_view hidden = hidden_folder_of(prefix);
-  if (hidden.empty() || !is_project(folder_of(hidden))) return std::nullopt;
-  return std::string(folder_of(hidden));
+  if (hidden.empty()) return std::nullopt;
+  if (is_project(folder_of(hidden))) return std::string(folder_of(hidden));
+  const auto noted = sys::read_file(concat({folder_of(hidden), "/", kProjectNote}));
+  return noted && prefix_in(*noted, "") == hidden ? noted : std::nullopt;
 }
 
 std::string project_of(const std::string& generation) {

@@ -10,8 +10,9 @@ namespace envctl::launch {
 /// The nearest directory, from the current one upwards, that holds the project file.
 std::optional<std::string> nearest_project();
 
-/// `PROJECT/.envctl`, or `PROJECT/.envctl/envs/NAME`.
+/// `PROJECT/.envctl`, or `PROJECT/.envctl/envs/NAME`, or the same where its link leads.
 std::string prefix_in(std::string_view project, std::string_view environment);
+std::string prefix_below(const std::string& top, std::string_view environment);
 /// `envctl.lock`, or `envctl.NAME.lock`.
 std::string lock_name(std::string_view environment);
 /// `envctl VERB`, with the `--env` that a prefix needs, going by its path.

@@ -35,7 +35,8 @@ void add_environment(std::vector<Path>& paths, const Path& root) {
     return;
   }
   for (const env::Generation& each : env::Prefix(root).generations()) paths.push_back(each.root);
-  for (const char* name : {"bin", "current", "format"}) paths.push_back(root / name);
+  for (const char* name : {"bin", "current", "format", "lib/site-packages"})
+    paths.push_back(root / name);
 }
 
 void seal_if_environment(sandbox::Sandbox& sandbox, const Path& folder) {

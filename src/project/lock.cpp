@@ -78,7 +78,7 @@ Lock parse_lock(std::string_view text, const Path& origin) {
   const Toml file = Toml::parse(text, origin.native());
   file.require_format(kLockFormat);
   file.allow_only({"format", "request", "least-driver", "least-glibc", "base", "target", "package",
-                   "build", "repair"});
+                   "build", "repair", "patch"});
   Lock lock{.request = Request(file.strings("request")),
             .target = read_target(file.at("target")),
             .least_driver = file.optional<Version>("least-driver"),
@@ -87,6 +87,11 @@ Lock parse_lock(std::string_view text, const Path& origin) {
             .builds = read_build_settings(file),
             .repairs = read_repairs(file),
             .format = std::max<uint64_t>(file.number("format"), 1)};
+  for (const Toml& table : file.items("patch")) {
+    table.allow_only({"package", "lines"});
+    lock.patches[table.at("package").text()] =
+        fmt::format("{}\n", fmt::join(table.strings("lines"), "\n"));
+  }
   for (const Toml& package : file.at("package").items())
     lock.packages.push_back(read_record(package));
   return lock;
@@ -114,6 +119,12 @@ std::string format_lock(const Lock& lock) {
         .text(kind == Repair::Kind::add ? "add" : "hold-back", requirement.str())
         .text("for", mends)
         .text("reason", reason);
+  }
+  for (const auto& [name, text] : lock.patches) {
+    const auto lines = split(text, '\n');
+    out.array_table("patch")
+        .text("package", name)
+        .strings("lines", Strings(lines.begin(), lines.end() - 1));
   }
   for (const Record& record : lock.packages) write_record(out, record);
   return out.str();

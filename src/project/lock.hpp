@@ -53,6 +53,8 @@ struct Lock {
   /// The project's, for those packages that are built.
   BuildSettingsMap builds;
   Repairs repairs;
+  /// By package, the text of its patch.
+  StringMap patches;
   /// As it was read, since a generation knows its lock by the hash of its text.
   uint64_t format = kLockFormat;
 

@@ -133,6 +133,10 @@ Project read_environment(const Toml& file, const Toml* own, const Path& director
   if (const Toml* target = having("target").find("target")) project.target = read_target(*target);
   read_variables(file, project.variables);
   read_hashes(file, project.hashes);
+  for (const Toml* table : {&file, own != nullptr ? own : &file}) {
+    for (const auto& [name, patch] : table->string_map("patches"))
+      project.patches[normalize_name(name)] = patch;
+  }
   if (own == nullptr) return project;
   read_variables(*own, project.variables);
   read_hashes(*own, project.hashes);
@@ -144,9 +148,10 @@ Project read_environment(const Toml& file, const Toml* own, const Path& director
 }
 
 void require_known_keys(const Toml& table, bool is_top) {
-  Strings keys{"profile", "packages",      "editable",  "base",  "cuda-home",   "manifests",
-               "sources", "portable",      "target",    "build", "constraints", "overrides",
-               "indexes", "exclude-newer", "variables", "tasks", "hashes",      "programs"};
+  Strings keys{"profile",     "packages",  "editable", "base",          "cuda-home",
+               "manifests",   "sources",   "portable", "target",        "build",
+               "constraints", "overrides", "indexes",  "exclude-newer", "variables",
+               "tasks",       "hashes",    "programs", "patches"};
   if (is_top) keys.insert(keys.end(), {"format", "environments", "follow"});
   table.allow_only(keys);
 }

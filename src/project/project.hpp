@@ -49,6 +49,8 @@ struct Project {
   /// The SHA-256 digests that a package's file may have, by its name, and those of a mirror's
   /// builds, by their keys.
   Hashes hashes;
+  /// By package, the file of a unified diff to apply to it.
+  StringMap patches;
   /// Set for the environment's programs. Like the tasks, they are no part of a lock.
   StringMap variables;
   /// Python files that the environment must fit.
@@ -62,7 +64,7 @@ struct Project {
   Request request() const;
   /// Whether one generation serves both.
   bool is_same_environment(const Project& other) const {
-    return request() == other.request() && variables == other.variables;
+    return request() == other.request() && variables == other.variables && patches == other.patches;
   }
 };
 

@@ -165,7 +165,8 @@ bool RecipeInferrer::advance(Record& record, resolve::Inference& state, const Lo
     if (record.source() == Source::pypi && error.kind() == Error::Kind::failed && error.code() == 0)
       return false;
     error.add_context("cannot learn what " + record.name + " needs");
-    throw;
+    if (error.kind() != Error::Kind::failed || error.code() != 0) throw;
+    throw std::move(error).about(record.name).with_kind(Error::Kind::failed_build);
   }
   return true;
 }

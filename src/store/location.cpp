@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/variables.hpp"
+#include "project/config.hpp"
 
 namespace envctl::store {
 namespace {
@@ -61,11 +62,17 @@ std::optional<std::string> exposure_along(const Path& path, int symlinks) {
   return std::nullopt;
 }
 
+std::optional<Path> named_store() {
+  const std::string named = read_site_config().store.value;
+  return named.empty() ? std::nullopt : std::optional(absolute_path(named));
+}
+
 // Whether the store is this user's to write, or could be made so.
 bool is_ours(const Path& root) {
   Path path = root / kStoreVersion;
   struct stat status{};
-  if (::stat(path.c_str(), &status) == 0 && status.st_uid != ::geteuid()) return false;
+  if (::stat(path.c_str(), &status) == 0 && status.st_uid != ::geteuid() && !group_of_store(path))
+    return false;
   while (::stat(path.c_str(), &status) != 0 && errno == ENOENT) path = path.parent_path();
   return ::access(path.c_str(), W_OK | X_OK) == 0;
 }
@@ -89,8 +96,8 @@ std::optional<std::string> why_unsafe(const Path& path) {
 
 Location locate_store(Reporter& reporter) {
   std::vector<Path> roots = default_roots();
-  const std::optional<std::string> named = variable("ENVCTL_CACHE");
-  if (named) roots.insert(roots.begin(), absolute_path(expand_home(*named)));
+  const auto named = named_store();
+  if (named) roots.insert(roots.begin(), *named);
   Location location;
   for (const Path& root : roots) {
     const bool chosen = named && &root == roots.data();
@@ -105,6 +112,11 @@ Location locate_store(Reporter& reporter) {
       return location;
     } else if (location.shared.empty() && is_folder(root / kStoreVersion)) {
       location.shared = root;
+      if (group_of_store(root / kStoreVersion))
+        reporter.warn(
+            fmt::format("you can only read the store `{}`, so new packages go into your own; for "
+                        "the group to share it, its owner has to run `envctl gc` once",
+                        root));
     }
   }
   throw Error("there is no directory that is safe and writable for the store")
@@ -112,24 +124,42 @@ Location locate_store(Reporter& reporter) {
 }
 
 void require_named_store_usable() {
-  const auto named = variable("ENVCTL_CACHE");
+  const auto named = named_store();
   if (!named) return;
-  const Path root = absolute_path(expand_home(*named));
+  const Path root = *named;
   auto objection = why_unsafe(root / kStoreVersion);
   if (!objection && is_folder(root) && !is_ours(root) && !is_folder(root / kStoreVersion)) {
     objection = "you cannot write there";
   }
   if (!objection) return;
-  throw Error("cannot use the store `{}` that ENVCTL_CACHE names, because {}", root, *objection)
+  throw Error("cannot use the store `{}` that {} names, because {}", root,
+              read_site_config().store.origin, *objection)
       .hint("correct that; or unset ENVCTL_CACHE to clean the default store");
 }
 
 std::vector<Path> possible_stores() {
   std::vector<Path> roots = default_roots();
-  if (const auto named = variable("ENVCTL_CACHE"))
-    roots.push_back(absolute_path(expand_home(*named)));
+  if (const auto named = named_store()) roots.push_back(*named);
   for (Path& root : roots) root /= kStoreVersion;
   return roots;
+}
+
+std::optional<gid_t> group_of_store(const Path& folder) {
+  struct stat status{};
+  const Path root = nearest_existing(folder.parent_path());
+  if (folder.parent_path() != named_store() || ::stat(root.c_str(), &status) != 0 ||
+      (status.st_mode & (S_IWGRP | S_IWOTH)) != S_IWGRP ||
+      ::group_member(status.st_gid) + (::getegid() == status.st_gid ? 1 : 0) == 0)
+    return std::nullopt;
+  return status.st_gid;
+}
+
+void open_to_group(const Path& path, gid_t group) {
+  struct stat status{};
+  if (::lstat(path.c_str(), &status) != 0 || status.st_uid != ::geteuid()) return;
+  if (status.st_gid != group && ::lchown(path.c_str(), -1, group) != 0) return;
+  const mode_t wanted = S_ISDIR(status.st_mode) ? S_IRWXG | S_ISGID : S_IRGRP;
+  if ((status.st_mode & wanted) != wanted) ::chmod(path.c_str(), status.st_mode | wanted);
 }
 
 void make_protected_folders(const Path& path) {

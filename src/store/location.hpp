@@ -37,6 +37,13 @@ std::vector<Path> possible_stores();
 /// Only the part that exists is examined.
 std::optional<std::string> why_unsafe(const Path& path);
 
+/// The group that shares the store in `folder`: that of the user's named store, if the user is in
+/// it and it may write there.
+std::optional<gid_t> group_of_store(const Path& folder);
+
+/// Lets the group change a folder of ours, or read a file.
+void open_to_group(const Path& path, gid_t group);
+
 /// Makes a folder and its parents, which others cannot write to whatever the umask.
 void make_protected_folders(const Path& path);
 

@@ -44,7 +44,8 @@ std::optional<FileLock> lock_unless_full(const Path& path) {
 
 class Collector {
  public:
-  Collector(Path store, bool dry_run) : store_(std::move(store)), dry_run_(dry_run) {}
+  Collector(const Store& store, bool dry_run)
+      : store_(store.folder()), caches_(store.cache_path("uv").parent_path()), dry_run_(dry_run) {}
 
   Garbage run() {
     {
@@ -117,9 +118,8 @@ class Collector {
 
   // uv keeps whole sdists unpacked, which soon counts against a quota of files.
   void choose_index_caches() {
-    if (const Path hints = store_ / kCachesFolder / "hints"; is_folder(hints))
-      doomed_.push_back(hints);
-    const Path caches = store_ / kCachesFolder / "uv";
+    if (const Path hints = caches_ / "hints"; is_folder(hints)) doomed_.push_back(hints);
+    const Path caches = caches_ / "uv";
     for (const std::string& name : list_folder(caches)) {
       if (is_hex(name, 16) && is_file(caches / name / "CACHEDIR.TAG"))
         doomed_.push_back(caches / name);
@@ -156,6 +156,7 @@ class Collector {
   }
 
   Path store_;
+  Path caches_;
   bool dry_run_;
   bool is_in_use_ = false;
   std::set<std::string> kept_;
@@ -167,7 +168,7 @@ class Collector {
 }  // namespace
 
 Garbage collect_garbage(const Store& store, bool dry_run) {
-  return is_folder(store.folder()) ? Collector(store.folder(), dry_run).run() : Garbage();
+  return is_folder(store.folder()) ? Collector(store, dry_run).run() : Garbage();
 }
 
 Strings all_keys(const Store& store) {

@@ -11,8 +11,9 @@ namespace envctl::store {
 namespace {
 
 // Checked after it is made, since another user may have come first.
-void make_store(const Path& folder) {
+void make_store(const Path& folder, std::optional<gid_t> group) {
   make_protected_folders(folder);
+  if (group) open_to_group(folder.parent_path(), *group), open_to_group(folder, *group);
   std::optional<std::string> exposure = why_unsafe(folder);
   struct stat status{};
   if (::stat(folder.c_str(), &status) == 0 && status.st_uid != ::geteuid() && !exposure &&
@@ -25,6 +26,7 @@ void make_store(const Path& folder) {
   }
   for (const char* name : {kEntriesFolder, kLocksFolder, kScratchFolder, kUsersFolder}) {
     make_protected_folders(folder / name);
+    if (group) open_to_group(folder / name, *group);
   }
 }
 
@@ -58,12 +60,14 @@ Store::Session::~Session() {
 const Path& Store::Session::begin() {
   const std::lock_guard lock(mutex_);
   if (heartbeat_) return scratch_;
-  make_store(own);
+  make_store(own, group);
   // What a killed create left may be the very room that its retry needs.
   remove_abandoned_in(own / kScratchFolder, kSessionSilence);
   scratch_ = own / kScratchFolder / owner_name();
   if (::mkdir(scratch_.c_str(), 0700) != 0)
     throw os_error("write to the store", scratch_.parent_path());
+  // Another member's `gc` reads the holds, and cannot guess the other names.
+  if (group) ::chmod(scratch_.c_str(), S_ISGID | 0710);
   heartbeat_.emplace(scratch_);
   return scratch_;
 }
@@ -78,6 +82,7 @@ void Store::Session::hold(const Strings& keys) {
   if (lines.empty()) return;
   // Closing it is what shows it to other nodes.
   Fd fd = open_file(holds, O_WRONLY | O_CREAT | O_APPEND);
+  if (group) open_to_group(holds, *group);
   write_all(fd, lines, holds);
   fd.close(holds);
   if (is_folder(own / kCollectorLock)) FileLock::acquire(own / kCollectorLock);

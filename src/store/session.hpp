@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/lock.hpp"
+#include "store/location.hpp"
 #include "store/store.hpp"
 
 namespace envctl::store {
@@ -42,6 +43,7 @@ class Store::Session {
 
   const Path own;
   const Path shared;
+  const std::optional<gid_t> group = group_of_store(own);
 
  private:
   std::mutex mutex_;

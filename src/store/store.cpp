@@ -16,6 +16,7 @@ namespace {
 void save_new_times(const Entry& entry) {
   try {
     replace_file(entry.root.parent_path() / "index", format_index(entry.members), 0444);
+    share_like_parent(entry.root.parent_path() / "index");
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the files are only read again next time
   }
 }
@@ -105,18 +106,23 @@ TempFolder Store::scratch() const {
 
 Path Store::cache_folder(std::string_view name) const {
   session_->begin();
+  if (session_->group) ::mkdir(cache_path(name).parent_path().c_str(), 0700);
   make_protected_folders(cache_path(name));
   return cache_path(name);
 }
 
 Path Store::cache_path(std::string_view name) const {
-  return folder() / kCachesFolder / checked_key(std::string(name));
+  // Logs and the clients' caches may show a member's logins.
+  const std::string caches =
+      session_->group ? fmt::format("{}-{}", kCachesFolder, ::geteuid()) : kCachesFolder;
+  return folder() / caches / checked_key(std::string(name));
 }
 
 void Store::remember(const Path& user, const Strings& keys) const {
   const std::string path = absolute_path(user).native();
   const Path draft = session_->begin() / random_name();
   write_file(draft, fmt::format("{}\n\n{}", fmt::join(keys, " "), path), 0644);
+  if (session_->group) open_to_group(draft, *session_->group);
   rename_path(draft, folder() / kUsersFolder / sha256(path).substr(0, 32));
 }
 
@@ -137,6 +143,11 @@ Entry Store::publish(const std::string& key, const std::function<void(EntryWrite
   Entry entry{.key = key, .root = place / "files", .members = writer.finish()};
   write_file(draft / "index", format_index(entry.members), 0444);
 
+  if (const auto group = session_->group) {
+    open_to_group(draft, *group);
+    for (const auto& each : fs::recursive_directory_iterator(draft))
+      open_to_group(each.path(), *group);
+  }
   while (::rename(draft.c_str(), place.c_str()) != 0) {
     if (errno != ENOTEMPTY && errno != EEXIST && errno != ENOTDIR)
       throw os_error("move into place", place);

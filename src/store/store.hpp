@@ -26,9 +26,9 @@ class EntryWriter;
 /// A key is 1 to 200 letters, digits and `-_.+`, and does not start with a dot.
 class Store {
  public:
-  /// ENVCTL_CACHE, else `envctl` in the XDG cache. One that is another user's or read-only is only
-  /// read, and the user's own takes what it lacks. One that others could have planted is passed
-  /// over with a warning.
+  /// The named one, else `envctl` in the XDG cache. One that is neither ours nor our group's is
+  /// only read, and the user's own takes what it lacks. One that others could have planted is
+  /// passed over with a warning.
   static Store open(Reporter& reporter);
   /// The store in `own`, and perhaps one that is only read.
   explicit Store(const Path& own, const Path& shared = {});

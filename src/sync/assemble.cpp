@@ -30,11 +30,35 @@ PackageEntries entries_of(const Workspace& workspace, const Lock& lock) {
   return prepared;
 }
 
+// Only the archives tell how many files they have. It is said before the bytecode and the
+// environment take theirs, since on a cluster the quota of files runs out before the bytes.
+void forecast(const Workspace& workspace, const PackageEntries& prepared) {
+  constexpr uint64_t kWorthSaying = 1000;
+  uint64_t files = 0, bytes = 0;
+  for (const PackageEntries::Item& item : prepared.items) {
+    if (!item.files) continue;
+    const bool is_conda = item.record->source() == Source::conda_forge;
+    const bool compiles =
+        workspace.options().bytecode && (is_conda || !compiles_on_demand(workspace));
+    for (const store::Member& each : item.files->members) {
+      if (each.path.ends_with(".pyc") || (is_conda && each.path.starts_with("info/")) ||
+          glob_match_any(item.record->layout.exclude, each.path))
+        continue;
+      const uint64_t copies = compiles && each.path.ends_with(".py") ? 2 : 1;
+      files += copies;
+      bytes += copies * each.size;
+    }
+  }
+  if (files >= kWorthSaying)
+    workspace.reporter().note(fmt::format("The environment will take about {} in {}",
+                                          human_bytes(bytes), counted(files / 100 * 100, "file")));
+}
+
 void add_bytecode(const Workspace& workspace, const Lock& lock, PackageEntries& prepared) {
   std::vector<const store::Entry*> sources;
   sources.reserve(prepared.items.size());
   const Version python = *lock.version_of("python");
-  for (const auto& [record, files, bytecode, folder] : prepared.items) {
+  for (const auto& [record, files, bytecode, folder, patch] : prepared.items) {
     // Conda's packages bring theirs, which is only copied.
     const bool is_wanted =
         files && (!compiles_on_demand(workspace) || record->source() == Source::conda_forge ||
@@ -56,9 +80,9 @@ void add_bytecode(const Workspace& workspace, const Lock& lock, PackageEntries& 
 std::vector<env::Package> PackageEntries::packages() const {
   std::vector<env::Package> packages;
   packages.reserve(items.size());
-  for (const auto& [record, files, bytecode, folder] : items) {
+  for (const auto& [record, files, bytecode, folder, patch] : items) {
     packages.push_back(
-        {record, files ? &*files : nullptr, bytecode ? &*bytecode : nullptr, folder});
+        {record, files ? &*files : nullptr, bytecode ? &*bytecode : nullptr, folder, patch});
   }
   return packages;
 }
@@ -113,6 +137,11 @@ bool has_editables_in_place(const Workspace& workspace, const Lock& lock,
 
 PackageEntries prepare_packages(const Workspace& workspace, const Lock& lock) {
   PackageEntries prepared = entries_of(workspace, lock);
+  for (PackageEntries::Item& item : prepared.items) {
+    if (const auto patch = lock.patches.find(item.record->name); patch != lock.patches.end())
+      item.patch = patch->second;
+  }
+  forecast(workspace, prepared);
   if (workspace.options().bytecode) add_bytecode(workspace, lock, prepared);
   return prepared;
 }

@@ -19,6 +19,7 @@ struct PackageEntries {
     std::optional<store::Entry> files;
     std::optional<store::Entry> bytecode;
     Path editable_folder;
+    std::string_view patch;
   };
   std::vector<Item> items;
 

@@ -157,13 +157,15 @@ class Policy {
     for (size_t number = latest != history_.rend() ? latest->attempt.aim->proposal + 1 : 0;;
          ++number) {
       // The first proposal is made twice: with those for the program's other faults, and alone.
+      // The later ones keep the known cures, unless those may be what cannot be solved.
       const size_t wanted = std::max<size_t>(number, 1);
       const std::vector<Repairs> proposals = installer_.propose(fault, plan, wanted);
       if (proposals.size() < wanted) return std::nullopt;
       Attempt next = following(history_[round]);
-      next.repairs =
-          joined(number == 0 ? with_likely_repairs(history_[round], fault) : plan.lock.repairs,
-                 proposals[wanted - 1]);
+      next.repairs = joined(number == 0 || (number > 1 && first->plan)
+                                ? with_likely_repairs(history_[round], fault, number > 0)
+                                : plan.lock.repairs,
+                            proposals[wanted - 1]);
       next.aim = {round, fault, number};
       const auto is_it = [&](const Round& each) {
         return is_for_it(each) && specs_of(each.attempt.repairs) == specs_of(next.repairs);
@@ -172,11 +174,11 @@ class Policy {
     }
   }
 
-  Repairs with_likely_repairs(const Round& round, const Fault& aim) {
+  Repairs with_likely_repairs(const Round& round, const Fault& aim, bool only_known) {
     Repairs repairs = round.plan->lock.repairs;
     for (const Fault& other : round.verdict.faults) {
       if (!aim.is_use || !other.is_use || is_same(aim, other) ||
-          (other.is_minor && !other.has_known_cure()) ||
+          ((other.is_minor || only_known) && !other.has_known_cure()) ||
           std::ranges::any_of(given_up_, std::bind_front(is_same, other)))
         continue;
       const std::vector<Repairs> proposals = installer_.propose(other, *round.plan, 1);

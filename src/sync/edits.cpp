@@ -132,7 +132,7 @@ void record_lists(TomlEditor& editor, const FollowedLists& lists, const Addition
 }  // namespace
 
 TomlEditor editor_of(const Workspace& workspace, const std::string& text) {
-  TomlEditor::Scope scope{.additive = {"packages", "variables", "hashes"}};
+  TomlEditor::Scope scope{.additive = {"packages", "variables", "hashes", "patches"}};
   if (!workspace.environment().empty()) scope.path = {"environments", workspace.environment()};
   return {text, workspace.project_file().native(), scope};
 }
@@ -158,6 +158,8 @@ Edited edit_project(const Workspace& workspace, const std::optional<std::string>
   for (const Requirement& range : settings.overrides)
     editor.put_item("overrides", range.str(), is_named(range.name));
   for (const auto& [key, hashes] : settings.hashes) editor.set("hashes", key, toml_strings(hashes));
+  for (const auto& [name, file] : settings.patches)
+    file.empty() ? editor.erase("patches", name) : editor.set("patches", name, toml_string(file));
   if (settings.exclude_newer) editor.set("", "exclude-newer", toml_string(*settings.exclude_newer));
 
   // An unedited file keeps its very bytes, and an edited one its line ends.

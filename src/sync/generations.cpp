@@ -58,6 +58,21 @@ std::string with_work_of(const Workspace& workspace, const std::string& now,
   return editor.text() == decode_text(text) ? text : editor.text();
 }
 
+void restore_patches(const Workspace& workspace, const Project& project,
+                     const env::Generation& to) {
+  if (project.patches.empty()) return;
+  const Lock lock = read_lock(to.lock_file());
+  for (const auto& [name, file] : project.patches) {
+    const Record* record = lock.supplier_of(name);
+    if (record == nullptr || !lock.patches.contains(record->name) ||
+        read_file_if_exists(workspace.resolve(file)) == lock.patches.at(record->name))
+      continue;
+    // Unlike a list of packages, it may be a day's work, and `gc` would take the last copy.
+    save_unapplied(workspace, workspace.resolve(file), std::nullopt);
+    write_output(workspace.resolve(file), lock.patches.at(record->name));
+  }
+}
+
 // The other environments keep their parts of the project file.
 void restore_project(const Workspace& workspace, const Transaction& transaction,
                      const env::Generation& from, const env::Generation& to) {
@@ -76,6 +91,7 @@ void restore_project(const Workspace& workspace, const Transaction& transaction,
       merged == earlier || workspace.parse(merged).is_same_environment(workspace.parse(earlier));
   if (serves && merged != earlier) workspace.write_project_copy(to.project_file(), merged);
   transaction.commit(to);
+  restore_patches(workspace, workspace.parse(merged), to);
   if (!serves) write_output(workspace.project_file(), merged);
   if (merged != earlier) update_project_copies(workspace, merged);
 }

@@ -1,5 +1,7 @@
 #include "sync/install.hpp"
 
+#include <sys/stat.h>
+
 #include <future>
 
 #include "base/hash.hpp"
@@ -15,29 +17,30 @@
 namespace envctl::sync {
 namespace {
 
-// Said before anything is fetched, since on a cluster the quota of files runs out before the bytes.
 void announce(const Workspace& workspace, const Lock& lock) {
-  uint64_t packages = 0, bytes = 0, files = 0, download = 0;
-  bool all_measured = true;
-  for (const Record& record : lock.packages) {
-    if (record.source() == Source::base || record.source() == Source::group) continue;
-    ++packages;
-    bytes += record.installed_size;
-    files += record.file_count;
-    all_measured &= record.file_count != 0 || record.source() == Source::conda_forge;
-  }
+  const auto packages = std::ranges::count_if(lock.packages, [](const Record& each) {
+    return each.source() != Source::base && each.source() != Source::group;
+  });
   if (packages == 0) return;
   const std::vector<Record> missing = store::missing(workspace.store(), lock.packages);
+  uint64_t download = 0;
   for (const Record& record : missing) download += record.size;
+  workspace.reporter().note(
+      fmt::format("Installing {}; {} to fetch{}", counted(packages, "package"),
+                  missing.empty() ? "nothing" : std::to_string(missing.size()),
+                  download == 0 ? "" : fmt::format(" ({})", human_bytes(download))));
+}
 
-  std::string text = "Installing " + counted(packages, "package");
-  if (files != 0) {
-    text += fmt::format(": {}{} in {}, before bytecode", all_measured ? "" : "over ",
-                        human_bytes(bytes), counted(files, "file"));
-  }
-  text += missing.empty() ? "; nothing to fetch" : fmt::format("; {} to fetch", missing.size());
-  if (download != 0) text += fmt::format(" ({})", human_bytes(download));
-  workspace.reporter().note(text);
+void note_copies(const Workspace& workspace, uint64_t bytes) {
+  if (bytes == 0) return;
+  struct stat store{}, prefix{};
+  ::stat(workspace.store().folder().c_str(), &store);
+  ::stat(workspace.prefix().c_str(), &prefix);
+  workspace.reporter().note(fmt::format(
+      "Copied {} instead of linking, because {}", human_bytes(bytes),
+      store.st_dev != prefix.st_dev
+          ? "the store is on another file system"
+          : "this node lets nobody link to another user's files (`protected_hardlinks`)"));
 }
 
 }  // namespace
@@ -54,6 +57,7 @@ Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFile
   const StringMap variables = workspace.parse(files.project).variables;
   const env::Totals totals =
       env::materialize(lock, entries.packages(), made.root, workspace.reporter(), variables);
+  note_copies(workspace, totals.copied_bytes);
   // `is_complete` takes a directory's new time for a sign of damage, and would look more closely.
   const Path own_folder = made.lock_file().parent_path();
   const std::time_t sealed = fs::last_write_time(own_folder);
@@ -68,8 +72,8 @@ Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFile
     write_file(made.root / std::string(launch::kProjectPathFile), workspace.folder().native(),
                0444);
   // A variable such as KERAS_BACKEND decides what an import does.
-  const std::string contents =
-      fmt::format("{}{}", fmt::join(draft.keys, " "), fmt::join(variables, " "));
+  const std::string contents = fmt::format("{}{}{}", fmt::join(draft.keys, " "),
+                                           fmt::join(variables, " "), fmt::join(lock.patches, ""));
   // The disk works while the trial does, and `publish` finds little left.
   auto flushing = std::async(std::launch::async, &env::Prefix::flush, prefix);
   draft.verdict = judge_and_note(workspace, lock, made.root, sha256(contents), totals.faults);

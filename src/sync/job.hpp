@@ -25,6 +25,8 @@ struct Settings {
   std::set<std::string> removed;
   Hashes hashes;
   Strings programs;
+  /// By package, its patch; an empty one is dropped.
+  StringMap patches;
   /// Lists that take the place of those that the project has followed.
   std::optional<FollowedLists> lists;
 };
@@ -51,6 +53,9 @@ struct Job {
   bool lock_only = false;
   /// Unless the project file is edited, leave the other environments' locks as they are.
   bool alone = false;
+  /// Make a new generation, though the live one serves and may have these packages open for edits.
+  bool renews = false;
+  Strings closes;
   /// Solve, and change nothing.
   bool dry_run = false;
 

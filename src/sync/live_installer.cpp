@@ -3,12 +3,14 @@
 #include <unistd.h>
 
 #include "build/inputs.hpp"
+#include "env/patches.hpp"
 #include "env/receipt.hpp"
 #include "manifest/import_facts.hpp"
 #include "providers/release_history.hpp"
 #include "providers/site_releases.hpp"
 #include "solve/platform.hpp"
 #include "sync/assemble.hpp"
+#include "sync/home.hpp"
 #include "sync/locking.hpp"
 #include "sync/prebuilt.hpp"
 #include "sync/sources.hpp"
@@ -76,6 +78,7 @@ LiveInstaller::~LiveInstaller() {
   try {
     const env::Prefix prefix(workspace_.prefix());
     if (had_prefix_ && !prefix.current()) prefix.remove_unused(!*had_prefix_);
+    if (had_prefix_) unlink_empty_home(workspace_.folder());
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): another error is on its way
   }
 }
@@ -103,7 +106,7 @@ std::string LiveInstaller::reason_to_solve(const Project& project, const Attempt
 // colleague's may be closed to us; a new one then takes its place.
 std::optional<env::Generation> LiveInstaller::serving_generation(const Plan& plan) const {
   auto live = env::Prefix(workspace_.prefix()).current();
-  if (!live || read_file_if_exists(live->lock_file()) != plan.files.lock ||
+  if (!live || job_.renews || read_file_if_exists(live->lock_file()) != plan.files.lock ||
       !has_editables_in_place(workspace_, plan.lock, *live) || !env::is_complete(live->root) ||
       !env::edited_files(live->root).empty())
     return std::nullopt;
@@ -132,9 +135,13 @@ Answer<Plan> LiveInstaller::plan(const Attempt& attempt) {
   const std::string reason = reason_to_solve(project, attempt);
   if (reason.empty()) return Plan{std::move(project), *old, {text, stored_.lock_text}};
   if (workspace_.options().locked) {
+    if (job_.lock_only) {
+      throw Error("`{}` is out of date: {}", workspace_.lock_file(), reason)
+          .hint("run `{}`", workspace_.command("lock"));
+    }
     throw Error("`--locked` needs an up-to-date `{}`, but {}", workspace_.lock_file(), reason)
         .hint("run `{}` without `--locked` on a node that has the network",
-              workspace_.command(job_.lock_only ? "lock" : "create"));
+              workspace_.command("create"));
   }
   if (old && old->request == project.request() && !job_.refresh.any() && !attempt.aim)
     reporter.note(fmt::format("Updating the lock, because {}", reason));
@@ -160,8 +167,17 @@ Answer<Plan> LiveInstaller::plan(const Attempt& attempt) {
 
 void LiveInstaller::make_draft_of(const Plan& plan) {
   const env::Prefix prefix(workspace_.prefix());
+  if (workspace_.prefix() == workspace_.default_prefix()) link_home(workspace_.folder());
   if (!had_prefix_ && !prefix.exists()) had_prefix_ = fs::exists(prefix.root());
   const auto live = drafted_ == ProjectFiles() ? prefix.current() : std::nullopt;
+  for (const std::string& key : live ? env::open_packages(live->root) : Strings()) {
+    if (contains(job_.closes, key) || env::edits_to(live->root, key).empty()) continue;
+    throw Error("{} has edits that are not saved, so nothing was changed", key)
+        .hint(
+            "keep them with `envctl patch --save {0}`, or give them up with `envctl patch --drop "
+            "{0}`",
+            key);
+  }
   if (const Strings edited = live ? env::edited_files(live->root) : Strings(); !edited.empty()) {
     workspace_.reporter().warn(
         fmt::format("{} edited in `{}`, such as `{}`; the new environment has the packages' own, "

@@ -1,5 +1,6 @@
 #include "sync/locking.hpp"
 
+#include "base/diff.hpp"
 #include "clients/clients.hpp"
 #include "env/prefix.hpp"
 #include "providers/base.hpp"
@@ -121,6 +122,58 @@ void let_host_tools_set_variables(Lock& lock) {
   }
 }
 
+// A record that was kept from the previous lock has the layout of the rules as they were then.
+void take_layouts(Lock& lock, const Manifest& manifest) {
+  for (Record& record : lock.packages) {
+    const auto offered = manifest.offering(record.key());
+    const bool has_recipe =
+        std::ranges::any_of(offered, [](const Record* each) { return each->recipe.has_value(); });
+    if (const Record* own = record.outside ? nullptr : manifest.find(record)) {
+      record.layout = own->layout;
+    } else if (record.outside && !(record.recipe && has_recipe)) {
+      Record fresh = record;
+      fresh.layout = {};
+      manifest.apply_rules(fresh);
+      record.layout = std::move(fresh.layout);
+    }
+  }
+  let_host_tools_set_variables(lock);
+}
+
+// A source whose backend fails may be one that a list can do without.
+auto resolve_or_name_source(const resolve::Input& input, resolve::Providers& providers)
+    -> decltype(resolve::resolve(input, providers)) {
+  try {
+    return resolve::resolve(input, providers);
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::failed_build) throw;
+    return Conflict{error, {error.subject()}};
+  }
+}
+
+StringMap patches_for(const Workspace& workspace, const Project& project, const Lock& lock) {
+  StringMap texts;
+  for (const auto& [name, file] : project.patches) {
+    const Record* record = lock.supplier_of(name);
+    if (record == nullptr || record->build_only) continue;
+    if (record->source() == Source::base || record->is_editable())
+      throw Error("{} is the base's or editable, so `{}` cannot be applied", name, file)
+          .hint("run `envctl patch --drop {}`", name);
+    // Only a patch of CRLF sources has both kinds of line ends.
+    const std::string bytes = read_file(workspace.resolve(file));
+    std::string text = bytes.starts_with("--- ") && !contains(split_once(bytes, "\n").first, "\r")
+                           ? bytes
+                           : decode_text(bytes);
+    if (!text.ends_with('\n')) text += '\n';
+    with_context(file, [&] {
+      parse_diff(text);
+      Toml::parse("text = " + toml_string(text), "its text must be UTF-8");
+    });
+    texts[record->name] = std::move(text);
+  }
+  return texts;
+}
+
 }  // namespace
 
 std::optional<Conflict> broken_hashes(const Project& project, const Lock& lock) {
@@ -150,6 +203,15 @@ std::string staleness(const Workspace& workspace, const Project& project, const 
   if (!removed.lines().empty())
     return fmt::format("`{}` is no longer asked for", removed.lines().front());
   if (const auto broken = broken_hashes(project, lock)) return broken->refusal.what();
+  if (patches_for(workspace, project, lock) != lock.patches) return "a patch has changed";
+  if (!project.manifests.empty() && !workspace.options().locked &&
+      std::ranges::all_of(project.manifests,
+                          [&](const auto& each) { return is_folder(workspace.resolve(each)); })) {
+    Lock now = lock;
+    take_layouts(now, workspace.manifest_of(lock));
+    if (!std::ranges::equal(now.packages, lock.packages, {}, &Record::layout, &Record::layout))
+      return "a layout rule has changed";
+  }
   const auto profile_provides = [&](const std::string& name) {
     if (project.profile.empty()) return false;
     const Manifest& manifest = workspace.manifest_of(lock);
@@ -192,7 +254,7 @@ Answer<Lock> make_lock(const Workspace& workspace, const Project& project,
   hide_tied(input.host_records, project, manifest);
   providers::LiveProviders live(manifest, fetching, input.use_conda,
                                 [&] { return build_context(workspace); });
-  auto answer = resolve::resolve(input, live);
+  auto answer = resolve_or_name_source(input, live);
   if (!answer) return answer.conflict();
   Lock& lock = answer->lock;
   if (auto broken = broken_hashes(project, lock)) return *std::move(broken);
@@ -210,7 +272,8 @@ Answer<Lock> make_lock(const Workspace& workspace, const Project& project,
       workspace.reporter().note(note);
   }
   require_known_extras(workspace, project, manifest, lock, old);
-  let_host_tools_set_variables(lock);
+  project.manifests.empty() ? let_host_tools_set_variables(lock) : take_layouts(lock, manifest);
+  lock.patches = patches_for(workspace, project, lock);
   apply_local_sources(workspace, project, lock);
   drop_unused_build_settings(workspace, lock);
   if (old) require_locked_files(lock, *old, refresh);

@@ -3,6 +3,7 @@
 #include <boost/tokenizer.hpp>
 
 #include "base/process.hpp"
+#include "project/config.hpp"
 
 namespace envctl::sync {
 
@@ -10,7 +11,7 @@ void build_through_srun(const Workspace& workspace, const Lock& lock, const Stri
   const Path file = workspace.scratch() / "build.lock";
   write_file(file, format_lock(lock));
   // Through the front, which keeps the job's LD_PRELOAD and LD_LIBRARY_PATH from our libraries.
-  const Path front = fs::canonical("/proc/self/exe").parent_path() / "../../bin/envctl";
+  const Path front = own_programs() / "../../bin/envctl";
 
   if (!find_program("srun")) {
     throw Error("`--srun` needs Slurm, and there is no `srun` on PATH")

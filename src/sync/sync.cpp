@@ -3,6 +3,7 @@
 #include "clients/clients.hpp"
 #include "interop/adoption.hpp"
 #include "sync/following.hpp"
+#include "sync/home.hpp"
 #include "sync/other_environments.hpp"
 #include "sync/outcome.hpp"
 #include "sync/targeting.hpp"
@@ -36,6 +37,7 @@ std::optional<Result> as_it_is(const Workspace& workspace, const Job& job, const
   if (result.verdict.is_broken() && !workspace.options().allow_broken) return std::nullopt;
   report_verdict(result.verdict, workspace.reporter());
   prefix.refresh_launchers();
+  if (workspace.prefix() == workspace.default_prefix()) link_home(workspace.folder());
   return result;
 }
 

@@ -2,7 +2,9 @@
 
 #include "base/variables.hpp"
 #include "launch/project.hpp"
+#include "project/config.hpp"
 #include "resolve/resolve.hpp"
+#include "sync/home.hpp"
 
 namespace envctl::sync {
 
@@ -15,11 +17,11 @@ struct Workspace::Services {
 Workspace::Workspace(const Path& folder, std::string environment, Path prefix, Options options,
                      Reporter& reporter)
     : environment_(std::move(environment)),
-      prefix_(prefix.empty() ? launch::prefix_in(folder.native(), environment_)
-                             : std::move(prefix)),
-      fetch_{.mirror = expand_home(variable("ENVCTL_MIRROR").value_or("")).native(),
-             .offline = options.offline,
-             .project = folder},
+      prefix_(prefix.empty()
+                  ? launch::prefix_below(home_of_environments(folder).native(), environment_)
+                  : std::move(prefix)),
+      fetch_{
+          .mirror = read_site_config().mirror.value, .offline = options.offline, .project = folder},
       options_(std::move(options)),
       reporter_(&reporter),
       services_(std::make_shared<Services>(reporter)) {}
@@ -45,7 +47,7 @@ Workspace Workspace::with_reporter(Reporter& reporter) const {
 }
 
 Path Workspace::default_prefix() const {
-  return launch::prefix_in(folder().native(), environment_);
+  return launch::prefix_below(home_of_environments(folder()).native(), environment_);
 }
 
 Path Workspace::lock_file() const {

@@ -28,6 +28,7 @@ def learn_hints(folder: str) -> Any:
     hints.FOLDER = folder
     hints.START.writer, hints.START.save_at = -1, -1 << 30
     hints.START.unused.clear()
+    hints.START.loaded_anyway = set(hints.START.used)
     return hints
 
 

@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,28 @@ def real_project(tmp_path_factory):
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     cache = os.environ.get("ENVCTL_CACHE", shared / "real-cache")
     return lambda name: Project(tmp_path_factory.mktemp(name), ENVCTL_CACHE=cache)
+
+
+@pytest.fixture(params=["base", pytest.param("own", marks=pytest.mark.real)])
+def either_python(request, site, real_project):
+    """Makes projects of the site's wheels, over a base or with envctl's own Python."""
+
+    def make(name="project", *wheels, **variables):
+        project = site.project(name)
+        text = f'base = "{sys.executable}"\n'
+        if request.param == "own":
+            project.variables = real_project("unused").variables
+            text = "portable = false\n"
+        project.variables |= {key: str(value) for key, value in variables.items()}
+        (project.folder / "envctl.toml").write_text(f'{text}manifests = ["{site.manifest}"]\n')
+        project.variables["ENVCTL_MIRROR"] = str(site.mirror)
+        if request.param == "own":
+            (site.mirror / "conda-forge").mkdir(exist_ok=True)
+        if wheels:
+            project.envctl("create", *wheels)
+        return project
+
+    return make
 
 
 @pytest.fixture(scope="session")

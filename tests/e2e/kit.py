@@ -67,7 +67,7 @@ class Project:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.prefix = self.folder / ".envctl"
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("ENVCTL_", "PYTHON"))}
-        inherited["ENVCTL_PREBUILT"] = "0"
+        inherited |= {"ENVCTL_PREBUILT": "0", "XDG_CONFIG_HOME": os.devnull}
         self.variables = {**inherited, **{k: str(v) for k, v in variables.items()}}
 
     def execute(self, *command, status=0, stdin="", **variables):

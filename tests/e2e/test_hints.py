@@ -10,7 +10,9 @@ from kit import ENVCTL, ROOT, wait_until
 
 MODULES = {f"big/m{n}.py": f"def value():\n    return {n}\n" for n in range(300)}
 MODULES["big/__init__.py"] = "".join(f"from . import m{n}\n" for n in range(100))
-PROGRAM = "import big, inspect; print(big.m50.value(), inspect.getsource(big.m50.value).split()[-1])"
+PROGRAM = (
+    "import big, inspect; print(big.m50.value(), inspect.getsource(big.m50.value).split()[-1])"
+)
 ALL = "import big; [__import__(f'big.m{n}') for n in range(300)]"
 OPENED = (
     "import sys; seen = []\n"
@@ -19,16 +21,10 @@ OPENED = (
 )
 
 
-@pytest.fixture(params=["base", pytest.param("own", marks=pytest.mark.real)])
-def project(request, site, real_project, tmp_path):
-    wheel = site.add_wheel("big", "1.0", files=MODULES)
-    if request.param == "base":
-        made = site.create("big")
-    else:
-        made = real_project("hints")
-        (made.folder / "envctl.toml").write_text("portable = false\n")
-        made.envctl("create", wheel)
-    made.variables["XDG_CACHE_HOME"] = str(tmp_path / "user-cache")
+@pytest.fixture
+def project(site, either_python, tmp_path):
+    site.add_wheel("big", "1.0", files=MODULES)
+    made = either_python("project", "big", XDG_CACHE_HOME=tmp_path / "user-cache")
     made.hints = made.generation() / "envctl/hints"
     made.big = next(made.generation().glob("lib/python*/site-packages/big"))
     return made
@@ -88,7 +84,9 @@ def test_a_damaged_hint_costs_only_time(project):
 def test_no_hint_holds_the_users_own_code_or_keeps_a_file_open(project):
     for number in range(50):
         (project.folder / f"mine{number}.py").write_text("SECRET = 'hunter2'")
-    code = f"{ALL}; [__import__(f'mine{{n}}') for n in range(50)]; print(open('/dev/null').fileno())"
+    code = (
+        f"{ALL}; [__import__(f'mine{{n}}') for n in range(50)]; print(open('/dev/null').fileno())"
+    )
     assert [project.python(code) for _ in range(2)] == ["3", "3"]
     assert len(list(project.hints.iterdir())) > 1
     assert not any(b"hunter2" in each.read_bytes() for each in project.hints.iterdir())

@@ -1,8 +1,9 @@
-"""envctl as users get it: from the tarball, and from a clone."""
+"""envctl as users get it: from the tarball, the wheel and a clone."""
 
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,24 +30,42 @@ def deps():
 
 
 @pytest.fixture(scope="module")
-def installed(deps, tmp_path_factory):
+def tarball(deps, tmp_path_factory):
+    return Path(output_of(ROOT / "scripts/package", tmp_path_factory.mktemp("download")))
+
+
+@pytest.fixture(scope="module")
+def installed(tarball, tmp_path_factory):
     folder = tmp_path_factory.mktemp("an odd: place")
-    tarball = output_of(ROOT / "scripts/package", tmp_path_factory.mktemp("download"))
     output_of("tar", "xf", tarball, "--strip-components=1", "-C", folder)
     return folder
 
 
-def train(project, envctl):
-    project.execute(envctl, "create", "--profile", "cpu")
+def from_wheel(tarball, folder):
+    user = Project(folder, UV_TOOL_DIR=folder / "tools", UV_TOOL_BIN_DIR=folder / "bin")
+    uv, wheel = ROOT / "build/uv/bin/uv", next(tarball.parent.glob("*.whl"))
+    user.execute(uv, "tool", "install", "--offline", "--no-cache", "-p", sys.executable, wheel)
+    return folder / "bin/envctl"
+
+
+def train(folder, envctl):
+    """With an empty store, and no pip, conda client or compiler."""
+    project = Project(
+        folder / "work", PATH=folder / "nothing", HOME=folder, MAMBA_EXE="", CONDA_EXE=""
+    )
+    project.execute(envctl, "create", "--profile", "cpu", "einops")
     first, *_, last = losses(project.execute(envctl, "run", "python", EXAMPLE).stdout)
     assert last < first / 2
 
 
-def test_the_tarball_stands_alone(installed, deps, site):
+def test_the_downloads_stand_alone(tarball, installed, deps, site):
     for file in (installed / "bin/envctl", *(installed / "libexec/envctl").iterdir()):
         data = file.read_bytes()
         assert bytes(deps) not in data and bytes(ROOT) + b"/" not in data, file
     assert (installed / "share/doc/envctl/licenses/libcurl/COPYING").exists()
+    assert any((installed / "share/doc/envctl/licenses/micromamba").iterdir())
+    commit = output_of("git", "-C", ROOT, "rev-parse", "--short=10", "HEAD")
+    assert commit in output_of(from_wheel(tarball, site.root), "--version")
     site.add_wheel("known", "1.0")
     project = site.project()
     project.execute(installed / "bin/envctl", *site.create_arguments("known"))
@@ -54,18 +73,22 @@ def test_the_tarball_stands_alone(installed, deps, site):
 
 
 @pytest.mark.full
-def test_the_tarball_trains(installed, real_project):
-    train(real_project("tarball"), installed / "bin/envctl")
+def test_the_tarball_trains(installed, tmp_path):
+    train(tmp_path, installed / "bin/envctl")
 
 
 @pytest.mark.full
-def test_a_clone_installs_and_trains(deps, real_project, tmp_path):
+def test_the_wheel_trains(tarball, tmp_path):
+    train(tmp_path, from_wheel(tarball, tmp_path))
+
+
+@pytest.mark.full
+def test_a_clone_installs_and_trains(deps, tmp_path):
     clone = Project(tmp_path / "clone", ENVCTL_DEPS=deps)
     clone.execute("git", "clone", ROOT.as_uri(), ".")
-    clone.execute("scripts/build")
-    clone.execute(deps / "bin/cmake", "--install", "build", "--prefix", tmp_path / "installed")
+    clone.execute("scripts/install", tmp_path / "installed")
     shutil.rmtree(clone.folder)
-    train(real_project("clone"), tmp_path / "installed/bin/envctl")
+    train(tmp_path, tmp_path / "installed/bin/envctl")
 
 
 @pytest.mark.full

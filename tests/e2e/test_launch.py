@@ -31,7 +31,11 @@ def project(site):
 
 
 def files_of(folder):
-    return {path: path.stat().st_size for path in folder.rglob("*") if path.is_file()}
+    return {
+        path: path.stat().st_size
+        for path in folder.rglob("*")
+        if path.is_file() and path.parent.name != "hints"
+    }
 
 
 def test_status_input_and_options_pass_through(shared):

@@ -316,6 +316,44 @@ def test_gc_keeps_what_a_colleague_may_be_running(group):
 
 
 @as_root
+def test_gc_is_not_stopped_by_a_colleague_who_never_started_the_environment(group):
+    owner, colleague = group
+    elsewhere = subprocess.Popen([*map(str, colleague.become), "sleep", "60"], cwd="/")
+    owner.envctl("add", "bb")
+    removed = owner.json("gc", "--keep", "0")["generations"]
+    elsewhere.kill()
+    assert removed == ["g1"]
+
+
+@as_root
+@pytest.mark.parametrize("mode", [0o2770, 0o775])
+def test_a_groups_store_serves_one_members_build_to_the_next(site, group, mode):
+    root = group[0].folder.parent
+    add_recipe(site, "built", project_files("built"))
+    for folder in (site.mirror, site.manifest):
+        shutil.copytree(folder, root / folder.name, dirs_exist_ok=True)
+    (root / "lab").mkdir()
+    os.chown(root / "lab", 0, 61000)
+    (root / "lab").chmod(mode)
+    said = []
+    for user, package in ((61001, "aa"), (61002, "bb")):
+        member = Colleague(root, user, "077")
+        member.folder = Path(member.variables["HOME"])
+        member.variables["ENVCTL_CACHE"] = str(root / "lab/store")
+        options = ["--base", "/usr/bin/python3", "--manifest", "../manifest"]
+        said.append(member.envctl("create", *options, "built", package).stderr)
+        member.python(f"import built, {package}")
+        assert not list(member.folder.glob(".cache/**/built*"))
+    assert "Building built" in said[0] and "Building" not in said[1]
+    is_protected = Path("/proc/sys/fs/protected_hardlinks").read_text().strip() == "1"
+    assert ("protected_hardlinks" in said[1]) == is_protected
+    shutil.rmtree(root / "home61001/.envctl")
+    (root / "home61001").chmod(0o755)
+    assert member.json("gc")["entries"]
+    assert not list((root / "lab").rglob("aa-1.0.dist-info"))
+
+
+@as_root
 @pytest.mark.parametrize("closed", [False, True])
 def test_what_a_colleague_made_or_left_blocks_nobody(group, closed):
     first, second = group

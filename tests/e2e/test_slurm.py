@@ -131,6 +131,29 @@ def test_the_example_trains_across_both_nodes(cpu, tmp_path):
     assert last < first / 2
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("user", ["root", "nobody"])
+def test_both_nodes_train_from_an_image_also_after_they_were_killed(cpu, tmp_path, user):
+    """Where only root may use FUSE, the other user's nodes unpack."""
+    cpu.envctl("pack", tmp_path / "env.sqsh")
+    script = """
+    job=$(sbatch --parsable -o first torchrun.sbatch env.sqsh pretrain_gpt.py --steps 100000)
+    until grep -qs loss first; do sleep 0.2; squeue -h -j $job | grep -q . || ! cat first; done
+    pkill -9 -f 'env[.]sqsh|pretrain_gp[t]'; scancel $job; echo "killed: $(mounts)"
+    sbatch -Q --wait -o log torchrun.sbatch env.sqsh pretrain_gpt.py || true; cat log
+    echo "ended: $(mounts)"
+    """
+    mounts = "mounts() { srun -N2 grep -c /images/ /proc/mounts 2>/dev/null | xargs; }"
+    session = SHARED_SESSION.replace("--reuid nobody", f"--reuid {user}")
+    files = [tmp_path / "env.sqsh", EXAMPLE, ROOT / "examples/torchrun.sbatch"]
+    command = [ROOT / "scripts/with-slurm", "bash", "-ec", session, ENVCTL.parents[1], *files]
+    log = cpu.execute(*command, stdin=f"{{\n{mounts}\n{script}\n}} </dev/null").stdout
+    assert "world size 2" in log and "ended: 0 0" in log, log
+    assert user != "root" or "killed: 1 1" in log
+    first, *_, last = losses(log)
+    assert last < first / 2
+
+
 # Unlike SESSION's, this folder is on both nodes, as a home directory is.
 SHARED_SESSION = SESSION.replace("/mnt/head", "/mnt/shared").replace(
     "cp -r", "mkdir /mnt/shared\ncp -r"

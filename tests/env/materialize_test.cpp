@@ -189,7 +189,7 @@ TEST_F(Materialize, DifferingFilesAtOnePathAreRefusedNamingBoth) {
   packages.pop_back();
   add_wheel("fourth", {{"ns/x.py/y", ""}});
   EXPECT_THAT(error_of([&] { make(); }), AllOf(HasSubstr("first 1"), HasSubstr("fourth 1")));
-  EXPECT_THAT(list_folder(prefix.root()), ElementsAre("bin", "current", "format", "g1"));
+  EXPECT_THAT(list_folder(prefix.root()), ElementsAre("bin", "current", "format", "g1", "lib"));
 }
 
 TEST_F(Materialize, StrayFilesHaveOneWinnerInAnyOrderWithItsOwnBytecode) {

@@ -38,10 +38,10 @@ TEST_F(Generations, StableLaunchersFollowTheLiveOne) {
   EXPECT_THAT(error_of([&] { prefix.live(); }), HasSubstr("envctl create"));
   const Generation first = go_live("old");
   go_live("new");
-  EXPECT_THAT(list_folder(prefix.root() / "bin"), ElementsAre("new"));
+  EXPECT_THAT(list_folder(prefix.root() / "bin"), ElementsAre("activate", "new"));
   prefix.switch_to(first);
   EXPECT_EQ(prefix.live().name, "g1");
-  EXPECT_THAT(list_folder(prefix.root() / "bin"), ElementsAre("old"));
+  EXPECT_THAT(list_folder(prefix.root() / "bin"), ElementsAre("activate", "old"));
   EXPECT_THAT(error_of([&] { prefix.generation("bin"); }), HasSubstr("g1, g2"));
 }
 

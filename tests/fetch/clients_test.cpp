@@ -145,7 +145,7 @@ TEST_F(Clients, WhatIsOutOfReachIsNamed) {
   const auto complaint = [&] { return error_of([&] { require_reachable(records, options_); }); };
   EXPECT_THAT(complaint(), AllOf(HasSubstr("no micromamba"), HasSubstr("b-1-0.conda")));
   install("mamba", "");
-  EXPECT_THAT(complaint(), AllOf(HasSubstr("no pip"), HasSubstr("a-1-py3")));
+  require_reachable(records, options_);  // It can bring a pip.
   options_.offline = true;
   EXPECT_THAT(complaint(),
               AllOf(HasSubstr("offline"), HasSubstr("pypi/a-1"), HasSubstr("conda-forge/b-1")));

@@ -1,10 +1,40 @@
+#include "base/files.hpp"
 #include "cli/describing.hpp"
 #include "cli/options.hpp"
+#include "cli/syncing.hpp"
+#include "sync/sync.hpp"
 
 namespace envctl::cli {
 namespace {
 
+int check_locks(Arguments arguments, Console& console) {
+  for (const auto& [name, values] : arguments.options) {
+    if (!contains(Strings{"--check", "--env", "--offline"}, name))
+      throw Error("`--check` changes nothing, so it takes no `{}`", name)
+          .hint("leave one out")
+          .usage();
+  }
+  if (!arguments.operands.empty())
+    throw Error("`--check` changes nothing, so it takes no packages")
+        .hint("leave them out")
+        .usage();
+  arguments.options["--locked"] = {};
+  const sync::Workspace chosen = project_workspace(arguments, console);
+  Strings names{chosen.environment()};
+  if (!arguments.has("--env")) {
+    names = chosen.parse(read_file(chosen.project_file())).environments;
+    names.insert(names.begin(), "");
+  }
+  for (const std::string& name : names) {
+    const sync::Workspace each = chosen.of_environment(name);
+    sync::carry_out(each, {.lock_only = true, .alone = true, .dry_run = true});
+    console.note(fmt::format("{} is up to date", each.lock_file().filename()));
+  }
+  return kDone;
+}
+
 int lock_project(const Arguments& arguments, Console& console) {
+  if (arguments.has("--check")) return check_locks(arguments, console);
   return describe_and_sync({.lock_only = true, .alone = arguments.has("--env")}, arguments,
                            console);
 }
@@ -15,6 +45,7 @@ CommandSpec lock_command() {
   const std::vector<Option> own{
       {"--env", "NAME", "The environment that the options describe; with none, lock only this one"},
       {"--offline", "", "Use only the store and a mirror that is a directory"},
+      {"--check", "", "Change nothing, and fail if a lock is out of date"},
       {"--dry-run", "", "Solve and report, but change nothing"},
       json_option()};
   return {

@@ -4,7 +4,6 @@
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
 #include "cli/syncing.hpp"
-#include "cluster/mount.hpp"
 #include "launch/names.hpp"
 #include "ops/sandbox_policy.hpp"
 #include "ops/tasks.hpp"
@@ -37,16 +36,6 @@ Strings command_to_run(const sync::Workspace& workspace, const Strings& words) {
   return task != tasks.end() ? ops::task_command(task->second, words, workspace.folder()) : words;
 }
 
-env::Generation generation_in_image(const Arguments& arguments, const sync::Workspace& workspace) {
-  for (const char* option : {"--prefix", "--generation"}) {
-    if (arguments.has(option))
-      throw Error("`--image` and `{}` each name an environment", option).hint("give one").usage();
-  }
-  const auto marks = [&] { return workspace.store().cache_folder("images"); };
-  const cluster::Image image(*arguments.value("--image"), marks, workspace.reporter());
-  return env::Prefix(cluster::enter_image(image, workspace.reporter())).live();
-}
-
 int run_in_environment(const Arguments& arguments, Console& console) {
   const bool confined = arguments.has("--sandbox");
   for (const char* option : {"--read", "--write", "--network"}) {
@@ -54,9 +43,7 @@ int run_in_environment(const Arguments& arguments, Console& console) {
       throw Error("`{}` has no effect without `--sandbox`", option).hint("add `--sandbox`").usage();
   }
   const sync::Workspace workspace = any_workspace(arguments, console);
-  const env::Generation generation = arguments.has("--image")
-                                         ? generation_in_image(arguments, workspace)
-                                         : locate_runnable_generation(arguments);
+  const env::Generation generation = generation_to_run(arguments, console);
   if (!arguments.has("--prefix") && !arguments.has("--generation") && !arguments.has("--image")) {
     if (const std::string file = sync::unapplied_file(workspace, generation); !file.empty()) {
       console.warn(fmt::format(
@@ -95,7 +82,7 @@ CommandSpec run_command() {
       .options = {env_option(),
                   prefix_option(),
                   generation_option(),
-                  {"--image", path_value("FILE"), "Run from an image that `envctl pack` wrote"},
+                  image_option(),
                   {"--sandbox", "",
                    "Keep it to the project and temporary directories, with no network"},
                   {"--read", path_value("PATH"), "Let the sandbox read this too", true},
