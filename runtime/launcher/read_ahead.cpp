@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <csignal>
 
@@ -105,6 +106,7 @@ void read_ahead(const std::string& root, const std::string& hint, const Environm
   const long lock =
       scratch.empty() ? -1 : sys::call(SYS_openat, AT_FDCWD, mark.c_str(), O_RDWR | O_CREAT, 0600);
   if (lock >= 0 && sys::call(SYS_flock, lock, LOCK_EX | LOCK_NB) == -EWOULDBLOCK) exit_with(0);
+  sys::call(SYS_setpriority, PRIO_PROCESS, 0, 10);  // Python goes first.
   carry_out(root, hint);
   if (lock >= 0) sys::call(SYS_unlinkat, AT_FDCWD, mark.c_str(), 0);
   exit_with(0);

@@ -22,7 +22,9 @@ COMPILED_PACKAGES = b""
 RELOCATED_SOURCES = b""
 # The size and the time of each source that was loaded; the time is 0 if it is as it was installed.
 STAMPS: dict[str, tuple[int, int]] = {}
-FEW_SOURCES = 8
+FEW_SOURCES = 4
+# The modules that read whole trees of sources as they load, one a line; envctl fills this in.
+SCANNERS = b""
 
 
 def _relocate_build_variables(module: Any) -> None:
@@ -136,6 +138,21 @@ def _guard_pip(class_name: str, verb: str) -> Callable[[Any], None]:
     return guard
 
 
+class Overlay:
+    """A module with some of its names changed, for one of its users alone."""
+
+    def __init__(self, module: Any, **changes: Any) -> None:
+        vars(self).update(changes, _module=module)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._module, name)
+
+
+def _serve_from_hints(module: Any) -> None:
+    if STAMPS:
+        load_hints().serve_scanner(module)
+
+
 def _spare_resolving_links(inspect: Any) -> None:
     # inspect.getmodule resolves the path of every loaded module, at one lstat a part: half of the
     # file calls of `import torch`. A generation has no links.
@@ -144,13 +161,6 @@ def _spare_resolving_links(inspect: Any) -> None:
             isinstance(path, str) and path.startswith(f"{ROOT}/") and "/." not in path[len(ROOT) :]
         )
         return path if is_plain else os.path.realpath(path, **options)
-
-    class Overlay:
-        def __init__(self, module: Any, **changes: Any) -> None:
-            vars(self).update(changes, _module=module)
-
-        def __getattr__(self, name: str) -> Any:
-            return getattr(self._module, name)
 
     if getattr(inspect, "os", None) is os:
         inspect.os = Overlay(os, path=Overlay(os.path, realpath=realpath))
@@ -163,6 +173,7 @@ _MENDERS: dict[str, Callable[[Any], None]] = {
     "pip._internal.commands.uninstall": _guard_pip("UninstallCommand", "remove"),
     "ssl": _relocate_certificates,
     "zoneinfo._tzpath": _relocate_time_zones,
+    **dict.fromkeys(os.fsdecode(SCANNERS).split(), _serve_from_hints),
 }
 
 
@@ -216,23 +227,26 @@ def run_next_sitecustomize() -> None:
         spec.loader.exec_module(module)
 
 
+def stamp_of(path: str, facts: os.stat_result) -> tuple[int, int]:
+    is_untouched = (
+        facts.st_mtime <= MADE and not facts.st_mode & 0o200 and path.startswith(f"{ROOT}/")
+    )
+    return facts.st_size, 0 if is_untouched else facts.st_mtime_ns or 1
+
+
 def _watch_sources() -> None:
     """Spares reading each source to compare it with its bytecode, unless it has been touched since
     the generation was made. A start that loads many of them gets hints; see _envctl_hints.py."""
     imp: Any = sys.modules["_imp"]
     machinery: Any = sys.modules["_frozen_importlib_external"]
-    made = os.stat(f"{ROOT}/envctl/receipt").st_mtime
 
     # Python calls this just before it reads the bytecode.
     def path_stats(self: Any, path: str) -> Any:
         facts = os.stat(path)
-        if len(STAMPS) == FEW_SOURCES and "_envctl_hints" not in sys.modules:
+        if len(STAMPS) == FEW_SOURCES:
             load_hints()
-        is_untouched = (
-            facts.st_mtime <= made and not facts.st_mode & 0o200 and path.startswith(f"{ROOT}/")
-        )
-        STAMPS[path] = (facts.st_size, 0 if is_untouched else facts.st_mtime_ns)
-        imp.check_hash_based_pycs = "never" if is_untouched else "default"
+        STAMPS[path] = stamp_of(path, facts)
+        imp.check_hash_based_pycs = "default" if STAMPS[path][1] else "never"
         return {"mtime": facts.st_mtime, "size": facts.st_size}
 
     if imp.check_hash_based_pycs == "default":
@@ -282,7 +296,8 @@ def _never_cache_relocated_sources() -> None:
 
 
 _spare_probing_for_extensions()
-try:  # noqa: SIM105, since contextlib is not loaded yet
+try:
+    MADE = os.stat(f"{ROOT}/envctl/receipt").st_mtime
     _watch_sources()
 except OSError:
     pass

@@ -8,7 +8,7 @@ still finds each source itself, and a part of a hint counts only while its file 
     envctl-hint 1 PLAN_SIZE INDEX_SIZE INDEX_CHECKSUM, and a line break
     the plan      see runtime/launcher/read_ahead.cpp
     the index     marshalled: the modules and the listings, by path
-    the bytecode  in the order of use
+    the contents  bytecode, and the sources that a scanner reads, in the order of use
 
 A hint is named for its command. Those of the trial are named `import-PACKAGE`, and serve a command
 that has none yet. This imports only what is built into Python.
@@ -19,11 +19,12 @@ from __future__ import annotations
 
 import _imp
 import atexit
+import io
 import marshal
 import os
 import sys
 
-from _envctl import ROOT, STAMPS
+from _envctl import MADE, ROOT, STAMPS, Overlay, stamp_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -61,30 +62,37 @@ def name_for(command: list[str]) -> str:
     return checksum(os.fsencode(os.path.basename(first)).translate(None, b"0123456789"))
 
 
+def start_reading_ahead(hint: str) -> None:
+    """The helper leaves its workers behind at once, so the program has no child of ours."""
+    try:
+        words = ["envctl-read-ahead", ROOT, hint]
+        os.waitpid(os.posix_spawn(f"{ROOT}/envctl/run", words, os.environ), 0)
+    except OSError:
+        pass
+
+
 class Hint:
     """It keeps no file open, since programs close and count their descriptors."""
 
-    def __init__(self, path: str, must_be_mine: bool) -> None:
+    def __init__(self, path: str, must_be_mine: bool, reads_ahead: bool) -> None:
         self.path = path
         self.window = (0, b"")
         with open(path, "rb") as file:
             *format_, plan_size, index_size, check = file.readline(100).split()
-            is_mine = not must_be_mine or os.fstat(file.fileno()).st_uid == os.geteuid()
-            if b" ".join(format_) != FORMAT or not is_mine:
+            facts = os.fstat(file.fileno())
+            if b" ".join(format_) != FORMAT or (must_be_mine and facts.st_uid != os.geteuid()):
                 raise ValueError(path)
-            launcher = f"{ROOT}/envctl/run"
-            helper = os.posix_spawn(launcher, ["envctl-read-ahead", ROOT, path], os.environ)
-            try:
-                file.seek(int(plan_size), os.SEEK_CUR)
-                index = file.read(min(int(index_size), 64 << 20))
-            finally:
-                os.waitpid(helper, 0)
+            device = f"/sys/dev/block/{os.major(facts.st_dev)}:{os.minor(facts.st_dev)}"
+            if reads_ahead and (must_be_mine or not os.path.exists(device)):
+                start_reading_ahead(path)
+            file.seek(int(plan_size), os.SEEK_CUR)
+            index = file.read(min(int(index_size), 64 << 20))
             self.start = file.tell()
         if checksum(index) != check.decode():
             raise ValueError(path)
         self.modules, self.listings = marshal.loads(index)
 
-    def bytecode(self, key: str) -> bytes:
+    def content(self, key: str) -> bytes:
         """Empty if it is damaged, or the file has been replaced."""
         _, _, offset, size, check = self.modules[key]
         start, data = self.window
@@ -119,6 +127,17 @@ def touched_chunks() -> dict[str, set[int]]:
                 if max(present[max(at, 0) : at + CHUNK_PAGES]) & 0x80
             )
     return files
+
+
+def vain_searches(libraries: list[str]) -> list[str]:
+    """The dynamic loader looks beside a package's library first for what that needs."""
+    paths, folder = [], ""
+    for each in libraries:
+        if "-packages/" in each:
+            folder = os.path.dirname(each)
+        elif folder and os.path.dirname(each) == "lib":
+            paths.append(f"{folder}/{os.path.basename(each)}")
+    return paths
 
 
 def format_plan(sources: list[str], files: dict[str, set[int]]) -> bytes:
@@ -161,13 +180,13 @@ def write_hint(path: str, plan: bytes, modules: dict[str, Any], listings: dict[s
         os.unlink(each.path)
 
 
-def private_stem(made: float) -> str:
+def private_stem() -> str:
     """For the hints of an environment that this user cannot write. They lie in the default store,
     which the sandbox protects."""
     cache = os.environ.get("XDG_CACHE_HOME", "")
     cache = cache if cache.startswith("/") else os.path.expanduser("~/.cache")
     store = "v1" if os.uname().machine == "x86_64" else "v1-aarch64"
-    return f"{cache}/envctl/{store}/caches/hints/{checksum(os.fsencode(f'{ROOT} {made}'))}-"
+    return f"{cache}/envctl/{store}/caches/hints/{checksum(os.fsencode(f'{ROOT} {MADE}'))}-"
 
 
 class Start:
@@ -190,10 +209,9 @@ class Start:
         is_first = all(os.environ.get(each, "0") == "0" for each in RANK_VARIABLES)
         self.writer = os.getpid() if is_first else 0
         if not os.access(folder if is_there else f"{ROOT}/envctl", os.W_OK):
-            made = os.stat(f"{ROOT}/envctl/receipt").st_mtime
-            self.file = private_stem(made) + name
+            self.file = private_stem() + name
             # An image is mounted at another path in each job.
-            self.writer *= made != PACKED_AT
+            self.writer *= MADE != PACKED_AT
             if self.take(self.file, must_be_mine=True):
                 self.unused.clear()
         if name in self.unused and self.take(self.unused[name]):
@@ -206,20 +224,20 @@ class Start:
         if name in self.unused:
             self.take(self.unused.pop(name))
 
-    def take(self, path: str, must_be_mine: bool = False) -> bool:
+    def take(self, path: str, must_be_mine: bool = False, reads_ahead: bool = True) -> bool:
         try:
-            hint = Hint(path, must_be_mine)
+            hint = Hint(path, must_be_mine, reads_ahead)
         except (OSError, ValueError):
             return False
         self.hints.update(dict.fromkeys(hint.modules, hint))
         self.listings.update(hint.listings)
         return True
 
-    def bytecode(self, module: str, source: str, cached: str) -> bytes:
+    def content(self, module: str, source: str, cached: str) -> bytes:
         self.expect(module)
         key = key_of(cached)
         hint = self.hints.get(key)
-        data = hint.bytecode(key) if hint and hint.modules[key][1] == STAMPS[source] else b""
+        data = hint.content(key) if hint and hint.modules[key][1] == STAMPS[source] else b""
         if data:
             self.used.setdefault(key, None)
         return data
@@ -231,28 +249,36 @@ class Start:
         self.used[key] = (key_of(source), STAMPS[source], bytes(data))
         self.lacking += 1
         # A job that runs until it is killed never comes to its exit.
-        if self.lacking == self.save_at:
+        if self.lacking >= self.save_at:
             self.save_at *= 2
             self.finish()
 
-    def listing(self, folder: str) -> set[str]:
+    def listing(self, folder: str) -> list[str]:
+        """The names in a folder; those of folders end in a slash."""
         facts, key = os.stat(folder), key_of(folder)
         stamp = (facts.st_mtime_ns, facts.st_ctime_ns)
-        if self.listings.get(key, [None])[0] != stamp:
-            self.listings[key] = (stamp, os.listdir(folder))
+        # Nothing changes in an image, and all has one time.
+        is_packed = key in self.listings and facts.st_mtime == PACKED_AT
+        if not is_packed and self.listings.get(key, [None])[0] != stamp:
+            with os.scandir(folder) as entries:
+                self.listings[key] = (stamp, [e.name + "/" * e.is_dir() for e in entries])
             self.lacking += 1
-            self.save_at += 1
-        return set(self.listings[key][1])
+        return list(self.listings[key][1])
 
     def save(self, path: str, keys: list[str]) -> None:
         modules = {}
         for key in keys:
             hint = self.hints.get(key)
-            row = self.used.get(key) or (hint and (*hint.modules[key][:2], hint.bytecode(key)))
+            row = self.used.get(key) or (hint and (*hint.modules[key][:2], hint.content(key)))
             if row and row[2]:
                 modules[key] = row
         files = {k: v for k, v in touched_chunks().items() if k not in self.saved_files}
         sources = [*self.listings, *(each[0] for each in modules.values())]
+        sources[50:50] = vain_searches(list(files))
+        # Some packages read their own sources as they load.
+        for file in list(getattr(sys.modules.get("linecache"), "cache", ())):
+            if file in STAMPS and key_of(file):
+                files[key_of(file)] = set(range(0, STAMPS[file][0], CHUNK_PAGES * PAGE))
         write_hint(path, format_plan(sources, files), modules, self.listings)
 
     def finish(self) -> None:
@@ -262,6 +288,8 @@ class Start:
                 self.save(self.file, list({**self.used, **self.hints}))
             except OSError:
                 self.writer = 0
+            self.lacking, self.used = 0, dict.fromkeys(self.used)
+            self.take(self.file, reads_ahead=False)
 
     def save_part(self, path: str) -> None:
         """For the trial: what has been loaded since the last part."""
@@ -272,6 +300,58 @@ class Start:
             self.saved_files.update(touched_chunks())
 
 
+class Entry:
+    """What a scanner needs of `os.DirEntry`."""
+
+    def __init__(self, folder: str, name: str) -> None:
+        self.name = name.rstrip("/")
+        self.path = os.path.join(folder, self.name)
+        self.is_dir = lambda: name.endswith("/")
+        self.is_file = lambda: os.path.isfile(self.path)
+
+    def __fspath__(self) -> str:
+        return self.path
+
+
+class Entries(list):  # type: ignore[type-arg]
+    def __enter__(self) -> Entries:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+
+def serve_scanner(module: Any) -> None:
+    """Gives one module an `open` and an `os` that take installed sources and listings from hints."""
+
+    def is_served(path: object) -> bool:
+        return isinstance(path, str) and bool(key_of(path))
+
+    def open_source(path: Any, *mode: Any, **options: Any) -> Any:
+        is_plain = mode in ((), ("r",)) and options.keys() <= {"encoding"}
+        if not is_plain or not is_served(path) or not path.endswith(".py"):
+            return open(path, *mode, **options)  # noqa: SIM115
+        STAMPS[path] = stamp_of(path, os.stat(path))
+        data = START.content("", path, path)
+        if not data:
+            with open(path, "rb") as file:
+                data = file.read()
+            if data:
+                START.note(path, path, data)
+        return io.TextIOWrapper(io.BytesIO(data), **options)
+
+    def listdir(path: Any = ".") -> Any:
+        return [e.rstrip("/") for e in START.listing(path)] if is_served(path) else os.listdir(path)
+
+    def scandir(path: Any = ".") -> Any:
+        if not is_served(path):
+            return os.scandir(path)
+        return Entries(Entry(path, each) for each in START.listing(path))
+
+    if "START" in globals() and vars(module).get("os") is os and "open" not in vars(module):
+        module.open, module.os = open_source, Overlay(os, listdir=listdir, scandir=scandir)
+
+
 def install(start: Start) -> None:
     loader, finder = machinery.SourceFileLoader, machinery.FileFinder
     read, write, fill = loader.get_data, loader.set_data, finder._fill_cache
@@ -279,7 +359,7 @@ def install(start: Start) -> None:
     def get_data(self: Any, path: str) -> Any:
         if not str(path).endswith(".pyc") or getattr(self, "path", "") not in STAMPS:
             return read(self, path)
-        data = start.bytecode(str(self.name), self.path, str(path))
+        data = start.content(str(self.name), self.path, str(path))
         if not data:
             data = read(self, path)
             start.note(self.path, str(path), data)
@@ -293,7 +373,7 @@ def install(start: Start) -> None:
     def fill_cache(self: Any) -> None:
         try:
             if key_of(self.path):
-                self._path_cache = start.listing(self.path)
+                self._path_cache = {each.rstrip("/") for each in start.listing(self.path)}
                 return
         except OSError:
             pass

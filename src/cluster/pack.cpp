@@ -18,9 +18,8 @@ namespace {
 
 // By the launcher, by Python before it has hints, and by `importlib.metadata`.
 bool is_read_at_start(const std::string& path) {
-  static const Strings kGlobs{"envctl/*",         "**.pth",
-                              "**/_envctl*",      "**/encodings/__pycache__/*",
-                              "**-info/METADATA", "**-info/entry_points.txt"};
+  static const Strings kGlobs{"envctl/*",        "**.pth",           "**/_envctl*",
+                              "**/encodings/**", "**-info/METADATA", "**-info/entry_points.txt"};
   return glob_match_any(kGlobs, path);
 }
 
@@ -90,18 +89,24 @@ class Contents {
         &file);
   }
 
+  // The small files first, then the hints, and then the libraries, of which only parts are read.
   void put_start_first() {
-    const Path hints = root_ / launch::kHintsFolder;
-    add({Member::Kind::folder, packed_name(launch::kHintsFolder)});
-    for (const std::string& name : env::list_hints(hints))
-      add_text(packed_name(fmt::format("{}/{}", launch::kHintsFolder, name)),
-               read_file(hints / name, UINT32_MAX));
+    constexpr uint64_t kSmall = 256 << 10;
     const Strings first = env::files_read_at_start(root_);
     const std::set<std::string_view> libraries(first.begin(), first.end());
-    // Only parts of a large library are read, so those follow the small ones.
-    std::ranges::stable_sort(listing_.files, {}, [&](const env::Listing::File& file) {
+    const auto rank = [&](const env::Listing::File& file) {
       return libraries.contains(file.path) || is_read_at_start(file.path) ? file.size : UINT64_MAX;
-    });
+    };
+    const Path hints = root_ / launch::kHintsFolder;
+    add({Member::Kind::folder, packed_name(launch::kHintsFolder)});
+    std::ranges::stable_sort(listing_.files, {}, rank);
+    auto place = std::ranges::upper_bound(listing_.files, kSmall, {}, rank);
+    for (const std::string& name : env::list_hints(hints)) {
+      const std::string path = fmt::format("{}/{}", launch::kHintsFolder, name);
+      const MappedFile hint(hints / name);
+      place = listing_.files.insert(place,
+                                    {path, hint.bytes().size(), store::hash_content(hint.bytes())});
+    }
   }
 
   void add_launchers() {

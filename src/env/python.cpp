@@ -6,6 +6,7 @@
 #include "launch/names.hpp"
 #include "launch/startup.hpp"
 #include "launch/words.hpp"
+#include "manifest/import_facts.hpp"
 
 namespace envctl {
 std::span<const EmbeddedFile> python_support_files();
@@ -129,7 +130,8 @@ void add_python_support(InstallPlan& plan) {
   if (plan.python.empty()) return;
   Tree& tree = plan.tree;
   const StringMap facts{{"COMPILED_PACKAGES = ", compiled_packages(tree)},
-                        {"RELOCATED_SOURCES = ", relocated_sources(plan)}};
+                        {"RELOCATED_SOURCES = ", relocated_sources(plan)},
+                        {"SCANNERS = ", fmt::to_string(fmt::join(import_facts().scanners, "\n"))}};
   for (auto [path, text] : support_sources(plan)) {
     for (const auto& [name, value] : facts) {
       text = replace_all(text, name + "b\"\"", name + python_bytes_literal(value));

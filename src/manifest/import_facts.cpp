@@ -16,6 +16,7 @@ const ImportFacts& import_facts() {
     ImportFacts read{.strays = file.strings("strays"),
                      .taken_for_granted = file.strings("taken-for-granted"),
                      .costly = file.strings("costly"),
+                     .scanners = file.strings("scanners"),
                      .blame = file.string_map("blame"),
                      .variables = file.string_map("variables"),
                      .providers = file.string_map("providers"),

@@ -19,6 +19,7 @@ struct ImportFacts {
   Strings strays;
   Strings taken_for_granted;
   Strings costly;
+  Strings scanners;
   StringMap blame;
   StringMap variables;
   std::map<std::string, Strings> also;

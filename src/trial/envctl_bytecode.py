@@ -26,7 +26,7 @@ def learn_hints(folder: str) -> Any:
     """The module that makes start hints, which from now on writes only when it is asked to."""
     hints = sys.modules["_envctl"].load_hints()
     hints.FOLDER = folder
-    hints.START.writer, hints.START.save_at = -1, -1 << 30
+    hints.START.writer, hints.START.save_at = -1, 1 << 30
     hints.START.unused.clear()
     hints.START.loaded_anyway = set(hints.START.used)
     return hints

@@ -119,3 +119,24 @@ def test_on_a_read_only_network_file_system_the_user_keeps_hints(project, tmp_pa
     cold_start(early)
     (project.folder / "stop").touch()
     assert cold_start(early)["lookups"] > 300
+
+
+def test_a_package_that_scans_its_sources_gets_them_as_they_are_now(site):
+    scanner = (
+        "import os\ndef scan(folder):\n    with os.scandir(folder) as entries:\n"
+        "        found = [each.path for each in entries if not each.is_dir()]\n"
+        "    return sorted(open(each, encoding='utf-8').read() for each in found)"
+    )
+    files = {f"transformers/models/m{n}.py": f"# {n}\r\n" for n in range(50)}
+    site.add_wheel("scans", "1.0", files={**files, "transformers/utils/import_utils.py": scanner})
+    project = site.create("scans")
+    folder = next(project.generation().rglob("models"))
+    code = (
+        "import sys; opens = []; sys.addaudithook(lambda e, a: e == 'open' and opens.append(a[0]))\n"
+        f"from transformers.utils.import_utils import scan; texts = scan('{folder}')\n"
+        "print(len(texts), repr(texts[0]), sum('/models/' in str(each) for each in opens))"
+    )
+    assert [project.python(code) for _ in range(2)] == ["50 '# 0\\n' 50", "50 '# 0\\n' 0"]
+    replace(folder / "m0.py", "# !\r\n")
+    (folder / "new.py").write_text("new")
+    assert project.python(code) == "51 '# !\\n' 2"
