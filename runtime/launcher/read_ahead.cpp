@@ -58,7 +58,7 @@ bool fork_child() {
   return sys::call(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0;
 }
 
-void start_workers(const std::vector<Item>& queue) {
+void start_workers(const std::vector<Item>& queue, long python) {
   const long shared = sys::call(SYS_mmap, 0, sizeof(size_t), PROT_READ | PROT_WRITE,
                                 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   for (int worker = 0; shared > 0 && worker < kWorkersForEachQueue; ++worker) {
@@ -66,12 +66,13 @@ void start_workers(const std::vector<Item>& queue) {
     const auto take = [&] {
       return __atomic_fetch_add(reinterpret_cast<size_t*>(shared), 1, __ATOMIC_RELAXED);
     };
-    for (size_t at = take(); at < queue.size(); at = take()) fetch(queue[at]);
+    for (size_t at = take(); at < queue.size() && sys::call(SYS_kill, python, 0) == 0; at = take())
+      fetch(queue[at]);
     exit_with(0);
   }
 }
 
-void carry_out(const std::string& root, const std::string& hint) {
+void carry_out(const std::string& root, const std::string& hint, long python) {
   const sys::File file(hint);
   const std::string head = file.read(0, 100);
   const Words words = fields(head, " ");
@@ -88,8 +89,8 @@ void carry_out(const std::string& root, const std::string& hint) {
     const Item item{resolve(root, take_field()), take_field()};
     (item.parts.empty() ? lookups : reads).push_back(item);
   }
-  start_workers(reads);
-  start_workers(lookups);
+  start_workers(reads, python);
+  start_workers(lookups, python);
   fetch({hint, concat({"0 ", decimal(file.size())})});
   while (sys::call(SYS_wait4, -1, nullptr, 0, nullptr) > 0) {
   }
@@ -100,6 +101,7 @@ void carry_out(const std::string& root, const std::string& hint) {
 void read_ahead(const std::string& root, const std::string& hint, const Environment& variables) {
   // Or whoever reads the job's output, or waits for its locks, would wait for this too.
   for (int fd = 0; fd < 256; ++fd) sys::call(SYS_close, fd);
+  const long python = sys::call(SYS_getppid);
   if (!fork_child() || !is_remote(root)) exit_with(0);
   const std::string scratch = scratch_folder(variables);
   const std::string mark = concat({scratch, "/reading-", digest(hint)});
@@ -107,7 +109,7 @@ void read_ahead(const std::string& root, const std::string& hint, const Environm
       scratch.empty() ? -1 : sys::call(SYS_openat, AT_FDCWD, mark.c_str(), O_RDWR | O_CREAT, 0600);
   if (lock >= 0 && sys::call(SYS_flock, lock, LOCK_EX | LOCK_NB) == -EWOULDBLOCK) exit_with(0);
   sys::call(SYS_setpriority, PRIO_PROCESS, 0, 10);  // Python goes first.
-  carry_out(root, hint);
+  carry_out(root, hint, python);
   if (lock >= 0) sys::call(SYS_unlinkat, AT_FDCWD, mark.c_str(), 0);
   exit_with(0);
 }

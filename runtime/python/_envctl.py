@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import os
 import sys
+from posix import stat  # A program's tests may mock `os.stat`, which importing does not use.
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ STAMPS: dict[str, tuple[int, int]] = {}
 FEW_SOURCES = 4
 # The modules that read whole trees of sources as they load, one a line; envctl fills this in.
 SCANNERS = b""
+# Likewise the base's site-packages.
+BASE_SITES = b""
 
 
 def _relocate_build_variables(module: Any) -> None:
@@ -240,17 +243,28 @@ def _watch_sources() -> None:
     imp: Any = sys.modules["_imp"]
     machinery: Any = sys.modules["_frozen_importlib_external"]
 
-    # Python calls this just before it reads the bytecode.
+    loader = machinery.SourceFileLoader
+    write = loader.set_data
+    touched: set[str] = set()
+
+    # Python calls this just before it reads the bytecode. Its switch is one for all threads.
     def path_stats(self: Any, path: str) -> Any:
-        facts = os.stat(path)
+        facts = stat(path)
         if len(STAMPS) == FEW_SOURCES:
             load_hints()
         STAMPS[path] = stamp_of(path, facts)
-        imp.check_hash_based_pycs = "default" if STAMPS[path][1] else "never"
+        if STAMPS[path][1] and path.startswith(f"{ROOT}/"):
+            touched.add(path)
+        imp.check_hash_based_pycs = "default" if touched or STAMPS[path][1] else "never"
         return {"mtime": facts.st_mtime, "size": facts.st_size}
 
+    # The installed bytecode stays, for when the edit is undone.
+    def set_data(self: Any, path: str, data: bytes, **options: Any) -> None:
+        if getattr(self, "path", "") not in touched:
+            write(self, path, data, **options)
+
     if imp.check_hash_based_pycs == "default":
-        machinery.SourceFileLoader.path_stats = path_stats
+        loader.path_stats, loader.set_data = path_stats, set_data
 
 
 def load_hints() -> Any:

@@ -19,12 +19,16 @@ from __future__ import annotations
 
 import _imp
 import atexit
-import io
 import marshal
 import os
 import sys
+import time
 
-from _envctl import MADE, ROOT, STAMPS, Overlay, stamp_of
+# A program's tests may mock the usual names of these, which importing does not use.
+from _io import BytesIO, TextIOWrapper, open
+from posix import access, fstat, pread, scandir, stat
+
+from _envctl import BASE_SITES, MADE, ROOT, STAMPS, Overlay, stamp_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,6 +43,9 @@ WINDOW = 1 << 20
 PAGE, CHUNK_PAGES, CHUNKS_A_READER = os.sysconf("SC_PAGESIZE"), 16, 32
 RANK_VARIABLES = ("RANK", "SLURM_PROCID", "PMI_RANK", "PMIX_RANK")
 PACKED_AT = 946684800
+BASE_FOLDERS = tuple(
+    f"{each}/" for each in (os.path.dirname(os.__file__), *os.fsdecode(BASE_SITES).splitlines())
+)
 
 machinery: Any = sys.modules["_frozen_importlib_external"]
 
@@ -51,8 +58,7 @@ def key_of(path: str) -> str:
     """Empty for the user's own files, which no hint may hold."""
     if path.startswith(f"{ROOT}/"):
         return path[len(ROOT) + 1 :]
-    is_installed = "-packages/" in f"{path}/" or path.startswith(f"{sys.base_prefix}/lib/")
-    return path if is_installed else ""
+    return path if f"{path}/".startswith(BASE_FOLDERS) else ""
 
 
 def name_for(command: list[str]) -> str:
@@ -79,11 +85,11 @@ class Hint:
         self.window = (0, b"")
         with open(path, "rb") as file:
             *format_, plan_size, index_size, check = file.readline(100).split()
-            facts = os.fstat(file.fileno())
+            facts = fstat(file.fileno())
             if b" ".join(format_) != FORMAT or (must_be_mine and facts.st_uid != os.geteuid()):
                 raise ValueError(path)
             device = f"/sys/dev/block/{os.major(facts.st_dev)}:{os.minor(facts.st_dev)}"
-            if reads_ahead and (must_be_mine or not os.path.exists(device)):
+            if reads_ahead and (must_be_mine or not access(device, os.F_OK)):
                 start_reading_ahead(path)
             file.seek(int(plan_size), os.SEEK_CUR)
             index = file.read(min(int(index_size), 64 << 20))
@@ -99,7 +105,7 @@ class Hint:
         if not start <= offset <= start + len(data) - size:
             try:
                 with open(self.path, "rb", 0) as file:
-                    data = os.pread(file.fileno(), max(size, WINDOW), self.start + offset)
+                    data = pread(file.fileno(), max(size, WINDOW), self.start + offset)
             except OSError:
                 return b""
             start = offset
@@ -119,7 +125,7 @@ def touched_chunks() -> dict[str, set[int]]:
                 continue
             first, last = (int(each, 16) // PAGE for each in span.split(b"-"))
             # The top byte of each page's word says whether it is present.
-            present = os.pread(pages.fileno(), 8 * (last - first), 8 * first)[7::8]
+            present = pread(pages.fileno(), 8 * (last - first), 8 * first)[7::8]
             skipped = int(offset, 16) // PAGE
             files.setdefault(key, set()).update(
                 (skipped + at) * PAGE
@@ -151,8 +157,10 @@ def format_plan(sources: list[str], files: dict[str, set[int]]) -> bytes:
 
 
 def make_folder(folder: str) -> None:
+    """Of a generation that has been removed meanwhile, nothing comes back."""
     if not os.path.isdir(folder):
-        make_folder(os.path.dirname(folder))
+        if not folder.startswith(f"{ROOT}/"):
+            make_folder(os.path.dirname(folder))
         os.mkdir(folder, 0o755)
 
 
@@ -175,7 +183,7 @@ def write_hint(path: str, plan: bytes, modules: dict[str, Any], listings: dict[s
     except OSError:
         os.unlink(draft)
         raise
-    learned = [each for each in os.scandir(folder) if not each.name.startswith("import-")]
+    learned = [each for each in scandir(folder) if not each.name.startswith("import-")]
     for each in sorted(learned, key=lambda each: -each.stat().st_mtime)[MOST_HINTS:]:
         os.unlink(each.path)
 
@@ -187,6 +195,13 @@ def private_stem() -> str:
     cache = cache if cache.startswith("/") else os.path.expanduser("~/.cache")
     store = "v1" if os.uname().machine == "x86_64" else "v1-aarch64"
     return f"{cache}/envctl/{store}/caches/hints/{checksum(os.fsencode(f'{ROOT} {MADE}'))}-"
+
+
+def version_of(file: str) -> int:
+    try:
+        return stat(file).st_mtime_ns
+    except OSError:
+        return 0
 
 
 class Start:
@@ -208,12 +223,13 @@ class Start:
         # One rank of a job writes, and none of its children.
         is_first = all(os.environ.get(each, "0") == "0" for each in RANK_VARIABLES)
         self.writer = os.getpid() if is_first else 0
-        if not os.access(folder if is_there else f"{ROOT}/envctl", os.W_OK):
+        if not access(folder if is_there else f"{ROOT}/envctl", os.W_OK):
             self.file = private_stem() + name
             # An image is mounted at another path in each job.
-            self.writer *= MADE != PACKED_AT
+            self.writer *= MADE != PACKED_AT and self.file.startswith("/")
             if self.take(self.file, must_be_mine=True):
                 self.unused.clear()
+        self.version = version_of(self.file)
         if name in self.unused and self.take(self.unused[name]):
             self.unused.clear()
         for each in list(sys.modules):
@@ -227,7 +243,7 @@ class Start:
     def take(self, path: str, must_be_mine: bool = False, reads_ahead: bool = True) -> bool:
         try:
             hint = Hint(path, must_be_mine, reads_ahead)
-        except (OSError, ValueError):
+        except Exception:  # noqa: BLE001, since no fault of a hint is the program's
             return False
         self.hints.update(dict.fromkeys(hint.modules, hint))
         self.listings.update(hint.listings)
@@ -237,7 +253,10 @@ class Start:
         self.expect(module)
         key = key_of(cached)
         hint = self.hints.get(key)
-        data = hint.content(key) if hint and hint.modules[key][1] == STAMPS[source] else b""
+        if hint and hint.modules[key][1] != STAMPS[source]:
+            _imp.check_hash_based_pycs = "default"
+            return b""
+        data = hint.content(key) if hint else b""
         if data:
             self.used.setdefault(key, None)
         return data
@@ -255,13 +274,15 @@ class Start:
 
     def listing(self, folder: str) -> list[str]:
         """The names in a folder; those of folders end in a slash."""
-        facts, key = os.stat(folder), key_of(folder)
+        facts, key = stat(folder), key_of(folder)
         stamp = (facts.st_mtime_ns, facts.st_ctime_ns)
         # Nothing changes in an image, and all has one time.
         is_packed = key in self.listings and facts.st_mtime == PACKED_AT
         if not is_packed and self.listings.get(key, [None])[0] != stamp:
-            with os.scandir(folder) as entries:
-                self.listings[key] = (stamp, [e.name + "/" * e.is_dir() for e in entries])
+            with scandir(folder) as entries:
+                names = [each.name + "/" * each.is_dir() for each in entries]
+            # Lustre's clock may not show another change in the same second.
+            self.listings[key] = (stamp if time.time() - facts.st_mtime > 1.5 else None, names)
             self.lacking += 1
         return list(self.listings[key][1])
 
@@ -283,13 +304,18 @@ class Start:
 
     def finish(self) -> None:
         """What an earlier run of the command used stays, since its arguments may differ."""
-        if self.lacking >= WORTH_SAVING and self.writer == os.getpid():
-            try:
-                self.save(self.file, list({**self.used, **self.hints}))
-            except OSError:
-                self.writer = 0
-            self.lacking, self.used = 0, dict.fromkeys(self.used)
+        if self.lacking < WORTH_SAVING or self.writer != os.getpid():
+            return
+        try:
+            # A worker of the same job may have been quicker.
+            if version_of(self.file) != self.version:
+                raise FileExistsError(self.file)
+            self.save(self.file, list({**self.used, **self.hints}))
+            self.version = version_of(self.file)
             self.take(self.file, reads_ahead=False)
+        except Exception:  # noqa: BLE001
+            self.writer = 0
+        self.lacking, self.used = 0, dict.fromkeys(self.used)
 
     def save_part(self, path: str) -> None:
         """For the trial: what has been loaded since the last part."""
@@ -330,15 +356,15 @@ def serve_scanner(module: Any) -> None:
     def open_source(path: Any, *mode: Any, **options: Any) -> Any:
         is_plain = mode in ((), ("r",)) and options.keys() <= {"encoding"}
         if not is_plain or not is_served(path) or not path.endswith(".py"):
-            return open(path, *mode, **options)  # noqa: SIM115
-        STAMPS[path] = stamp_of(path, os.stat(path))
+            return sys.modules["builtins"].open(path, *mode, **options)  # noqa: SIM115
+        STAMPS[path] = stamp_of(path, stat(path))
         data = START.content("", path, path)
         if not data:
             with open(path, "rb") as file:
                 data = file.read()
             if data:
                 START.note(path, path, data)
-        return io.TextIOWrapper(io.BytesIO(data), **options)
+        return TextIOWrapper(BytesIO(data), **options)
 
     def listdir(path: Any = ".") -> Any:
         return [e.rstrip("/") for e in START.listing(path)] if is_served(path) else os.listdir(path)

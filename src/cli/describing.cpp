@@ -64,13 +64,13 @@ void take_site_config(sync::Settings& settings, const sync::Workspace& workspace
     if (contains(project.environments, workspace.environment())) project = workspace.parse(text);
   }
   if (project.manifests.empty())
-    settings.manifests.insert(settings.manifests.begin(), config.manifests.value.begin(),
-                              config.manifests.value.end());
+    settings.manifests.insert(settings.manifests.begin(), config.manifests.get().begin(),
+                              config.manifests.get().end());
   const auto arch = settings.target.implied_arch();
   if (project.target != Target() || settings.is_whole_target ||
-      (arch && *arch != config.target.value.implied_arch().value_or(kHostArch)))
+      (arch && *arch != config.target.get().implied_arch().value_or(kHostArch)))
     return;
-  Target target = config.target.value;
+  Target target = config.target.get();
   target.override_with(settings.target);
   settings.target = std::move(target);
 }

@@ -9,6 +9,7 @@
 #include <future>
 
 #include "base/files.hpp"
+#include "base/lock.hpp"
 #include "base/parallel.hpp"
 #include "base/process.hpp"
 #include "cluster/draft.hpp"
@@ -16,6 +17,7 @@
 #include "cluster/unpack.hpp"
 #include "elf/object.hpp"
 #include "launch/names.hpp"
+#include "launch/node.hpp"
 #include "store/entry.hpp"
 
 namespace envctl::cluster {
@@ -43,8 +45,9 @@ struct ImageHead {
   /// Of the file system: of all of it, and of its superblock and tables.
   uint64_t whole_hash = 0;
   uint64_t tables_hash = 0;
-  /// The time that `pack` gave the file. Any write or copy changes it.
+  /// As `pack` left the file. A write changes the first, and a copy the second.
   int64_t modified = 0;
+  uint64_t inode = 0;
 };
 
 template <typename Value>
@@ -148,6 +151,24 @@ std::string make_kit(Index index, const Path& tools, const Path& file) {
   return read_file(file);
 }
 
+// By one rank of a node, and by no later job if `marks` can be written.
+void check_once(const std::string& name, const std::function<Path()>& marks,
+                const std::function<void()>& check) {
+  const Path scratch = launch::scratch_folder(launch::Environment(environ));
+  std::optional<FileLock> lock;
+  if (!scratch.empty()) lock = FileLock::acquire(scratch / (name + ".lock"));
+  Path folder = scratch;
+  try {
+    folder = marks();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a node's home may be read-only or full
+  }
+  if (is_file(folder / name) || is_file(scratch / name)) return;
+  check();
+  for (const Path& each : {folder, scratch}) {
+    if (!each.empty()) Fd(::creat((each / name).c_str(), 0600));
+  }
+}
+
 Error damaged_image(const Path& path, std::string_view how) {
   return Error("the image `{}` is {}", path, how)
       .hint("copy it again, or create it again with `envctl pack`");
@@ -165,10 +186,13 @@ uint64_t write_image(Index index, const SliceReader& read, const Path& tools, co
   const std::string kit = make_kit(std::move(index), tools, draft.path() / "kit");
   Fd out = open_file(image, O_RDWR);
   const auto super = value_at<Superblock>(out, 0, file);
+  struct stat facts{};
+  ::fstat(out.get(), &facts);
   const ImageHead head{.kit_size = kit.size(),
                        .whole_hash = hash_of_range(out, 0, super.bytes_used, file),
                        .tables_hash = hash_of_tables(out, super, file),
-                       .modified = std::time(nullptr) - 2};
+                       .modified = std::time(nullptr) - 2,
+                       .inode = facts.st_ino};
   write_at(out, super.padded_size(), {reinterpret_cast<const char*>(&head), sizeof head}, file);
   write_at(out, super.padded_size() + sizeof head, kit, file);
   if (::fsync(out.get()) != 0 && errno != EINVAL) throw os_error("write", file);
@@ -206,14 +230,23 @@ Image::Image(const Path& path, const std::function<Path()>& marks, Reporter& rep
   digest_ = fmt::format("{:016x}", head.whole_hash);
   if (kit_size_ > size - kit_offset_) throw damaged_image(path, truncated);
   if (hash_of_tables(file_, super, path) != head.tables_hash) throw damaged_image(path, "damaged");
-  if (facts.st_mtime == head.modified) return;
-  const Path mark = marks() / fmt::format("{}-{}-{}.{}", digest_, facts.st_ino, facts.st_mtime,
-                                          facts.st_mtim.tv_nsec);
-  if (is_file(mark)) return;
-  const Step step(reporter, "Checking this copy of the image", 0);
-  if (hash_of_range(file_, 0, super.bytes_used, path) != head.whole_hash)
-    throw damaged_image(path, "damaged");
-  replace_file(mark, "");
+  if (facts.st_mtime == head.modified && facts.st_ino == head.inode) return;
+  check_once(fmt::format("image-{}-{}-{}.{}", digest_, facts.st_ino, facts.st_mtime,
+                         facts.st_mtim.tv_nsec),
+             marks, [&] {
+               const Step step(reporter, "Checking this copy of the image", 0);
+               if (hash_of_range(file_, 0, super.bytes_used, path) != head.whole_hash)
+                 throw damaged_image(path, "damaged");
+             });
+}
+
+bool is_own_image(const Path& path) {
+  const Fd file = open_file(path);
+  const uint64_t size = file_size(file, path);
+  const uint64_t end =
+      size < sizeof(Superblock) ? size : value_at<Superblock>(file, 0, path).padded_size();
+  return end < size && size - end >= sizeof(ImageHead) &&
+         value_at<ImageHead>(file, end, path).name == ImageHead().name;
 }
 
 Path Image::tool(const std::string& name, const Path& folder) const {

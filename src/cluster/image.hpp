@@ -17,6 +17,9 @@ namespace envctl::cluster {
 uint64_t write_image(Index index, const SliceReader& read, const Path& tools, const Path& file,
                      Reporter& reporter);
 
+/// Whether `write_image` wrote this file, rather than another maker of SquashFS files.
+bool is_own_image(const Path& path);
+
 /// An image that is open, and that is known to be whole.
 class Image {
  public:

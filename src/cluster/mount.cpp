@@ -43,11 +43,27 @@ bool is_live(const Path& mount) {
   return static_cast<bool>(Fd(::open((mount / "format").c_str(), O_RDONLY | O_CLOEXEC)));
 }
 
+// One that a process still uses stays, unless its daemon has gone.
 void unmount(const Path& mount) {
   if (::rmdir(mount.c_str()) == 0 || errno == ENOENT) return;
-  if (::umount2(mount.c_str(), MNT_DETACH) != 0 && !find_fusermount().empty())
-    run({.argv = {find_fusermount().native(), "-uz", mount.native()}});
+  const bool is_stale = !is_live(mount);
+  if (::umount2(mount.c_str(), is_stale ? MNT_DETACH : 0) != 0 && errno == EPERM &&
+      !find_fusermount().empty())
+    run({.argv = {find_fusermount().native(), is_stale ? "-uz" : "-u", mount.native()}});
   ::rmdir(mount.c_str());
+}
+
+// A killed job may have had another TMPDIR.
+void unmount_stale_ones() {
+  const std::string table = read_if_readable("/proc/self/mounts");
+  for (const std::string_view line : split_lines(table)) {
+    const auto words = split_words(line);
+    if (words.size() < 4 || words[0] != "envctl" ||
+        !contains(words[3], fmt::format("user_id={},", ::getuid())))
+      continue;
+    if (const Path mount{std::string(words[1])}; !is_live(mount) && errno == ENOTCONN)
+      unmount(mount);
+  }
 }
 
 // The caller holds the lock of `images`.
@@ -63,6 +79,12 @@ void remove_unused(const Path& images) {
 void tidy(const Path& images) {
   const Fd lock = lock_folder(images, LOCK_EX);
   remove_unused(images);
+}
+
+bool is_held_or_gone(const Path& place) {
+  const Fd lock = lock_folder(place.parent_path(), LOCK_EX);
+  remove_unused(place.parent_path());
+  return !lock_folder(place, LOCK_EX | LOCK_NB);
 }
 
 // Unmounts after a rank that was killed, or whose children outlived it.
@@ -85,6 +107,7 @@ void start_keeper(const Path& place) {
 // Returns why it cannot; else nothing. The daemon inherits the blocked signals, and so goes on
 // serving a job that saves its work at SIGTERM.
 std::string mount_at(const Image& image, const Path& place) {
+  unmount_stale_ones();
   unmount(place / "env");
   const Path program = image.tool("squashfuse_ll", place);
   if (program.empty()) return "the image carries no `squashfuse_ll`, and none is on PATH";
@@ -145,11 +168,10 @@ void unpack_image(const Image& image, const Path& prefix) {
 
 Path enter_image(const Image& image, Reporter& reporter) {
   const Path images = images_folder();
-  const auto job = variable("SLURM_JOB_ID");
-  const Path place =
-      images /
-      (image.digest() +
-       (job ? "-" + launch::digest(*job + "." + variable("SLURM_STEP_ID").value_or("")) : ""));
+  std::string job;
+  for (const char* name : {"SLURM_JOB_ID", "SLURM_STEP_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID"})
+    job += variable(name) ? *variable(name) + "." : "";
+  const Path place = images / (image.digest() + (job.empty() ? "" : "-" + launch::digest(job)));
   Fd use;
   if (const std::string obstacle = join_mount(image, place, use); !obstacle.empty()) {
     return stage_once(image.digest(), default_stage_parent(), [&](const Path& prefix) {
@@ -159,7 +181,8 @@ Path enter_image(const Image& image, Reporter& reporter) {
   }
   Relay().continue_in_child([&] {
     use = Fd();
-    tidy(images);
+    // What read ahead for the command may take a moment to end.
+    for (int tries = 0; tries < 25 && !is_held_or_gone(place); ++tries) ::usleep(20'000);
   });
   // What the command leaves running keeps the mount too. Shells take the low numbers.
   ::fcntl(use.get(), F_DUPFD, 100);

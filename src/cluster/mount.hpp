@@ -5,7 +5,7 @@
 //   images/DIGEST-JOB/env   the mount
 //
 // The mount is the node's, through the host's `fusermount3`, and in no namespace: that would break
-// cross-memory attach between ranks, and ssh. Each Slurm step has its own, since Slurm kills the
+// cross-memory attach between ranks, and ssh. Each job and step has its own, since Slurm kills the
 // daemon with the step that started it.
 #pragma once
 

@@ -188,7 +188,9 @@ Packed pack(const env::Generation& generation, const Path& file, Reporter& repor
     throw Error("`{}` is a directory", file).hint("name a file, such as `env.tar.zst`");
   for (const std::string& key : env::open_packages(generation.root)) {
     if (!env::edits_to(generation.root, key).empty())
-      throw Error("{} has edits that are not saved", key).hint("run `envctl patch --save {}`", key);
+      throw Error("{} has edits that are not saved", key)
+          .hint("run `{} --save {}`",
+                launch::command_for("patch", generation.root.parent_path().native()), key);
   }
   const Contents contents(generation, image_tools.has_value());
   const Lock lock = read_lock(generation.lock_file());

@@ -4,6 +4,7 @@
 
 #include "base/embedded.hpp"
 #include "base/files.hpp"
+#include "launch/names.hpp"
 #include "launch/words.hpp"
 
 namespace envctl {
@@ -28,6 +29,9 @@ std::string paths_for_editors(const Generation& live) {
     const Path site = Path("lib") / python / "site-packages";
     if (!python.starts_with("python3") || !is_file(live.root / site / "_envctl.pth")) continue;
     text += fmt::format("../../{}/{}\n", live.name, site);
+    // From a project's link to this prefix, `..` would lead elsewhere.
+    if (is_file(live.root / "../.." / launch::kProjectNote))
+      text += fmt::format("{}\n", live.root / site);
     for (const std::string& name : list_folder(live.root / site)) {
       const std::string lines =
           name.ends_with(".pth") ? read_if_readable(live.root / site / name) : "";

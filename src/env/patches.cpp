@@ -85,7 +85,7 @@ void apply_patch(InstallPlan& plan, const Package& package) {
     throw Error("the patch does not apply to {}, so nothing was changed: {}",
                 package.record->label(), error.what())
         .hint(
-            "pin the release that it was made for, correct the patch, or run `envctl patch --drop "
+            "pin the release that it was made for, correct the patch, or use `patch --drop "
             "{}`",
             package.record->name);
   }
@@ -109,9 +109,6 @@ void open_package(const Path& generation, const std::string& site, const std::st
     const std::string bytes = read_file(file);
     if (bytes.starts_with("\177ELF")) return;
     write_file(copy, bytes, files[index].executable ? 0777 : 0666);
-    // With its old time, it need not be read to know that it has no edits.
-    const std::array times{facts.st_atim, facts.st_mtim};
-    ::utimensat(AT_FDCWD, copy.c_str(), times.data(), 0);
     rename_path(copy, file);
   });
 }
@@ -132,9 +129,12 @@ Strings edits_to(const Path& generation, const std::string& key) {
       paths.push_back(file.path);
     folders.emplace(launch::folder_of(file.path));
   }
-  for (const std::string& folder : folders) {
-    if (!folder.ends_with("/site-packages")) add_new_files(generation, folder, listing, paths);
-  }
+  // What is new at the top goes with the package that was opened first.
+  const std::string site =
+      folders.begin()->substr(0, folders.begin()->find("/site-packages")) + "/site-packages";
+  folders.erase(site);
+  if (open_packages(generation).front() == key) folders.insert(site);
+  for (const std::string& folder : folders) add_new_files(generation, folder, listing, paths);
   return paths;
 }
 

@@ -129,9 +129,11 @@ std::string build_on_base(InstallPlan& plan) {
 void add_python_support(InstallPlan& plan) {
   if (plan.python.empty()) return;
   Tree& tree = plan.tree;
-  const StringMap facts{{"COMPILED_PACKAGES = ", compiled_packages(tree)},
-                        {"RELOCATED_SOURCES = ", relocated_sources(plan)},
-                        {"SCANNERS = ", fmt::to_string(fmt::join(import_facts().scanners, "\n"))}};
+  const StringMap facts{
+      {"COMPILED_PACKAGES = ", compiled_packages(tree)},
+      {"RELOCATED_SOURCES = ", relocated_sources(plan)},
+      {"BASE_SITES = ", plan.base ? fmt::to_string(fmt::join(plan.base->sites, "\n")) : ""},
+      {"SCANNERS = ", fmt::to_string(fmt::join(import_facts().scanners, "\n"))}};
   for (auto [path, text] : support_sources(plan)) {
     for (const auto& [name, value] : facts) {
       text = replace_all(text, name + "b\"\"", name + python_bytes_literal(value));

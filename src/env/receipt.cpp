@@ -235,11 +235,12 @@ void adopt_bytecode(const Path& generation, const Path& folder) {
 // A file that is written in place shows in no directory's time, and may be a hard link that
 // another project has edited. Only those that are newer than the receipt are read.
 Strings edited_files(const Path& generation, bool with_open) {
-  const Strings open = with_open ? Strings() : open_packages(generation);
+  const Strings open = open_packages(generation);
   const List receipt(generation / kReceiptFile);
   std::vector<Row> rows = rows_of(receipt);
   std::erase_if(rows, [&](const Row& row) {
-    return row.owner.empty() || is_cached_bytecode(row.path) || contains(open, row.owner);
+    return row.owner.empty() || is_cached_bytecode(row.path) ||
+           (!with_open && contains(open, row.owner));
   });
   const Fd root = open_folder(generation);
   struct stat made{};
@@ -261,7 +262,8 @@ Strings edited_files(const Path& generation, bool with_open) {
       const bool is_as_made = static_cast<uint64_t>(facts.st_size) == row.size &&
                               std::tie(facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec) <=
                                   std::tie(made.st_mtim.tv_sec, made.st_mtim.tv_nsec);
-      if (is_as_made || !fault_of(generation / std::string(row.path), row)) continue;
+      const bool is_open = (facts.st_nlink == 1) && contains(open, row.owner);
+      if ((is_as_made && !is_open) || !fault_of(generation / std::string(row.path), row)) continue;
       const std::lock_guard lock(mutex);
       edited.emplace_back(row.path);
     }

@@ -112,7 +112,8 @@ std::optional<ProcessTable::Use> ProcessTable::use_of(const Path& generation,
   }
   const std::string marks = Path(launch::visitors_mark(real.native(), 0)).filename().native();
   const auto is_mark = [&](const std::string& name) {
-    return name.starts_with(marks.substr(0, marks.size() - 1));
+    return name.starts_with(marks.substr(0, marks.size() - 1)) &&
+           !name.ends_with(fmt::format("-{}", ::geteuid()));
   };
   if (read_if_readable("/proc/1/status").empty() &&
       std::ranges::any_of(list_folder("/tmp"), is_mark)) {

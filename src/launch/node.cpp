@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 
 #include "launch/binary.hpp"
 #include "launch/names.hpp"
@@ -108,7 +109,7 @@ void mark_visit(const std::string& root) {
   const auto user = static_cast<uid_t>(sys::call(SYS_geteuid));
   const auto facts = sys::status(std::string(folder_of(root)));
   const bool is_shared = facts && (facts->st_uid != user || (facts->st_mode & S_IWGRP) != 0);
-  if (is_shared)
+  if (is_shared && sys::call(SYS_faccessat, AT_FDCWD, root.c_str(), W_OK) != -EROFS)
     sys::call(SYS_mknodat, AT_FDCWD, visitors_mark(root, user).c_str(), S_IFREG | 0600, 0);
 }
 

@@ -43,9 +43,20 @@ std::optional<std::string> nearest_project() {
 }
 
 std::string prefix_in(std::string_view project, std::string_view environment) {
-  const std::string top = concat({project, project.ends_with('/') ? "" : "/", kDefaultPrefix});
-  return prefix_below(sys::read_link(concat({top, "/", kElsewhereLink})).value_or(top),
-                      environment);
+  const auto link_of = [](std::string_view folder) {
+    return sys::read_link(concat({folder, "/", kDefaultPrefix, "/", kElsewhereLink}));
+  };
+  std::optional<std::string> top = link_of(project);
+  const auto owner =
+      top ? sys::read_file(concat({folder_of(*top), "/", kProjectNote})) : std::nullopt;
+  if (owner && *owner != project && link_of(*owner) == top) {
+    // A copy of a project has the original's link.
+    const auto ours = sys::status(concat({project, "/"})), theirs = sys::status(*owner);
+    if (!ours || !theirs || ours->st_ino != theirs->st_ino) top.reset();
+  }
+  return prefix_below(
+      owner && top ? *top : concat({project, project.ends_with('/') ? "" : "/", kDefaultPrefix}),
+      environment);
 }
 
 std::string prefix_below(const std::string& top, std::string_view environment) {

@@ -75,7 +75,8 @@ sync::Result save_patches(const sync::Workspace& workspace, const Strings& names
   sync::Job job{.renews = true};
   for (const std::string& typed : names) {
     if (!contains(open, patchable(lock, typed).key()))
-      throw Error("{} is not open for edits", typed).hint("run `envctl patch {}` first", typed);
+      throw Error("{} is not open for edits", typed)
+          .hint("run `{} {}` first", workspace.command("patch"), typed);
   }
   // The others' edits would not be in the next generation.
   for (const std::string& key : open) {
@@ -100,9 +101,7 @@ sync::Result save_patches(const sync::Workspace& workspace, const Strings& names
   if (job.settings.patches.empty())
     throw Error("nothing was edited in `{}`", live.root / site_of(lock))
         .hint("edit the files there");
-  sync::Result result = sync::carry_out(workspace, job);
-  for (const std::string& key : open) env::seal_package(live.root, key);
-  return result;
+  return sync::carry_out(workspace, job);
 }
 
 sync::Result drop_patches(const sync::Workspace& workspace, const Strings& names) {

@@ -50,6 +50,17 @@ std::vector<std::pair<Path, Toml>> files_by_rank() {
   return files;
 }
 
+template <typename Value, typename Read>
+void take(Configured<Value>& setting, const Toml* written, const Read& read) {
+  if (setting || written == nullptr) return;
+  setting.origin = written->place();
+  try {
+    setting.value = read(*written);
+  } catch (const Error& error) {
+    setting.fault = error;
+  }
+}
+
 }  // namespace
 
 SiteConfig read_site_config() {
@@ -59,30 +70,20 @@ SiteConfig read_site_config() {
     if (const auto value = variable(name)) *setting = {expand_home(*value).native(), name};
   }
   for (const auto& [file, table] : files_by_rank()) {
-    for (const auto& [setting, key] :
-         {std::pair{&config.store, "store"}, {&config.mirror, "mirror"}}) {
-      const Toml* value = table.find(key);
-      if (value != nullptr && !*setting) *setting = {place_in(*value, file), value->place()};
-    }
-    if (const Toml* value = table.find("environments"); value != nullptr && !config.environments) {
-      config.environments.origin = value->place();
-      try {
-        config.environments.value = place_in(*value, file);
-      } catch (const Error& error) {
-        config.no_environments = error;
-      }
-    }
-    if (const Toml* list = table.find("manifests"); list != nullptr && !config.manifests) {
-      config.manifests.origin = list->place();
-      for (const Toml& each : list->items())
-        extend_cuda_table(config.manifests.value.emplace_back(place_in(each, file)));
-    }
-    if (const Toml* nodes = table.find("target"); nodes != nullptr && !config.target) {
-      config.target = {
-          nodes->is_table() ? read_target(*nodes) : read_target_file(place_in(*nodes, file)),
-          nodes->place()};
-      with_context(nodes->place(), [&] { config.target.value.require_plausible(); });
-    }
+    const auto place = [&](const Toml& value) { return place_in(value, file); };
+    take(config.environments, table.find("environments"), place);
+    take(config.store, table.find("store"), place);
+    take(config.mirror, table.find("mirror"), place);
+    take(config.manifests, table.find("manifests"), [&](const Toml& list) {
+      Strings folders;
+      for (const Toml& each : list.items()) extend_cuda_table(folders.emplace_back(place(each)));
+      return folders;
+    });
+    take(config.target, table.find("target"), [&](const Toml& nodes) {
+      Target target = nodes.is_table() ? read_target(nodes) : read_target_file(place(nodes));
+      with_context(nodes.place(), [&] { target.require_plausible(); });
+      return target;
+    });
   }
   return config;
 }

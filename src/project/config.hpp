@@ -13,14 +13,20 @@ struct Configured {
   /// The file and line, or the variable; empty if nothing sets it.
   std::string origin;
 
+  /// Why it has no value. A job may lack a variable or a file of a setting that it does not use.
+  std::optional<Error> fault;
+
+  /// Throws that.
+  const Value& get() const {
+    if (fault) throw Error(*fault);
+    return value;
+  }
   explicit operator bool() const { return !origin.empty(); }
 };
 
 /// Paths are absolute.
 struct SiteConfig {
   Configured<std::string> environments;
-  /// Why that has no value. Only a new environment needs one, and a job may lack its variables.
-  std::optional<Error> no_environments;
   Configured<std::string> store;
   Configured<std::string> mirror;
   Configured<Strings> manifests;

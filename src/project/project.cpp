@@ -137,6 +137,8 @@ Project read_environment(const Toml& file, const Toml* own, const Path& director
     for (const auto& [name, patch] : table->string_map("patches"))
       project.patches[normalize_name(name)] = patch;
   }
+  // An empty one lifts the top level's.
+  std::erase_if(project.patches, [](const auto& each) { return each.second.empty(); });
   if (own == nullptr) return project;
   read_variables(*own, project.variables);
   read_hashes(*own, project.hashes);

@@ -1,5 +1,6 @@
 // From a project to a lock. libsolv chooses the stack from facts about binaries; providers bring
-// whatever the manifest lacks; and libsolv then checks the whole. docs/resolution.md has the steps.
+// whatever the manifest lacks; and libsolv then checks the whole. docs/resolution.md has an
+// outline.
 #pragma once
 
 #include <optional>

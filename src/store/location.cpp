@@ -63,7 +63,7 @@ std::optional<std::string> exposure_along(const Path& path, int symlinks) {
 }
 
 std::optional<Path> named_store() {
-  const std::string named = read_site_config().store.value;
+  const std::string named = read_site_config().store.get();
   return named.empty() ? std::nullopt : std::optional(absolute_path(named));
 }
 
@@ -112,11 +112,11 @@ Location locate_store(Reporter& reporter) {
       return location;
     } else if (location.shared.empty() && is_folder(root / kStoreVersion)) {
       location.shared = root;
-      if (group_of_store(root / kStoreVersion))
-        reporter.warn(
-            fmt::format("you can only read the store `{}`, so new packages go into your own; for "
-                        "the group to share it, its owner has to run `envctl gc` once",
-                        root));
+      if (chosen)
+        reporter.note(
+            fmt::format("You can only read the store {0}, so new packages go into your own; to "
+                        "share it, its owner runs `chmod g+w {0}` and `envctl gc`",
+                        shell_quote(root.native())));
     }
   }
   throw Error("there is no directory that is safe and writable for the store")

@@ -8,6 +8,7 @@
 #include "base/parallel.hpp"
 #include "store/audit.hpp"
 #include "store/index.hpp"
+#include "store/location.hpp"
 #include "store/session.hpp"
 
 namespace envctl::store {
@@ -118,7 +119,11 @@ class Collector {
 
   // uv keeps whole sdists unpacked, which soon counts against a quota of files.
   void choose_index_caches() {
-    if (const Path hints = caches_ / "hints"; is_folder(hints)) doomed_.push_back(hints);
+    // Python puts its own into the default store.
+    std::set<Path> hints{caches_ / "hints"};
+    for (const Path& each : possible_stores()) hints.insert(each / kCachesFolder / "hints");
+    std::ranges::copy_if(hints, std::back_inserter(doomed_),
+                         [](const Path& each) { return ::access(each.c_str(), W_OK) == 0; });
     const Path caches = caches_ / "uv";
     for (const std::string& name : list_folder(caches)) {
       if (is_hex(name, 16) && is_file(caches / name / "CACHEDIR.TAG"))
@@ -168,6 +173,10 @@ class Collector {
 }  // namespace
 
 Garbage collect_garbage(const Store& store, bool dry_run) {
+  if (const auto group = dry_run ? std::nullopt : group_of_store(store.folder())) {
+    for (const char* name : {"", kEntriesFolder, kLocksFolder, kScratchFolder, kUsersFolder})
+      open_to_group(store.folder() / name, *group);
+  }
   return is_folder(store.folder()) ? Collector(store, dry_run).run() : Garbage();
 }
 

@@ -159,7 +159,9 @@ Edited edit_project(const Workspace& workspace, const std::optional<std::string>
     editor.put_item("overrides", range.str(), is_named(range.name));
   for (const auto& [key, hashes] : settings.hashes) editor.set("hashes", key, toml_strings(hashes));
   for (const auto& [name, file] : settings.patches)
-    file.empty() ? editor.erase("patches", name) : editor.set("patches", name, toml_string(file));
+    file.empty() && workspace.environment().empty()
+        ? editor.erase("patches", name)
+        : editor.set("patches", name, toml_string(file));
   if (settings.exclude_newer) editor.set("", "exclude-newer", toml_string(*settings.exclude_newer));
 
   // An unedited file keeps its very bytes, and an edited one its line ends.

@@ -62,7 +62,12 @@ void restore_patches(const Workspace& workspace, const Project& project,
                      const env::Generation& to) {
   if (project.patches.empty()) return;
   const Lock lock = read_lock(to.lock_file());
+  const StringMap inherited =
+      workspace.environment().empty()
+          ? StringMap()
+          : workspace.of_environment("").parse(read_file(workspace.project_file())).patches;
   for (const auto& [name, file] : project.patches) {
+    if (inherited.contains(name) && inherited.at(name) == file) continue;
     const Record* record = lock.supplier_of(name);
     if (record == nullptr || !lock.patches.contains(record->name) ||
         read_file_if_exists(workspace.resolve(file)) == lock.patches.at(record->name))

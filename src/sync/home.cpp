@@ -18,8 +18,10 @@ Path local_home(const Path& project) {
   return project / std::string(launch::kDefaultPrefix);
 }
 
+// Empty if there is no link.
 Path linked_home(const Path& project) {
-  return launch::prefix_in(project.native(), "");
+  boost::system::error_code none;
+  return fs::read_symlink(local_home(project) / launch::kElsewhereLink, none);
 }
 
 Path note_of(const Path& home) {
@@ -40,15 +42,8 @@ void remove_links(const Path& local) {
 }  // namespace
 
 Path home_of_environments(const Path& project) {
-  Path local = local_home(project), linked = linked_home(project);
-  if (linked != local) {
-    const Path owner = read_if_readable(note_of(linked));
-    boost::system::error_code gone;
-    if (!owner.empty() && (linked_home(owner) != linked || fs::equivalent(owner, project, gone)))
-      return linked;
-  } else if (has_environments(local)) {
-    return local;
-  }
+  Path local = local_home(project), linked = launch::prefix_in(project.native(), "");
+  if (linked != local || has_environments(local)) return linked;
   const Path folder = read_site_config().environments.value;
   if (folder.empty()) return local;
   // A later project at the same path is another one.
@@ -60,9 +55,7 @@ Path home_of_environments(const Path& project) {
 
 void link_home(const Path& project) {
   const Path home = home_of_environments(project), local = local_home(project);
-  if (home == local && !has_environments(local)) {
-    if (auto error = read_site_config().no_environments) throw *std::move(error);
-  }
+  if (home == local && !has_environments(local)) read_site_config().environments.get();
   if (home == local) return remove_links(local);
   if (read_if_readable(note_of(home)) != project.native()) {
     make_folders(home.parent_path());
@@ -80,7 +73,7 @@ void link_home(const Path& project) {
 
 void unlink_empty_home(const Path& project) {
   const Path home = linked_home(project), local = local_home(project);
-  if (home == local || fs::exists(home)) return;
+  if (home.empty() || fs::exists(home)) return;
   remove_links(local);
   for (const Path& file : {local / ".gitignore", note_of(home)}) {
     try_remove(file);

@@ -5,6 +5,7 @@
 #include <future>
 
 #include "base/hash.hpp"
+#include "env/patches.hpp"
 #include "env/receipt.hpp"
 #include "launch/names.hpp"
 #include "launch/project_variables.hpp"
@@ -63,7 +64,11 @@ Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFile
   const std::time_t sealed = fs::last_write_time(own_folder);
   if (read_file(made.lock_file()) != files.lock) write_file(made.lock_file(), files.lock, 0444);
   workspace.write_project_copy(made.project_file(), files.project);
-  if (const auto live = prefix.current()) record_parent(made, *live);
+  if (const auto live = prefix.current()) {
+    // One that was open for edits is nothing to go back to.
+    const bool is_open = !env::open_packages(live->root).empty();
+    record_parent(made, is_open ? parent_of(prefix, *live).value_or(*live) : *live);
+  }
   record_project(workspace, made);
   if (const std::string builds = editable_builds(workspace, lock); !builds.empty())
     write_file(made.root / kEditableBuildsFile, builds, 0444);

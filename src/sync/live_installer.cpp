@@ -12,6 +12,7 @@
 #include "sync/assemble.hpp"
 #include "sync/home.hpp"
 #include "sync/locking.hpp"
+#include "sync/patches.hpp"
 #include "sync/prebuilt.hpp"
 #include "sync/sources.hpp"
 #include "sync/verdict_note.hpp"
@@ -170,14 +171,7 @@ void LiveInstaller::make_draft_of(const Plan& plan) {
   if (workspace_.prefix() == workspace_.default_prefix()) link_home(workspace_.folder());
   if (!had_prefix_ && !prefix.exists()) had_prefix_ = fs::exists(prefix.root());
   const auto live = drafted_ == ProjectFiles() ? prefix.current() : std::nullopt;
-  for (const std::string& key : live ? env::open_packages(live->root) : Strings()) {
-    if (contains(job_.closes, key) || env::edits_to(live->root, key).empty()) continue;
-    throw Error("{} has edits that are not saved, so nothing was changed", key)
-        .hint(
-            "keep them with `envctl patch --save {0}`, or give them up with `envctl patch --drop "
-            "{0}`",
-            key);
-  }
+  if (live) require_edits_saved(workspace_, *live, job_.closes);
   if (const Strings edited = live ? env::edited_files(live->root) : Strings(); !edited.empty()) {
     workspace_.reporter().warn(
         fmt::format("{} edited in `{}`, such as `{}`; the new environment has the packages' own, "
@@ -269,9 +263,16 @@ std::string LiveInstaller::commit(const Plan& plan, const Transaction& transacti
     }
     make_draft_of(plan);
   }
+  const auto old = env::Prefix(workspace_.prefix()).current();
+  if (old) require_edits_saved(workspace_, *old, job_.closes);
   const env::Generation made =
       make_live(workspace_, transaction, *std::exchange(draft_, std::nullopt));
   had_prefix_.reset();
+  for (const std::string& key : old ? env::open_packages(old->root) : Strings()) {
+    env::seal_package(old->root, key);
+    workspace_.reporter().note(
+        fmt::format("To edit {0} further, run `{1} {0}` again", key, workspace_.command("patch")));
+  }
   return made.name;
 }
 

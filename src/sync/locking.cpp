@@ -1,6 +1,5 @@
 #include "sync/locking.hpp"
 
-#include "base/diff.hpp"
 #include "clients/clients.hpp"
 #include "env/prefix.hpp"
 #include "providers/base.hpp"
@@ -12,6 +11,7 @@
 #include "sync/assemble.hpp"
 #include "sync/extras.hpp"
 #include "sync/held_back.hpp"
+#include "sync/patches.hpp"
 #include "sync/prebuilt.hpp"
 #include "sync/sources.hpp"
 #include "sync/targeting.hpp"
@@ -149,29 +149,6 @@ auto resolve_or_name_source(const resolve::Input& input, resolve::Providers& pro
     if (error.kind() != Error::Kind::failed_build) throw;
     return Conflict{error, {error.subject()}};
   }
-}
-
-StringMap patches_for(const Workspace& workspace, const Project& project, const Lock& lock) {
-  StringMap texts;
-  for (const auto& [name, file] : project.patches) {
-    const Record* record = lock.supplier_of(name);
-    if (record == nullptr || record->build_only) continue;
-    if (record->source() == Source::base || record->is_editable())
-      throw Error("{} is the base's or editable, so `{}` cannot be applied", name, file)
-          .hint("run `envctl patch --drop {}`", name);
-    // Only a patch of CRLF sources has both kinds of line ends.
-    const std::string bytes = read_file(workspace.resolve(file));
-    std::string text = bytes.starts_with("--- ") && !contains(split_once(bytes, "\n").first, "\r")
-                           ? bytes
-                           : decode_text(bytes);
-    if (!text.ends_with('\n')) text += '\n';
-    with_context(file, [&] {
-      parse_diff(text);
-      Toml::parse("text = " + toml_string(text), "its text must be UTF-8");
-    });
-    texts[record->name] = std::move(text);
-  }
-  return texts;
 }
 
 }  // namespace

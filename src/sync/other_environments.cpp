@@ -4,6 +4,7 @@
 #include "solve/platform.hpp"
 #include "sync/driver.hpp"
 #include "sync/locking.hpp"
+#include "sync/patches.hpp"
 
 namespace envctl::sync {
 namespace {
@@ -98,7 +99,8 @@ std::map<Path, std::string> lock_other_environments(const Workspace& chosen, con
     Stored its = read_stored(other);
     its.project_text = plan.files.project;
     // Its base or its sources may differ on this machine, which need not be the one that it is for.
-    if (its.lock && its.lock->request == project.request() && !job.refresh.any() &&
+    if (its.lock && its.lock->request == project.request() &&
+        its.lock->patches == patches_for(other, project, *its.lock) && !job.refresh.any() &&
         !must_lock_all) {
       if (plan.is_solved) note_torch_apart(chosen, plan.lock, other, *its.lock);
       continue;

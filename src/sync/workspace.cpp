@@ -21,7 +21,7 @@ Workspace::Workspace(const Path& folder, std::string environment, Path prefix, O
                   ? launch::prefix_below(home_of_environments(folder).native(), environment_)
                   : std::move(prefix)),
       fetch_{
-          .mirror = read_site_config().mirror.value, .offline = options.offline, .project = folder},
+          .mirror = read_site_config().mirror.get(), .offline = options.offline, .project = folder},
       options_(std::move(options)),
       reporter_(&reporter),
       services_(std::make_shared<Services>(reporter)) {}

@@ -56,8 +56,11 @@ def test_a_job_that_is_killed_has_left_a_hint(project):
 
 def test_edits_new_modules_and_the_projects_own_take_effect(project):
     assert project.python(PROGRAM) == "50 50"
-    replace(project.big / "m50.py", "def value():\n    return 77\n")
+    project.execute("sed", "-i.bak", "s/50/77/", project.big / "m50.py")
     assert project.python(PROGRAM) == "77 77"
+    (project.big / "m50.py.bak").rename(project.big / "m50.py")
+    project.hints.rename(project.folder / "aside")
+    assert project.python(PROGRAM) == "50 50"
     # As `rsync -a` or `mv` would leave it: of the same size, and older than the environment.
     replace(project.big / "m50.py", "def value():\n    return 88\n")
     os.utime(project.big / "m50.py", (1e9, 1e9))
@@ -82,8 +85,10 @@ def test_a_damaged_hint_costs_only_time(project):
 
 
 def test_no_hint_holds_the_users_own_code_or_keeps_a_file_open(project):
+    project.variables["PYTHONPATH"] = str(project.folder / "my-packages")
+    (project.folder / "my-packages").mkdir()
     for number in range(50):
-        (project.folder / f"mine{number}.py").write_text("SECRET = 'hunter2'")
+        (project.folder / f"my-packages/mine{number}.py").write_text("SECRET = 'hunter2'")
     code = (
         f"{ALL}; [__import__(f'mine{{n}}') for n in range(50)]; print(open('/dev/null').fileno())"
     )
@@ -140,3 +145,11 @@ def test_a_package_that_scans_its_sources_gets_them_as_they_are_now(site):
     replace(folder / "m0.py", "# !\r\n")
     (folder / "new.py").write_text("new")
     assert project.python(code) == "51 '# !\\n' 2"
+
+
+def test_importing_works_under_a_programs_mocks(project):
+    project.python(
+        "from unittest.mock import patch, mock_open\n"
+        "with patch('os.stat'), patch('os.scandir'), patch('builtins.open', mock_open()) as o:\n"
+        "    import big\nassert not o.called and big.m7.value() == 7"
+    )

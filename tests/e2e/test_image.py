@@ -86,7 +86,8 @@ def test_a_killed_job_leaves_no_mount_or_one_that_the_next_clears(packed, node):
     node.execute("pkill", f"-{signal.SIGKILL.value}", "-f", str(node.folder))
     rank.wait()
     assert node.mounts() == 1
-    assert node.execute(*node.run, "tool", SLURM_JOB_ID=2).stdout == "ran\n"
+    (node.folder / "job2").mkdir(0o700)
+    assert node.execute(*node.run, "tool", TMPDIR=node.folder / "job2").stdout == "ran\n"
     assert node.mounts() == 0
 
 
@@ -106,7 +107,7 @@ def test_where_fuse_is_not_allowed_it_unpacks_once(packed, node):
 def test_a_damaged_or_truncated_image_is_refused_by_name(packed, node):
     image = node.folder / "env.sqsh"
     whole = image.read_bytes()
-    image.write_bytes(whole)
+    node.execute("sh", "-c", "cp -p env.sqsh copy && mv copy env.sqsh")
     assert "Checking this copy" in node.execute(*node.run, "true").stderr
     assert node.execute(*node.run, "true").stderr == ""
     for at in (40, 100, len(whole) // 2, len(whole) - 20):
@@ -117,7 +118,18 @@ def test_a_damaged_or_truncated_image_is_refused_by_name(packed, node):
     assert node.mounts() == 0
 
 
-def test_a_name_that_promises_another_format_is_refused(packed):
+def test_what_the_command_leaves_running_keeps_the_mount(packed, node):
+    late = "import os, time\nwhile not os.path.exists('go'): time.sleep(.02)\nimport tool; os.mkdir('ok')"
+    code = f"import subprocess as s; s.Popen(['python', '-c', {late!r}], stdout=s.DEVNULL, stderr=s.DEVNULL)"
+    node.execute(*node.run, "python", "-c", code)
+    (node.folder / "go").touch()
+    wait_until(lambda: (node.folder / "ok").exists() and node.mounts() == 0)
+
+
+def test_another_format_and_anothers_image_are_refused(packed, node):
+    packed.execute("mksquashfs", "envctl.toml", "container.sqsh")
+    assert "is not a pack" in packed.envctl("pack", "container.sqsh", status=1).stderr
+    packed.envctl("pack", node.folder / "env.sqsh", PATH="/usr/bin:/bin")
     assert "`.sqsh`" in packed.envctl("pack", "env.sif", status=2).stderr
 
 

@@ -129,3 +129,19 @@ def test_a_changed_layout_rule_is_applied_by_create(site):
         project.envctl("create")
         assert project.envctl("run", "sh", "-c", "echo $A $C").stdout == f"{word} {word}\n"
     assert "Nothing to do" in project.envctl("create").stderr
+
+
+def test_a_rollback_undoes_a_saved_patch_and_named_environments_follow(site):
+    project = site.create("aa==1.0")
+    project.envctl("create", "--env", "dev", "bb")
+    folder = edit(project)
+    (folder.parent / "helper.py").write_text("")
+    project.envctl("patch", "--save", "aa")
+    assert not (folder / "__init__.py").stat().st_mode & 0o200
+    project.python("import helper")
+    project.envctl("create", "--locked", "--env", "dev")
+    assert value(project, ".envctl/envs/dev") == "mine"
+    project.envctl("patch", "--drop", "aa", "--env", "dev")
+    assert (value(project), value(project, ".envctl/envs/dev")) == ("mine", "15")
+    project.envctl("rollback")
+    assert value(project) == "15"

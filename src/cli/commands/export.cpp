@@ -17,7 +17,9 @@ cluster::Exported what_to_export(const Arguments& arguments, Console& console) {
   const env::Generation generation = locate_generation(arguments);
   const Path hidden = std::string(launch::hidden_folder_of(prefix.native()));
   const bool in_project = !hidden.empty();
-  const Path named = in_project ? hidden.parent_path() : prefix;
+  const Path named =
+      in_project ? launch::project_around(prefix.native()).value_or(hidden.parent_path().native())
+                 : prefix;
   const std::string ending = in_project && hidden != prefix ? "-" + prefix.filename().native() : "";
   const Lock lock = read_lock(generation.lock_file());
   const Path project = in_project ? named : find_project().value_or(fs::current_path());
@@ -60,9 +62,18 @@ int deliver(const std::string& text, const std::vector<Path>& files, Console& co
   return kDone;
 }
 
+void warn_of_patches(const Lock& lock, Console& console) {
+  for (const auto& [name, text] : lock.patches)
+    console.warn(
+        fmt::format("this format cannot say that {} is patched; pass its patch on too", name));
+}
+
 int run_export(Exporter exporter, const Arguments& arguments, Console& console) {
   const cluster::Exported environment = what_to_export(arguments, console);
   const std::string text = exporter(environment);
+  if (exporter != cluster::jupyter_kernel && exporter != cluster::lmod_module &&
+      exporter != cluster::tcl_module)
+    warn_of_patches(environment.lock, console);
   if (exporter == cluster::jupyter_kernel && environment.lock.provider_of("ipykernel") == nullptr)
     console.warn("the kernel needs ipykernel; run `envctl add ipykernel`");
   std::vector<Path> files = output_files(arguments);
@@ -74,6 +85,7 @@ int run_export(Exporter exporter, const Arguments& arguments, Console& console) 
 int export_pylock(const Arguments& arguments, Console& console) {
   const std::vector<Path> files = output_files(arguments);
   const Path folder = files.empty() ? fs::current_path() : files.front().parent_path();
+  warn_of_patches(newest_lock(arguments), console);
   return deliver(
       ops::format_pylock(any_workspace(arguments, console), newest_lock(arguments), folder), files,
       console);

@@ -25,7 +25,6 @@ Json sized(Json facts, const ops::Usage& usage) {
 // The project's own target and manifests take the place of the settings'.
 std::vector<Strings> settings_in_force(const sync::Workspace& workspace) {
   SiteConfig config = read_site_config();
-  if (config.no_environments) throw *std::move(config.no_environments);
   if (is_file(workspace.project_file())) {
     const Project project = workspace.parse(read_file(workspace.project_file()));
     const bool is_locked = is_file(workspace.lock_file());
@@ -37,13 +36,13 @@ std::vector<Strings> settings_in_force(const sync::Workspace& workspace) {
                       const char* otherwise) {
     return Strings{name, value.empty() ? otherwise : value, origin.empty() ? "default" : origin};
   };
-  const Target& target = config.target.value;
+  const Target& target = config.target.get();
   return {
-      row("environments", config.environments.value, config.environments.origin, "in each project"),
+      row("environments", config.environments.get(), config.environments.origin, "in each project"),
       row("store", workspace.store().folder().parent_path().native(), config.store.origin, ""),
-      row("mirror", without_tokens(without_credentials(config.mirror.value)), config.mirror.origin,
+      row("mirror", without_tokens(without_credentials(config.mirror.get())), config.mirror.origin,
           "none"),
-      row("manifests", fmt::to_string(fmt::join(config.manifests.value, ", ")),
+      row("manifests", fmt::to_string(fmt::join(config.manifests.get(), ", ")),
           config.manifests.origin, "built in"),
       row("target", target == Target() ? "" : describe(target), config.target.origin, "this node")};
 }

@@ -2,6 +2,7 @@
 #include "cli/describing.hpp"
 #include "cli/options.hpp"
 #include "cli/syncing.hpp"
+#include "sync/locking.hpp"
 #include "sync/sync.hpp"
 
 namespace envctl::cli {
@@ -18,6 +19,7 @@ int check_locks(Arguments arguments, Console& console) {
     throw Error("`--check` changes nothing, so it takes no packages")
         .hint("leave them out")
         .usage();
+  const sync::Workspace unlocked = project_workspace(arguments, console);
   arguments.options["--locked"] = {};
   const sync::Workspace chosen = project_workspace(arguments, console);
   Strings names{chosen.environment()};
@@ -28,6 +30,13 @@ int check_locks(Arguments arguments, Console& console) {
   for (const std::string& name : names) {
     const sync::Workspace each = chosen.of_environment(name);
     sync::carry_out(each, {.lock_only = true, .alone = true, .dry_run = true});
+    // `--locked` holds to a lock's layouts, and `create` would not.
+    const std::string reason =
+        sync::staleness(unlocked.of_environment(name), each.parse(read_file(each.project_file())),
+                        read_lock(each.lock_file()));
+    if (!reason.empty())
+      throw Error("`{}` is out of date: {}", each.lock_file(), reason)
+          .hint("run `{}`", each.command("lock"));
     console.note(fmt::format("{} is up to date", each.lock_file().filename()));
   }
   return kDone;

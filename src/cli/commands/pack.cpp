@@ -5,6 +5,7 @@
 #include "cli/locate.hpp"
 #include "cli/options.hpp"
 #include "cli/syncing.hpp"
+#include "cluster/image.hpp"
 #include "sync/tools.hpp"
 
 namespace envctl::cli {
@@ -16,7 +17,7 @@ void refuse_to_overwrite_other_file(const Path& file) {
     throw Error("`{}` is not a regular file", file).hint("name one, such as `env.tar.zst`");
   std::string head(48, '\0');
   head.resize(read_full(open_file(file), head, file));
-  if (head.empty() || contains(head, "envctl pack") || head.starts_with("hsqs")) return;
+  if (head.empty() || contains(head, "envctl pack") || cluster::is_own_image(file)) return;
   throw Error("`{}` exists and is not a pack", file).hint("remove it, or choose another name");
 }
 
