@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""Measures how envctl's time and memory grow with ten times the packages and files.
+"""Measures how envctl's time and memory grow from a small project to a large one.
 
-bench/scale.py [PACKAGES [FILES_EACH]]
+bench/scale.py [SMALL LARGE FILES_EACH]
 
 The packages are generated, and installed from a folder mirror over this Python. Bytecode is left
-out: it is Python's work, and its linear cost would hide envctl's own. It needs GNU time.
+out where a command can: it is Python's work, and would hide envctl's own. It needs GNU time.
 """
 
 from __future__ import annotations
@@ -20,6 +20,15 @@ from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/e2e"))
 kit = importlib.import_module("kit")
+
+
+OTHER_COMMANDS = (
+    *("lock", "lock --check", "update --no-bytecode", "list", "list --tree", "list --outdated"),
+    *("why p0", "info", "info --all", "generations", "pin", "run true", "check", "verify"),
+    *("export requirements", "export sbom", "export lmod", "mirror mirror", "pack env.tar.zst"),
+    *("unpack env.tar.zst unpacked", "pack env.sqsh", "run --image env.sqsh true", "rollback"),
+    *("patch p1", "patch --save p1", "remove p0 --no-bytecode", "gc --keep 0"),
+)
 
 
 class Cost(NamedTuple):
@@ -59,28 +68,23 @@ def costs(packages: int, files_each: int) -> dict[str, Cost]:
             "create, empty store": site.create_arguments("-r", "r.txt", "--no-bytecode"),
             "create, no change": ["create"],
             "add": ["add", "late", "--no-bytecode"],
-            "why": ["why", "p0"],
-            "verify": ["verify"],
-            "rollback": ["rollback"],
-            "remove": ["remove", "p0", "--no-bytecode"],
-            "gc": ["gc", "--keep", "0"],
+            **{line: line.split() for line in OTHER_COMMANDS},
+            "stage env.tar.zst": ["stage", "env.tar.zst", "--into", root],
         }
-        return {
-            name: measure(project.folder, project.variables, arguments)
-            for name, arguments in commands.items()
-        }
+        found = {}
+        for name, arguments in commands.items():
+            if name == "patch --save p1":
+                next(project.generation().glob("lib/*/*/p1/d0/m0.py")).write_text("edited = 1")
+            found[name] = measure(project.folder, project.variables, arguments)
+        return found
 
 
 def main() -> None:
-    packages = int(sys.argv[1]) if sys.argv[1:] else 100
-    files_each = int(sys.argv[2]) if sys.argv[2:] else 250
-    usual, tenfold = costs(packages, files_each), costs(10 * packages, files_each)
+    small_size, large_size, files_each = map(int, sys.argv[1:] or (10, 1000, 50))
+    usual, scaled = costs(small_size, files_each), costs(large_size, files_each)
     print("| command | seconds | CPU seconds | peak MB |\n|---|---|---|---|")
     for name in usual:
-        cells = [
-            f"{small:.2f} → {large:.2f} (×{large / small:.1f})"
-            for small, large in zip(usual[name], tenfold[name])
-        ]
+        cells = [f"{small:.2f} → {large:.2f}" for small, large in zip(usual[name], scaled[name])]
         print(f"| {name} | {' | '.join(cells)} |")
 
 

@@ -61,6 +61,7 @@ sync::Workspace workspace_at(const Path& folder, const Arguments& arguments, Con
           prefix ? absolute_path(*prefix) : Path(),
           {.offline = arguments.has("--offline"),
            .bytecode = !arguments.has("--no-bytecode"),
+           .compiles_nothing = arguments.has(kKeepsPackages),
            .trial = !arguments.has("--no-trial"),
            .allow_broken = arguments.has("--allow-broken"),
            .loosen = arguments.has("--loosen"),

@@ -8,6 +8,9 @@
 
 namespace envctl::cli {
 
+/// No option, but what a command adds to its arguments if it leaves the packages as they are.
+inline constexpr const char* kKeepsPackages = "keeps packages";
+
 Option srun_option();
 /// `--env`, `--prefix`, `--offline`, `--no-bytecode`, the trial's two, `--srun`, `--dry-run` and
 /// `--json`.

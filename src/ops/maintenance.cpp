@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/hash.hpp"
+#include "base/parallel.hpp"
 #include "build/object_cache.hpp"
 #include "launch/config.hpp"
 #include "launch/names.hpp"
@@ -151,12 +152,13 @@ GcResult gc(const sync::Workspace& workspace, const GcOptions& options) {
         result.kept.emplace_back(each.name, *use);
         continue;
       }
-      if (!dry_run) {
-        save_added_files(each, workspace.reporter());
-        prefix.remove(each);
-      }
       result.generations.push_back(each.name);
     }
+    parallel_for(dry_run ? 0 : result.generations.size(), [&](size_t index) {
+      const env::Generation each = prefix.generation(result.generations[index]);
+      save_added_files(each, workspace.reporter());
+      prefix.remove(each);
+    });
   }
   result.garbage = store::collect_garbage(workspace.store(), dry_run);
   // A stopped build is taken up again within days, if at all.

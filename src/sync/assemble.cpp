@@ -60,9 +60,11 @@ void add_bytecode(const Workspace& workspace, const Lock& lock, PackageEntries& 
   const Version python = *lock.version_of("python");
   for (const auto& [record, files, bytecode, folder, patch] : prepared.items) {
     // Conda's packages bring theirs, which is only copied.
+    const bool may_compile =
+        !workspace.options().compiles_nothing &&
+        (!compiles_on_demand(workspace) || record->source() == Source::conda_forge);
     const bool is_wanted =
-        files && (!compiles_on_demand(workspace) || record->source() == Source::conda_forge ||
-                  workspace.store().has(build::bytecode_key(*files, python)));
+        files && (may_compile || workspace.store().has(build::bytecode_key(*files, python)));
     sources.push_back(is_wanted ? &*files : nullptr);
   }
   std::optional<TempFolder> scratch;

@@ -18,6 +18,8 @@ class Workspace {
   struct Options {
     bool offline = false;
     bool bytecode = true;
+    /// Take only the bytecode that the store has.
+    bool compiles_nothing = false;
     /// Import what was asked for before a generation goes live.
     bool trial = true;
     /// Install what cannot be made to work.

@@ -7,7 +7,8 @@
 namespace envctl::cli {
 namespace {
 
-int patch_packages(const Arguments& arguments, Console& console) {
+int patch_packages(Arguments arguments, Console& console) {
+  arguments.options[kKeepsPackages] = {};
   const sync::Workspace workspace = project_workspace(arguments, console);
   const Strings& names = arguments.operands;
   if (arguments.has("--save") && arguments.has("--drop"))
