@@ -138,13 +138,13 @@ def test_both_nodes_train_from_an_image_also_after_they_were_killed(cpu, tmp_pat
     cpu.envctl("pack", tmp_path / "env.sqsh")
     script = """
     job=$(sbatch --parsable -o first torchrun.sbatch env.sqsh pretrain_gpt.py --steps 100000)
-    until grep -qs loss first; do sleep 0.2; squeue -h -j $job | grep -q . || ! cat first; done
+    until grep -qs loss first; do sleep 0.2; squeue -h -j $job | grep -q . || exit 1; done
     pkill -9 -f 'env[.]sqsh|pretrain_gp[t]'; scancel $job; echo "killed: $(mounts)"
     sbatch -Q --wait -o log torchrun.sbatch env.sqsh pretrain_gpt.py || true; cat log
     echo "ended: $(mounts)"
     """
     mounts = "mounts() { srun -N2 grep -c /images/ /proc/mounts 2>/dev/null | xargs; }"
-    session = SHARED_SESSION.replace("--reuid nobody", f"--reuid {user}")
+    session = SHARED_SESSION.replace("nobody", user).replace("nogroup", user.replace("body", "group"))
     files = [tmp_path / "env.sqsh", EXAMPLE, ROOT / "examples/torchrun.sbatch"]
     command = [ROOT / "scripts/with-slurm", "bash", "-ec", session, ENVCTL.parents[1], *files]
     log = cpu.execute(*command, stdin=f"{{\n{mounts}\n{script}\n}} </dev/null").stdout
