@@ -8,6 +8,7 @@
 #include "base/url.hpp"
 #include "clients/pip_settings.hpp"
 #include "clients/uv_settings.hpp"
+#include "manifest/import_facts.hpp"
 #include "project/config.hpp"
 
 namespace envctl {
@@ -233,33 +234,38 @@ Answer<std::vector<IndexRelease>> Uv::resolve(const IndexQuery& job) {
   }
   if (!outcome.ok()) return conflict_of(outcome, job);
   std::vector<IndexRelease> answer = with_fewer_sdists(job, read_pylock(scratch_));
-  if (auto conflict = namesake_in(answer, job)) return *std::move(conflict);
+  for (const Index::Kind kind : {Index::Kind::extra, Index::Kind::find_links}) {
+    if (auto conflict = namesake_in(answer, job, kind)) return *std::move(conflict);
+  }
   return answer;
 }
 
 // uv goes on to the next index where one has no release that fits. If that one is the project's
-// own, the next one's package may be a stranger's.
+// own, the next one's package may be a stranger's. Pages of links often hold only some builds of a
+// well-known package.
 std::optional<Conflict> Uv::namesake_in(const std::vector<IndexRelease>& answer,
-                                        const IndexQuery& job) {
+                                        const IndexQuery& job, Index::Kind kind) {
+  const bool of_links = kind == Index::Kind::find_links;
   IndexQuery strict{.python = job.python,
                     .arch = job.arch,
                     .glibc = job.glibc,
                     .with_dependencies = false,
                     .stops_at_first_index = true};
-  std::ranges::copy_if(job.indexes, std::back_inserter(strict.indexes), [](const Index& each) {
-    return each.packages.empty() && each.kind != Index::Kind::find_links &&
+  std::ranges::copy_if(job.indexes, std::back_inserter(strict.indexes), [&](const Index& each) {
+    return each.packages.empty() && (of_links || each.kind != Index::Kind::find_links) &&
            !is_known_as("pytorch", each.url);
   });
-  if (!job.with_dependencies || !contains(strict.indexes, Index::Kind::extra, &Index::kind))
-    return std::nullopt;
+  if (!job.with_dependencies || !contains(strict.indexes, kind, &Index::kind)) return std::nullopt;
   for (const IndexRelease& each : answer) {
     const auto is_it = [&](const KnownRelease& known) {
       return known.name == each.name && known.version == each.version;
     };
-    if (index_of(job.indexes, each.name) == nullptr && std::ranges::none_of(job.known, is_it))
+    if (index_of(job.indexes, each.name) == nullptr && std::ranges::none_of(job.known, is_it) &&
+        !(of_links && import_facts().is_well_known(each.name)))
       strict.requirements.push_back(
           {.name = each.name, .versions = Specifier::parse("==" + each.version.str())});
   }
+  if (strict.requirements.empty()) return std::nullopt;
   const Outcome outcome = Uv(cache_, scratch_).run_job(strict);
   const std::string name(
       split_once(split_once(outcome.err, "hint: `").second, "` was found on ").first);

@@ -51,7 +51,7 @@ class Uv {
  private:
   Outcome run_job(const IndexQuery& job);
   std::optional<Conflict> namesake_in(const std::vector<IndexRelease>& answer,
-                                      const IndexQuery& job);
+                                      const IndexQuery& job, Index::Kind kind);
   std::vector<IndexRelease> with_fewer_sdists(IndexQuery job, std::vector<IndexRelease> answer);
 
   Path cache_;

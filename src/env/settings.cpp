@@ -53,8 +53,9 @@ Strings activation_files(const Tree& tree, std::string_view folder, std::string_
 
 // What the scripts change; unset if they did not run to their end.
 std::optional<Variables> run_activation_scripts(const Strings& scripts, const Path& folder) {
-  if (!find_program("bash")) return std::nullopt;
-  Command command{.argv = {"bash", "--norc", "-c", std::string(kSourceScripts), "activate"},
+  const Path bash = find_program("bash").value_or("/bin/bash");
+  if (!is_file(bash)) return std::nullopt;
+  Command command{.argv = {bash.native(), "--norc", "-c", std::string(kSourceScripts), "activate"},
                   .variables = Variables{{"CONDA_PREFIX", std::string(kScriptPrefix)},
                                          {"PATH", std::string(kScriptPath)}},
                   .folder = folder};

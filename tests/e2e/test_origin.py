@@ -188,8 +188,12 @@ def test_a_yanked_release_is_named(world):
     assert "it is wrong" in world.project().create("other==2.0").stderr
 
 
-def test_a_private_index_with_no_fitting_release_lets_no_namesake_in(world):
-    project = world.project().write(["inner"], f'[indexes]\nlab = "{world.lab.url}"')
+@pytest.mark.parametrize("kind", ["extra", "find-links"])
+def test_a_private_index_with_no_fitting_release_lets_no_namesake_in(world, kind):
+    url = world.lab.url if kind == "extra" else world.lab.folder
+    project = world.project().write(
+        ["inner"], f'indexes.lab = {{ url = "{url}", kind = "{kind}" }}'
+    )
     assert "no release of it that fits" in project.refusal("greedy")
 
 

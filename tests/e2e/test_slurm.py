@@ -144,7 +144,9 @@ def test_both_nodes_train_from_an_image_also_after_they_were_killed(cpu, tmp_pat
     echo "ended: $(mounts)"
     """
     mounts = "mounts() { srun -N2 grep -c /images/ /proc/mounts 2>/dev/null | xargs; }"
-    session = SHARED_SESSION.replace("nobody", user).replace("nogroup", user.replace("body", "group"))
+    session = SHARED_SESSION.replace("nobody", user).replace(
+        "nogroup", user.replace("body", "group")
+    )
     files = [tmp_path / "env.sqsh", EXAMPLE, ROOT / "examples/torchrun.sbatch"]
     command = [ROOT / "scripts/with-slurm", "bash", "-ec", session, ENVCTL.parents[1], *files]
     log = cpu.execute(*command, stdin=f"{{\n{mounts}\n{script}\n}} </dev/null").stdout
