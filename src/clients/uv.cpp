@@ -268,7 +268,7 @@ std::optional<Conflict> Uv::namesake_in(const std::vector<IndexRelease>& answer,
   if (strict.requirements.empty()) return std::nullopt;
   const Outcome outcome = Uv(cache_, scratch_).run_job(strict);
   const std::string name(
-      split_once(split_once(outcome.err, "hint: `").second, "` was found on ").first);
+      split_once(split_once(outcome.err, "there is no version of ").second, "==").first);
   if (outcome.ok() || !contains(strict.requirements, name, &Requirement::name)) return std::nullopt;
   return Conflict{
       Error("an index of the project has `{}`, but no release of it that fits; another index's may "
