@@ -24,7 +24,8 @@ def members_of(tree: Path, name: str, version: str, tag: str) -> dict[str, tuple
         mode = 0o755 if file.stat().st_mode & 0o100 else 0o644
         members[f"{name}.data/{place}"] = (file.read_bytes(), mode)
     texts = {
-        "METADATA": f"Metadata-Version: 2.1\nName: envctl\nVersion: {version}\nSummary: {SUMMARY}\n",
+        "METADATA": f"Metadata-Version: 2.1\nName: envctl\nVersion: {version}\n"
+        f"Summary: {SUMMARY}\n",
         "WHEEL": f"Wheel-Version: 1.0\nGenerator: envctl\nRoot-Is-Purelib: false\nTag: {tag}\n",
     }
     members.update({f"{name}.dist-info/{k}": (v.encode(), 0o644) for k, v in texts.items()})

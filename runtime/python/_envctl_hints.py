@@ -348,7 +348,7 @@ class Entries(list):  # type: ignore[type-arg]
 
 
 def serve_scanner(module: Any) -> None:
-    """Gives one module an `open` and an `os` that take installed sources and listings from hints."""
+    """Gives one module an `open` and an `os` that take sources and listings from the hints."""
 
     def is_served(path: object) -> bool:
         return isinstance(path, str) and bool(key_of(path))

@@ -16,13 +16,13 @@ def main() -> None:
     before, after = sys.argv[1:]
     for path in os.fsdecode(sys.stdin.buffer.read()).split("\0")[:-1]:
         old, new = lines_of(f"{before}/{path}"), lines_of(f"{after}/{path}")
-        names = [
+        left, right = [
             b"/dev/null" if lines is None else os.fsencode(f"{side}/{path}")
             for side, lines in (("a", old), ("b", new))
         ]
-        diff = list(difflib.diff_bytes(difflib.unified_diff, old or [], new or [], *names))
+        diff = list(difflib.diff_bytes(difflib.unified_diff, old or [], new or [], left, right))
         if old != new and not diff:
-            diff = [b"--- %s\n" % names[0], b"+++ %s\n" % names[1]]
+            diff = [b"--- %s\n" % left, b"+++ %s\n" % right]
         text = b"".join(
             line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
             for line in diff

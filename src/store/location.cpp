@@ -126,7 +126,7 @@ Location locate_store(Reporter& reporter) {
 void require_named_store_usable() {
   const auto named = named_store();
   if (!named) return;
-  const Path root = *named;
+  const Path& root = *named;
   auto objection = why_unsafe(root / kStoreVersion);
   if (!objection && is_folder(root) && !is_ours(root) && !is_folder(root / kStoreVersion)) {
     objection = "you cannot write there";

@@ -137,7 +137,8 @@ def test_a_package_that_scans_its_sources_gets_them_as_they_are_now(site):
     project = site.create("scans")
     folder = next(project.generation().rglob("models"))
     code = (
-        "import sys; opens = []; sys.addaudithook(lambda e, a: e == 'open' and opens.append(a[0]))\n"
+        "import sys; opens = []\n"
+        "sys.addaudithook(lambda e, a: e == 'open' and opens.append(a[0]))\n"
         f"from transformers.utils.import_utils import scan; texts = scan('{folder}')\n"
         "print(len(texts), repr(texts[0]), sum('/models/' in str(each) for each in opens))"
     )

@@ -119,8 +119,9 @@ def test_a_damaged_or_truncated_image_is_refused_by_name(packed, node):
 
 
 def test_what_the_command_leaves_running_keeps_the_mount(packed, node):
-    late = "import os, time\nwhile not os.path.exists('go'): time.sleep(.02)\nimport tool; os.mkdir('ok')"
-    code = f"import subprocess as s; s.Popen(['python', '-c', {late!r}], stdout=s.DEVNULL, stderr=s.DEVNULL)"
+    wait = "import os, time\nwhile not os.path.exists('go'): time.sleep(.02)"
+    late = ["python", "-c", f"{wait}\nimport tool; os.mkdir('ok')"]
+    code = f"import subprocess as s; s.Popen({late!r}, stdout=s.DEVNULL, stderr=s.DEVNULL)"
     node.execute(*node.run, "python", "-c", code)
     (node.folder / "go").touch()
     wait_until(lambda: (node.folder / "ok").exists() and node.mounts() == 0)
