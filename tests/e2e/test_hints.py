@@ -98,7 +98,8 @@ def test_no_hint_holds_the_users_own_code_or_keeps_a_file_open(project):
 
 
 needs_fuse = pytest.mark.skipif(
-    os.geteuid() != 0 or not os.path.exists("/usr/include/fuse3"), reason="needs root and libfuse3"
+    os.geteuid() != 0 or not all(map(os.path.exists, ["/dev/fuse", "/usr/include/fuse3"])),
+    reason="needs root, FUSE and libfuse3",
 )
 
 
