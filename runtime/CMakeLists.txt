@@ -7,6 +7,9 @@ target_compile_options(envctl-bare PUBLIC
   -Os -fPIE -fvisibility=hidden -ffunction-sections -fdata-sections -fno-exceptions -fno-rtti
   -fno-stack-protector -fno-asynchronous-unwind-tables -fno-sanitize=all -fcf-protection=none
   -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  target_compile_options(envctl-bare PUBLIC -mno-outline-atomics)  # Those are calls into libgcc.
+endif()
 target_link_options(envctl-bare PUBLIC
   -nostdlib -static-pie -fno-sanitize=all -s -Wl,--gc-sections,-z,norelro,-z,noseparate-code)
 # Or the compiler would turn the loop in memcpy into a call of memcpy.
