@@ -47,18 +47,23 @@ void add_branches(const solve::Cause& cause, const std::vector<Record>& chosen,
   wanted.marker.clear();
   const bool is_package = manifest.is_on_indexes(wanted.name) &&
                           !solve::is_target_fact(wanted.name) && wanted.name != solve::kGpuCode;
+  // conda-forge's build may limit optional dependencies, which PyPI's release leaves free.
+  const bool is_replaceable =
+      !cause.is_need && from.source() == Source::conda_forge && !manifest.guards(from);
   // Which of the manifest's releases the target can run is worked out for all of them at once.
-  if (!is_package && !from.outside) return;
+  if (!is_package && !from.outside && !is_replaceable) return;
 
   std::vector<Branch> found;
   if (is_package ||
       (manifest.guards(wanted.name) && !wanted.versions.empty() && wanted.name != solve::kPython)) {
     found.push_back({{wanted, reason_of(cause)}, is_package && cause.is_need});
   }
-  if (contains(chosen, from.key(), &Record::key) && !from.distributions().empty()) {
+  const bool is_chosen = contains(chosen, from.key(), &Record::key);
+  if ((is_chosen || is_replaceable) && !from.distributions().empty()) {
     const auto [name, version] = from.distributions().front();
-    const Branch other{{{.name = name, .versions = releases_without(cause.dependency, version)},
-                        reason_of(cause)}};
+    const Branch other{
+        {{.name = name, .versions = releases_without(cause.dependency, version)}, reason_of(cause)},
+        !is_chosen};
     // The stack gives way last.
     found.insert(manifest.guards(wanted.name) ? found.begin() : found.end(), other);
   }

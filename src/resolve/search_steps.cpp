@@ -204,8 +204,14 @@ std::optional<Conflict> Search::put_question(State& state, bool for_target) {
         state.filtered.insert(each.name);
       const bool is_replaceable =
           !manifest_.guards(record) && !contains(goal.packages, record.key(), &Requirement::name);
-      if (record.source() == Source::conda_forge && is_replaceable)
-        state.conda_names[each.name] = record.key();
+      if (record.source() != Source::conda_forge || !is_replaceable) continue;
+      state.conda_names[each.name] = record.key();
+      const auto rules_it_out = [&](const Dependency& limit) {
+        return limit.requirement.name == each.name && !record.satisfies(limit.requirement);
+      };
+      if (std::ranges::any_of(goal.constraints, rules_it_out) &&
+          !contains(state.needs, each.name, &Requirement::name))
+        state.needs.push_back({.name = each.name});
     }
   }
   std::map<std::string, std::set<std::string>> viable;

@@ -272,6 +272,21 @@ class ProblemBuilder {
     exclusions_.emplace_back(id, &constraint);
   }
 
+  // Where the ranges rule out every build that conda-forge has of an ordinary package, an index's
+  // release can stand in.
+  bool is_left_to_index(const std::string& name, const Records& reached) const {
+    if (goal_.gaps != Gaps::outline || !manifest_.is_on_indexes(name) || manifest_.guards(name))
+      return false;
+    return std::ranges::all_of(reached, [&](const Record* record) {
+      const auto rules_it_out = [&](const Dependency& each) {
+        return each.requirement.name == name && !record->satisfies(each.requirement);
+      };
+      return record->source() == Source::conda_forge &&
+             (problem_.nodes[ids_.at({record, ""})].is_ruled_out ||
+              std::ranges::any_of(goal_.constraints, rules_it_out));
+    });
+  }
+
   // Last, since only what something needs can be chosen, and so only that must be excluded.
   void add_exclusion_edges() {
     Offers reached;
@@ -283,8 +298,11 @@ class ProblemBuilder {
       }
     }
     for (const auto& [id, constraint] : exclusions_) {
+      const std::string& name = constraint->requirement.name;
+      if (problem_.nodes[id].role == Role::request && is_left_to_index(name, reached[name]))
+        continue;
       Edge edge{id, Edge::Kind::excludes, constraint};
-      for (const Record* record : reached[constraint->requirement.name]) {
+      for (const Record* record : reached[name]) {
         if (!record->satisfies(constraint->requirement)) edge.others.push_back(node_for(*record));
       }
       if (!edge.others.empty()) problem_.edges.push_back(std::move(edge));

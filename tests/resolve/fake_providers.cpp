@@ -63,6 +63,7 @@ Record fake_record(const Toml& entry, Source source, const std::string& python) 
     record.depends.push_back({Requirement::parse(fmt::format("python=={}.*", python))});
   for (Dependency& each : read_dependencies(entry, "needs"))
     record.depends.push_back(std::move(each));
+  record.constrains = read_dependencies(entry, "constrains");
   return record;
 }
 
