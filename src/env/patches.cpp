@@ -8,6 +8,7 @@
 #include "base/diff.hpp"
 #include "base/fd.hpp"
 #include "base/files.hpp"
+#include "base/hash.hpp"
 #include "base/parallel.hpp"
 #include "env/install_plan.hpp"
 #include "env/receipt.hpp"
@@ -17,6 +18,7 @@ namespace envctl::env {
 namespace {
 
 constexpr const char* kOpenFile = "envctl/open";
+constexpr const char* kSavedFile = "envctl/saved";
 constexpr uint64_t kLargestSource = 16 << 20;
 
 std::vector<Listing::File> sources_of(const Path& generation, const std::string& key) {
@@ -135,6 +137,25 @@ Strings edits_to(const Path& generation, const std::string& key) {
   folders.erase(site);
   if (open_packages(generation).front() == key) folders.insert(site);
   for (const std::string& folder : folders) add_new_files(generation, folder, listing, paths);
+  return paths;
+}
+
+std::string state_of(const Path& generation, const Strings& paths) {
+  std::string state;
+  for (const std::string& path : paths)
+    state += fmt::format("/{} {}\n", path, sha256(read_if_readable(generation / path)));
+  return state;
+}
+
+void note_saved(const Path& generation, const std::string& state) {
+  replace_file(generation / kSavedFile, read_if_readable(generation / kSavedFile) + state);
+}
+
+Strings without_saved(const Path& generation, Strings paths) {
+  const std::string saved = "\n" + read_if_readable(generation / kSavedFile);
+  std::erase_if(paths, [&](const std::string& path) {
+    return contains(saved, "\n/" + path) && contains(saved, "\n" + state_of(generation, {path}));
+  });
   return paths;
 }
 

@@ -19,4 +19,11 @@ void seal_package(const Path& generation, const std::string& key);
 /// The files of an open package that were changed, deleted or added, relative to the generation.
 Strings edits_to(const Path& generation, const std::string& key);
 
+/// Stands for these files as they are now.
+std::string state_of(const Path& generation, const Strings& paths);
+/// Notes that a patch holds the files in that state.
+void note_saved(const Path& generation, const std::string& state);
+/// Those that no patch holds as they are now.
+Strings without_saved(const Path& generation, Strings paths);
+
 }  // namespace envctl::env

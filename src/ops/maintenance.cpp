@@ -5,6 +5,7 @@
 #include "base/hash.hpp"
 #include "base/parallel.hpp"
 #include "build/object_cache.hpp"
+#include "env/patches.hpp"
 #include "launch/config.hpp"
 #include "launch/names.hpp"
 #include "store/location.hpp"
@@ -99,7 +100,7 @@ std::unique_ptr<sync::Transaction> transaction_unless_full(const sync::Workspace
 
 // A program may have written its results there, and they are not ours to remove.
 void save_added_files(const env::Generation& generation, Reporter& reporter) {
-  const Strings files = env::added_files(generation.root);
+  const Strings files = env::without_saved(generation.root, env::added_files(generation.root));
   if (files.empty()) return;
   const Path saved = generation.root.native() + ".saved";
   for (const std::string& file : files) {

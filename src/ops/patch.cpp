@@ -82,7 +82,8 @@ sync::Result save_patches(const sync::Workspace& workspace, const Strings& names
   for (const std::string& key : open) {
     const Record& record = *lock.provider_of(key);
     job.closes.push_back(key);
-    if (env::edits_to(live.root, key).empty()) continue;
+    const std::string state = env::state_of(live.root, env::edits_to(live.root, key));
+    if (state.empty()) continue;
     const std::string name = record.distributions().front().name;
     const std::string file =
         (Path("patches") / workspace.environment() / (name + ".patch")).native();
@@ -96,6 +97,7 @@ sync::Result save_patches(const sync::Workspace& workspace, const Strings& names
                                             move_aside(workspace.resolve(file), "unapplied")));
     make_folders(workspace.resolve(file).parent_path());
     write_output(workspace.resolve(file), diff);
+    env::note_saved(live.root, state);
     workspace.reporter().note("Wrote " + file);
   }
   if (job.settings.patches.empty())

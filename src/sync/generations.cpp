@@ -1,6 +1,7 @@
 #include "sync/generations.hpp"
 
 #include "base/hash.hpp"
+#include "env/patches.hpp"
 #include "env/receipt.hpp"
 #include "sync/edits.hpp"
 #include "sync/other_environments.hpp"
@@ -22,19 +23,30 @@ std::string owner_digest(const Workspace& workspace) {
   return sha256(workspace.folder().native() + (name.empty() ? "" : '\0' + name));
 }
 
+// A free name beside the file, unless a copy with this text is there already.
+Path place_of_copy(const Path& file, const std::string& text) {
+  Path copy = file.native() + ".unapplied";
+  for (int number = 2; fs::exists(fs::symlink_status(copy)); ++number) {
+    if (is_file(copy) && read_file(copy) == text) break;
+    copy = fmt::format("{}.unapplied.{}", file, number);
+  }
+  return copy;
+}
+
+Path keep_unapplied(const Path& file, const std::string& text) {
+  Path copy = place_of_copy(file, text);
+  replace_file(copy, text);
+  return copy;
+}
+
 // What no generation has a copy of would otherwise be lost.
 void save_unapplied(const Workspace& workspace, const Path& file,
                     const std::optional<std::string>& applied) {
   const auto text = read_file_if_exists(file);
   if (!text || text == applied) return;
-  Path copy = file.native() + ".unapplied";
-  for (int number = 2; fs::exists(fs::symlink_status(copy)); ++number) {
-    if (is_file(copy) && read_file(copy) == *text) break;
-    copy = fmt::format("{}.unapplied.{}", file, number);
-  }
-  replace_file(copy, *text);
-  workspace.reporter().warn(fmt::format(
-      "`{}` had changes that were never applied; they are kept in `{}`", file.filename(), copy));
+  workspace.reporter().warn(
+      fmt::format("`{}` had changes that were never applied; they are kept in `{}`",
+                  file.filename(), keep_unapplied(file, *text)));
 }
 
 // Tasks and variables are the user's own work, and no part of what goes back.
@@ -73,8 +85,14 @@ void restore_patches(const Workspace& workspace, const Project& project,
         read_file_if_exists(workspace.resolve(file)) == lock.patches.at(record->name))
       continue;
     // Unlike a list of packages, it may be a day's work, and `gc` would take the last copy.
-    save_unapplied(workspace, workspace.resolve(file), std::nullopt);
-    write_output(workspace.resolve(file), lock.patches.at(record->name));
+    const Path path = workspace.resolve(file);
+    const std::string& text = lock.patches.at(record->name);
+    if (const auto later = read_file_if_exists(path)) {
+      workspace.reporter().warn(fmt::format("`{}` goes back too; what it had is kept in `{}`", file,
+                                            keep_unapplied(path, *later)));
+    }
+    write_output(path, text);
+    if (const Path copy = place_of_copy(path, text); is_file(copy)) try_remove(copy);
   }
 }
 
@@ -156,6 +174,12 @@ Rollback roll_back(const Workspace& workspace, const std::optional<std::string>&
     workspace.reporter().note(fmt::format(
         "No project file was changed, since {} was made elsewhere or for another `--env`",
         to->name));
+  }
+  for (const std::string& key : from.name != to->name ? env::open_packages(from.root) : Strings()) {
+    if (env::without_saved(from.root, env::edits_to(from.root, key)).empty()) continue;
+    workspace.reporter().warn(
+        fmt::format("{} has edits that are not saved; `{} {}` returns to them", key,
+                    workspace.command("rollback"), from.name));
   }
   return {from, *to};
 }
