@@ -168,8 +168,14 @@ Strings differences(const Lock& before, const Lock& after) {
   return lines;
 }
 
+void report_refusal(const Error& error, const sync::History& history, Console& console) {
+  console.print(format_json({{"ready", false},
+                             {"faults", Strings{error.what()}},
+                             {"attempts", attempts_as_json(history)}}));
+}
+
 int report_sync(const sync::Workspace& workspace, const sync::Job& job, const sync::Result& result,
-                const Arguments& arguments, Console& console) {
+                const sync::History& history, const Arguments& arguments, Console& console) {
   for (const std::string& name : job.settings.removed) {
     if (result.lock.provider_of(name) != nullptr)
       console.note(fmt::format("{0} stays, since it is still needed; see `envctl why {0}`", name));
@@ -193,7 +199,7 @@ int report_sync(const sync::Workspace& workspace, const sync::Job& job, const sy
     report["doubts"] = result.verdict.doubts;
     report["faults"] = Json::array();
     for (const resolve::Fault& each : result.verdict.faults) report["faults"].push_back(each.text);
-    report["attempts"] = attempts_as_json(result.history);
+    report["attempts"] = attempts_as_json(history);
     if (job.dry_run) report["builds"] = builds_as_json(builds);
     console.print(format_json(report));
   }

@@ -11,6 +11,9 @@ Strings differences(const Lock& before, const Lock& after);
 
 /// Returns the exit status.
 int report_sync(const sync::Workspace& workspace, const sync::Job& job, const sync::Result& result,
-                const Arguments& arguments, Console& console);
+                const sync::History& history, const Arguments& arguments, Console& console);
+
+/// What `--json` prints where every attempt has failed.
+void report_refusal(const Error& error, const sync::History& history, Console& console);
 
 }  // namespace envctl::cli

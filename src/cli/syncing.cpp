@@ -122,7 +122,15 @@ int add_and_report(const sync::Workspace& workspace, sync::Job job, const Argume
 int sync_and_report(const sync::Workspace& workspace, sync::Job job, const Arguments& arguments,
                     Console& console) {
   job.dry_run = arguments.has("--dry-run");
-  return report_sync(workspace, job, sync::carry_out(workspace, job), arguments, console);
+  sync::History history;
+  sync::Result result;
+  try {
+    result = sync::carry_out(workspace, job, history);
+  } catch (const Error& error) {
+    if (arguments.has("--json") && !history.empty()) report_refusal(error, history, console);
+    throw;
+  }
+  return report_sync(workspace, job, result, history, arguments, console);
 }
 
 }  // namespace envctl::cli

@@ -123,6 +123,9 @@ Head read_head(const Fd& file, const Path& path) {
   std::array<char, kHeadSize> bytes{};
   read_at(file, 0, std::span(bytes).first(std::min(size, kHeadSize)), path);
   const auto head = std::bit_cast<Head>(bytes);
+  if (bytes_of(head).starts_with("hsqs"))
+    throw Error("`{}` is an image", path)
+        .hint("run from it with `envctl run --image`, or make a `.tar.zst` pack");
   if (!bytes_of(head).starts_with(bytes_of(Head()).substr(0, offsetof(Head, format))))
     throw Error("`{}` is not a pack", path).hint("make one with `envctl pack FILE`");
   if (head.format > kPackFormat) {

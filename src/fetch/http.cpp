@@ -140,7 +140,7 @@ class HttpClient::Download final : public Stream {
       throw failure(fmt::format("the server answered {}", status))
           .hint("{}", status == 401 || status == 403 ? "put the mirror's login in ~/.netrc"
                       : status == 407 ? "put the proxy's login in the proxy's environment variable"
-                                      : "check ENVCTL_MIRROR");
+                                      : "check the mirror that `envctl info` shows");
     }
   }
 
@@ -159,7 +159,8 @@ class HttpClient::Download final : public Stream {
     const auto pause = std::max<Clock::duration>(client_.backoff_ * (1 << failures_), asked);
     failures_ += weight;
     if (failures_ >= kMaxFailures || asked > kLongestRetryAfter) {
-      throw failure(cause).hint("check ENVCTL_MIRROR and your proxy settings, then try again");
+      throw failure(cause).hint(
+          "check the mirror that `envctl info` shows and your proxy settings, then try again");
     }
     connection_->stop();
     for (const auto until = Clock::now() + pause; Clock::now() < until; check_cancelled()) {

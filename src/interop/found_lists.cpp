@@ -79,10 +79,14 @@ Strings lists_in(const Path& folder) {
   return usual;
 }
 
+bool has_inline_list(const Path& program) {
+  return has_line(program, "# /// script");
+}
+
 Strings choose_lists(const Path& folder, const Strings& programs, const ListContext& context) {
   Strings names;
   for (const std::string& each : programs) {
-    if (has_line(folder / each, "# /// script")) names.push_back(each);
+    if (has_inline_list(folder / each)) names.push_back(each);
   }
   if (!names.empty()) return names;
   names = lists_in(folder);

@@ -12,4 +12,7 @@ Strings lists_in(const Path& folder);
 /// they disagree.
 Strings choose_lists(const Path& folder, const Strings& programs, const ListContext& context);
 
+/// Whether a script has its requirements in a comment (PEP 723).
+bool has_inline_list(const Path& program);
+
 }  // namespace envctl

@@ -23,11 +23,17 @@ const ImportFacts& import_facts() {
                      .removed = file.string_map("removed"),
                      .companions = file.string_map("companions"),
                      .gpu_builds = file.string_map("gpu-builds"),
-                     .removed_from_python = file.at("python").strings("removed"),
                      .python_published = file.at("python").string_map("published")};
     for (const auto& [lists, key] : {std::pair{&read.also, "also"}, {&read.starts, "starts"}}) {
       for (const Toml& each : file.at(key).members())
         (*lists)[each.key()] = file.at(key).strings(each.key());
+    }
+    const Toml removed = file.at("python").at("removed");
+    for (const Toml& series : removed.members()) {
+      for (const std::string& module : removed.strings(series.key())) {
+        read.removed_from_python.push_back(module);
+        read.removed[module] = "python<" + series.key();
+      }
     }
     for (const Toml& each : file.items("needs"))
       read.needs.push_back({each.text("title"), each.strings("words"), each.text("fix")});

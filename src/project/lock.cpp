@@ -8,11 +8,11 @@ namespace {
 Repairs read_repairs(const Toml& file) {
   Repairs repairs;
   for (const Toml& table : file.items("repair")) {
-    table.allow_only({"add", "hold-back", "for", "reason"});
+    table.allow_only({"add", "hold-back", "for", "reason", "found-by"});
     const bool adds = table.find("add") != nullptr;
     repairs.push_back({adds ? Repair::Kind::add : Repair::Kind::hold_back,
                        table.at(adds ? "add" : "hold-back").as<Requirement>(), table.text("for"),
-                       table.text("reason")});
+                       table.text("reason"), table.text("found-by") == "try"});
   }
   return repairs;
 }
@@ -114,11 +114,12 @@ std::string format_lock(const Lock& lock) {
   if (lock.arch() == Arch::x86_64) target.arch.reset();
   write_target(out.table("target"), target);
   write_build_settings(out, lock.builds);
-  for (const auto& [kind, requirement, mends, reason] : lock.repairs) {
+  for (const auto& [kind, requirement, mends, reason, is_lasting] : lock.repairs) {
     out.array_table("repair")
         .text(kind == Repair::Kind::add ? "add" : "hold-back", requirement.str())
         .text("for", mends)
-        .text("reason", reason);
+        .text("reason", reason)
+        .text("found-by", is_lasting ? "try" : "");
   }
   for (const auto& [name, text] : lock.patches) {
     const auto lines = split(text, '\n');

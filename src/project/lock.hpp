@@ -26,6 +26,8 @@ struct Repair {
   /// The label of the release that it makes work. It is dropped when that leaves the lock.
   std::string mends;
   std::string reason;
+  /// Only a `--try` command has shown the need, so no later trial would find it again.
+  bool is_lasting = false;
 
   /// The version in a hold-back's range.
   Version bound() const {

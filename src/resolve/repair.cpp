@@ -359,6 +359,12 @@ class Proposer {
   void step_back_python() {
     const auto repair = step_back(std::string(solve::kPython), victim());
     if (repair) offer({*repair});
+    // conda-forge may have built a release for a later Python than its makers ever did.
+    const std::string python(solve::kPython);
+    const Record* record = lock_.provider_of(victim());
+    if (record != nullptr && record->source() == Source::conda_forge && victim() != python &&
+        day_of(victim()).empty() && is_free(python))
+      offer({hold_back(python, "<" + lock_.version_of(python)->leading(2), victim())});
   }
 
   // A few are tried one by one, so that only the culprit is held back.
@@ -439,7 +445,15 @@ class Proposer {
 std::vector<Repairs> propose_repairs(const Fault& fault, const Lock& lock, const Strings& fixed,
                                      const Manifest& manifest, ReleaseHistory& history,
                                      size_t wanted) {
-  return Proposer(fault, lock, fixed, manifest, history).propose(wanted);
+  auto proposals = Proposer(fault, lock, fixed, manifest, history).propose(wanted);
+  for (Repair& each : proposals | std::views::join) {
+    each.is_lasting = fault.is_command;
+    // A lock is shared, and the user's own code may put a secret into its error's message.
+    const size_t error = fault.is_command ? each.reason.find(" fails: ") : std::string::npos;
+    if (error != std::string::npos)
+      each.reason = each.reason.substr(0, each.reason.find(':', error + 8));
+  }
+  return proposals;
 }
 
 bool Fault::has_known_cure() const {

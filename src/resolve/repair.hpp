@@ -34,6 +34,7 @@ struct Fault {
   std::string missing_name;
   /// It is the user's program or command that fails.
   bool is_use = false;
+  bool is_command = false;
 
   /// Whether no search is needed for its repair.
   bool has_known_cure() const;

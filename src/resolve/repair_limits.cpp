@@ -92,9 +92,10 @@ Repairs standing_repairs(const Lock& previous, const Project& project, const Ref
   }
   Repairs repairs = previous.repairs;
   std::erase_if(repairs, [&](const Repair& each) {
-    return refresh.everything || contains(touched, each.requirement.name) ||
-           contains(touched, split_once(each.mends, " ").first) ||
-           (each.mends.empty() && change.removed.has(Request::Kind::package));
+    const bool may_be_needless =
+        refresh.everything || (each.mends.empty() && change.removed.has(Request::Kind::package));
+    return (may_be_needless && !each.is_lasting) || contains(touched, each.requirement.name) ||
+           contains(touched, split_once(each.mends, " ").first);
   });
   return repairs;
 }

@@ -29,8 +29,9 @@ Repairs joined(Repairs repairs, const Repairs& further) {
     });
     if (old != repairs.end() && each.kind == Repair::Kind::hold_back && old->bound() < each.bound())
       continue;
+    const bool is_lasting = each.is_lasting || (old != repairs.end() && old->is_lasting);
     if (old != repairs.end()) repairs.erase(old);
-    repairs.push_back(each);
+    repairs.emplace_back(each).is_lasting = is_lasting;
   }
   return repairs;
 }
@@ -60,7 +61,7 @@ const Fault* fault_behind(const History& history, const Round& repair) {
   const auto found = std::ranges::find_if(repair.verdict.faults, [&](const Fault& each) {
     // A program may lack several names of one package, and each is a fault of its own.
     if (aim.is_use && std::ranges::any_of(before, std::bind_front(is_same, each))) return false;
-    return repair.verdict.failure ||
+    return repair.verdict.failure || (aim.is_command && !each.is_minor && aim.undeclared.empty()) ||
            (each.package == aim.package && each.is_minor == aim.is_minor && aim.undeclared.empty());
   });
   return found != repair.verdict.faults.end() ? &*found : nullptr;
@@ -262,8 +263,8 @@ bool has_mended(const History& history, const Round& round) {
   const Verdict& before = history[aim->round].verdict;
   if (aim->is_advance) return now.faults.empty();
   // Only once a package is there does it show what is wrong with it.
-  const bool may_show_more =
-      before.failure || (!aim->fault.undeclared.empty() && !aim->fault.is_minor);
+  const bool may_show_more = before.failure || aim->fault.is_command ||
+                             (!aim->fault.undeclared.empty() && !aim->fault.is_minor);
   return (may_show_more || now.count_serious() <= before.count_serious()) &&
          std::ranges::none_of(now.faults, std::bind_front(is_same, aim->fault));
 }

@@ -50,7 +50,7 @@ void state_places(const Workspace& workspace, TomlEditor& editor, const Project&
   }
   for (const std::string& file : settings.programs) {
     if (!is_file(file) || !contains(Strings{"", ".py"}, Path(file).extension().native()))
-      throw Error("`{}` is not a Python file", file)
+      throw Error("`{}` {}", file, fs::exists(file) ? "is not a Python file" : "does not exist")
           .hint("name the program that you will run, as in `--for train.py`");
     editor.put_item("programs", workspace.portable_path(file), [&](const std::string& other) {
       return absolute_path(workspace.resolve(other)) == absolute_path(file);

@@ -217,8 +217,15 @@ auto LiveInstaller::consult(Advice advice, const Fault& fault, const Plan& plan)
                 manifest, history);
 }
 
+// No other release mends what a patch has just broken, but the patch may need a further package.
+bool LiveInstaller::may_repair(const Fault& fault) const {
+  const auto is_saved = [](const auto& patch) { return !patch.second.empty(); };
+  return fault.may_be_repaired &&
+         (!fault.missing_module.empty() || std::ranges::none_of(job_.settings.patches, is_saved));
+}
+
 std::vector<Repairs> LiveInstaller::propose(const Fault& fault, const Plan& plan, size_t wanted) {
-  if (!fault.may_be_repaired) return {};
+  if (!may_repair(fault)) return {};
   if (announced_.insert(fault.text).second)
     workspace_.reporter().note(
         fmt::format("Looking for a repair, because {}", split_lines(fault.text).front()));
@@ -244,6 +251,7 @@ std::optional<Repair> LiveInstaller::advance(const Repair& repair, const Plan& p
 }
 
 std::vector<Requirement> LiveInstaller::suggest(const Fault& fault, const Plan& plan) const {
+  if (!may_repair(fault)) return {};
   return consult(resolve::suggest_pins, fault, plan);
 }
 

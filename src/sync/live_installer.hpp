@@ -48,6 +48,7 @@ class LiveInstaller : public Installer {
   std::optional<env::Generation> serving_generation(const Plan& plan) const;
   template <typename Advice>
   auto consult(Advice advice, const resolve::Fault& fault, const Plan& plan) const;
+  bool may_repair(const resolve::Fault& fault) const;
   void make_draft_of(const Plan& plan);
 
   const Workspace& workspace_;

@@ -53,6 +53,7 @@ std::vector<Fault> program_faults(const std::vector<Failure>& failures, const Lo
           failure.missing_module.empty() ? "" : "the module ",
           failure.missing_module.empty() ? failure.missing_name : failure.missing_module);
       forgotten.undeclared.push_back(provider);
+      forgotten.is_command |= failure.is_command;
       continue;
     }
     Fault& fault = faults.emplace_back(
@@ -62,9 +63,10 @@ std::vector<Fault> program_faults(const std::vector<Failure>& failures, const Lo
               .missing_module = failure.missing_module,
               .missing_library = failure.missing_library,
               .is_minor = failure.is_in_a_part,
-              .may_be_repaired = failure.has_traceback,
+              .may_be_repaired = failure.may_be_repaired,
               .missing_name = failure.missing_name,
-              .is_use = true});
+              .is_use = true,
+              .is_command = failure.is_command});
     if (failure.involved.empty() && import_facts().providers.contains(failure.missing_module)) {
       fault.may_be_repaired = false;
       fault.fix = fmt::format("if you need it, run `envctl add {}`",
@@ -72,8 +74,10 @@ std::vector<Fault> program_faults(const std::vector<Failure>& failures, const Lo
     }
     if (!failure.asserted_version.empty())
       fault.undeclared = {failure.package + "==" + failure.asserted_version};
-    if (!failure.has_traceback)
-      fault.fix = "correct the command; it has no network, and works in a copy of the project";
+    if (!failure.may_be_repaired)
+      fault.fix =
+          "correct the command. In the trial's sandbox it has no network, reads only the project, "
+          "and writes only a copy in which files over 4 MB are read-only";
   }
   std::erase_if(faults, [](const Fault& each) { return each.text.empty(); });
   return faults;

@@ -2,6 +2,7 @@
 
 #include "clients/clients.hpp"
 #include "interop/adoption.hpp"
+#include "interop/found_lists.hpp"
 #include "sync/following.hpp"
 #include "sync/home.hpp"
 #include "sync/other_environments.hpp"
@@ -41,7 +42,7 @@ std::optional<Result> as_it_is(const Workspace& workspace, const Job& job, const
   return result;
 }
 
-Result change(const Workspace& workspace, Job job, const Additions& additions) {
+Result change(const Workspace& workspace, Job job, const Additions& additions, History& history) {
   std::optional<Transaction> transaction;
   if (!job.dry_run && !job.lock_only) env::Prefix(workspace.prefix()).require_usable();
   if (!job.dry_run) transaction.emplace(workspace);
@@ -55,11 +56,13 @@ Result change(const Workspace& workspace, Job job, const Additions& additions) {
                     workspace.options().loosen};
 
   LiveInstaller installer(workspace, job, stored, versions_to_share(workspace, stored));
-  History history = drive(installer.first_attempt(additions), installer, rules);
+  history = drive(installer.first_attempt(additions), installer, rules);
   const Round& chosen = choose_round(workspace, history, rules, installer);
   const Plan& plan = *chosen.plan;
   const auto other_locks = lock_other_environments(workspace, job, stored, plan);
   report_round(history, chosen, workspace.reporter());
+  if (stored.lock && workspace.options().command.empty())
+    warn_of_lost_repairs(*stored.lock, plan.lock, workspace.reporter());
 
   Result result{.lock = plan.lock, .previous = stored.lock, .verdict = chosen.verdict};
   if (transaction) {
@@ -71,19 +74,24 @@ Result change(const Workspace& workspace, Job job, const Additions& additions) {
     }
     update_project_copies(workspace, plan.files.project);
   }
-  result.history = std::move(history);
   return result;
 }
 
 }  // namespace
 
-Result carry_out(const Workspace& workspace, Job job) {
+Result carry_out(const Workspace& workspace, Job job, History& history) {
   const Stored stored = read_stored(workspace);
   const Project project = edit_project(workspace, stored.project_text, job.settings, {}).project;
   const Arch arch = choose_arch(project.target, stored.lock);
   if (!job.dry_run && !job.lock_only) require_this_arch(workspace, arch);
 
-  const Wanted& wanted = job.wanted;
+  Wanted& wanted = job.wanted;
+  const bool is_first = wanted.finds_lists && trim(stored.project_text.value_or("")).empty();
+  for (const std::string& each : is_first ? Strings() : job.settings.programs) {
+    if (has_inline_list(each) && !contains(project.lists.files, workspace.portable_path(each)) &&
+        !contains(wanted.lists, each))
+      wanted.lists.push_back(each);
+  }
   PackageList list;
   std::optional<Adoption> adoption;
   const auto context = [&]() -> ListContext {
@@ -91,8 +99,7 @@ Result carry_out(const Workspace& workspace, Job job) {
             !workspace.options().offline && clients::find_conda(), workspace.reporter()};
   };
   const bool names_lists = wanted.adopted || !wanted.lists.empty() || !wanted.parts.empty();
-  const bool may_follow = !project.lists.files.empty() ||
-                          (wanted.finds_lists && trim(stored.project_text.value_or("")).empty());
+  const bool may_follow = is_first || !project.lists.files.empty();
   if (auto change =
           may_follow ? changed_lists(workspace, job, stored, project, context()) : std::nullopt) {
     // They belong to the top level, and are kept apart from any other list.
@@ -100,7 +107,7 @@ Result carry_out(const Workspace& workspace, Job job) {
         names_lists || (!workspace.environment().empty() && stored.project_text);
     if (comes_first && !job.dry_run) {
       carry_out(workspace.of_environment(""), {.lock_only = true});
-      return carry_out(workspace, std::move(job));
+      return carry_out(workspace, std::move(job), history);
     }
     if (workspace.environment().empty()) job.settings.lists = std::move(change->lists);
     list = std::move(change->list);
@@ -112,7 +119,7 @@ Result carry_out(const Workspace& workspace, Job job) {
     additions.family = workspace.manifest_of(project, arch).names.family;
   try {
     std::optional<Result> result = as_it_is(workspace, job, stored, additions);
-    if (!result) result = change(workspace.with_logins(additions.logins), job, additions);
+    if (!result) result = change(workspace.with_logins(additions.logins), job, additions, history);
     if (adoption) adoption->report(result->lock);
     return *std::move(result);
   } catch (Error& error) {

@@ -13,9 +13,14 @@ struct Result {
   /// The generation that was made; empty if the environment was left as it was.
   std::string generation;
   Verdict verdict;
-  History history;
 };
 
-Result carry_out(const Workspace& workspace, Job job);
+/// `history` gets the rounds, also where they end in a refusal.
+Result carry_out(const Workspace& workspace, Job job, History& history);
+
+inline Result carry_out(const Workspace& workspace, Job job) {
+  History history;
+  return carry_out(workspace, std::move(job), history);
+}
 
 }  // namespace envctl::sync

@@ -235,8 +235,10 @@ class Judge {
       fault.involved.insert(fault.involved.begin(), {finding.culprit, finding.package});
       fault.fix = relative(finding.fix);
     }
-    // The user's own code may well be unfinished.
     const Record* record = lock_.provider_of(failure.package);
+    if (fault.fix.empty() && record != nullptr && lock_.patches.contains(record->name))
+      fault.fix = "its patch may be the cause";
+    // The user's own code may well be unfinished.
     fault.is_minor =
         failure.is_in_a_part || (record != nullptr && record->is_editable() &&
                                  failure.missing_module.empty() && failure.involved.size() < 2);

@@ -96,6 +96,9 @@ def describe_output(text: str, status: int) -> Report:
     error = errors[0] if errors else f"status {status}: {' '.join(text.splitlines()[-2:])}"
     missing = re.search(r"No module named '(\w+)'", error)
     files = re.findall(r'File "(/[^"]+)"', last)[::-1]
+    signs = "|".join([*NETWORK, *(rf"\[Errno {each}\]" for each in REFUSED)])
+    # The first cause may be in an earlier traceback.
+    is_refused = re.search(rf"^(?=[\w.]+[Ee]rror: ).*({signs})", text, re.MULTILINE)
     return {
         "outcome": "error",
         "error": printable(error[:2000]),
@@ -103,5 +106,5 @@ def describe_output(text: str, status: int) -> Report:
         "files": [each for each in files if "/importlib/" not in each],
         "missing": missing[1] if missing else "",
         "lacks": lacking_name(error),
-        "has_traceback": bool(errors),
+        "may_be_repaired": bool(errors and (lacking_name(error) or not is_refused)),
     }

@@ -142,7 +142,7 @@ def owner_of(path: str, distributions: "dict[str, Distribution]") -> str:
 def provider_of(name: str, distributions: "dict[str, Distribution]") -> str:
     """The package that has a dotted name's module. Several may share its first part."""
     parts = name.split(".")
-    found = [each for each in distributions.values() if parts[0] in each.tops()]
+    found = [each for each in distributions.values() if name and parts[0] in each.tops()]
     for count in (3, 2) if len(found) > 1 else ():
         start = "/".join(parts[:count])
         nearer = [each for each in found if any(file.startswith(start) for file in each.files())]

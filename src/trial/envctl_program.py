@@ -7,6 +7,7 @@ most.
 import ast
 import importlib.util
 import os
+import re
 import sys
 from importlib.machinery import PathFinder
 from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
@@ -68,7 +69,8 @@ class Program:
         self.assigned: Set[Tuple[str, ...]] = set()
         self.read_at: Dict[str, int] = {}
         self.aliases: Dict[str, Dict[str, Use]] = {}
-        self.unreadable: List[str] = []
+        # Why a file or a module of the project was not read.
+        self.unreadable: Dict[str, str] = {}
         # Folders of the project that it imports from, and that Python would not search.
         self.unlisted: Set[str] = set()
         self._tree: List[str] = []
@@ -85,8 +87,11 @@ class Program:
             with open(file, "rb") as source:
                 tree = ast.parse(source.read(), file)
         except (OSError, SyntaxError, ValueError) as error:
-            if need == CERTAIN:
-                self.unreadable.append(f"{os.path.relpath(file, self.root)}: {error}")
+            name = os.path.relpath(file, self.root)
+            if is_main and isinstance(error, FileNotFoundError):
+                self.unreadable[name] = f"`{name}` is gone; correct `programs` in envctl.toml"
+            elif need == CERTAIN:
+                self.unreadable[name] = f"this Python cannot read {name}: {error}"
             return
         Reader(self, file, need, is_main).visit(tree)
 
@@ -157,6 +162,25 @@ class Program:
                 self.read(file, need)
         return file
 
+    def lacks(self, folder: str, parts: List[str]) -> bool:
+        """Whether a module of the project is nowhere, as when a build or a submodule brings it."""
+
+        def has_it(folder: str) -> bool:
+            base = os.path.join(folder, *parts)
+            return os.path.isdir(base) or bool(
+                PathFinder.find_spec(parts[-1], [os.path.dirname(base)])
+            )
+
+        if not parts or has_it(folder):
+            return False
+        # An editable package's hook, or a module above it, may bring it in another way.
+        for count in range(1, len(parts)):
+            file = file_of(os.path.join(folder, *parts[:count]))
+            with open(file or os.devnull, "rb") as source:
+                if re.search(rb"sys\.modules|__path__|meta_path", source.read()):
+                    return False
+        return not importlib.util.find_spec(parts[0]) and not any(map(has_it, self._all_folders()))
+
     def note(self, use: Use, need: int, place: str) -> None:
         if need < self.uses.get(use, (GUARDED, ""))[0]:
             self.uses[use] = (need, place)
@@ -186,9 +210,22 @@ class Reader(ast.NodeVisitor):
         self.functions: List[Tuple[Any, int]] = []
         self.skips_annotations = False
 
+    def place_of(self, node: Any) -> str:
+        return f"{os.path.relpath(self.file, self.program.root)}:{node.lineno}"
+
     def note(self, use: Use, node: Any) -> None:
-        place = f"{os.path.relpath(self.file, self.program.root)}:{node.lineno}"
-        self.program.note(use, self.need, place)
+        self.program.note(use, self.need, self.place_of(node))
+
+    def read_module(self, folder: str, parts: List[str], node: Any) -> str:
+        if (
+            self.need == CERTAIN
+            and not getattr(node, "level", 0)
+            and self.program.lacks(folder, parts)
+        ):
+            name = ".".join(parts)
+            text = f"{self.place_of(node)} imports `{name}`, which the project lacks"
+            self.program.unreadable.setdefault(name, text)
+        return self.program.read_module(folder, parts, self.need)
 
     def visit_all(self, nodes: Any, need: int) -> None:
         outer, self.need = self.need, max(self.need, need)
@@ -274,7 +311,7 @@ class Reader(ast.NodeVisitor):
             parts = each.name.split(".")
             folder = self.program.own_folder(parts, parts[0] in self.public, self.need)
             if folder:
-                self.program.read_module(folder, parts, self.need)
+                self.read_module(folder, parts, node)
             else:
                 self.note(Use(each.name, ()), node)
             use = Use(each.name if each.asname else parts[0], ())
@@ -298,7 +335,7 @@ class Reader(ast.NodeVisitor):
                 self.note(use, node)
                 self.bind(name, use)
                 continue
-            file = self.program.read_module(folder, parts, self.need) if parts else file_of(folder)
+            file = self.read_module(folder, parts, node) if parts else file_of(folder)
             self.program.read_module(folder, [*parts, each.name], self.need)
             # `from utils import *` brings that module's imports too.
             theirs = self.program.aliases.get(file, {})

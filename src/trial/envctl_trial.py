@@ -145,9 +145,7 @@ def try_command(request: Any, uses: "list[Task]", known: Known) -> "list[Report]
     failure = run_command(request["command"], folder, 10 * request["seconds"])
     if not failure:
         return []
-    report = blame(
-        {"package": "", "own_command": request["command"], "certain": True}, failure, known
-    )
+    report = blame({"package": "", "own_command": True, "certain": True}, failure, known)
     # A call that no longer fits has only the caller in its traceback.
     words = re.findall(r"\w+", failure["error"])
     named = [each["package"] for each in uses if each["names"] and each["names"][-1] in words]

@@ -20,6 +20,9 @@ std::span<const EmbeddedFile> trial_scripts();
 namespace trial {
 namespace {
 
+// Its own words may hold a secret, and are never repeated.
+constexpr const char* kCommand = "the `--try` command";
+
 // For which no module starts to load. Loading torch's libraries from a cold Lustre takes a while.
 uint64_t patience_seconds() {
   constexpr uint64_t kDefault = 30;
@@ -130,7 +133,7 @@ std::optional<ImportFacts::Need> need_behind(const std::string& causes, const st
 }
 
 std::string action_of(const Json& report) {
-  if (report.contains("own_command")) return fmt::format("`{}`", report.value("own_command", ""));
+  if (report.contains("own_command")) return kCommand;
   if (report.contains("place")) {
     Strings parts = report.at("names");
     parts.insert(parts.begin(), report.at("module"));
@@ -152,9 +155,10 @@ Failure read_failure(const Json& report) {
       .involved = report.at("involved"),
       .missing_module = report.value("missing", ""),
       .missing_name = report.value("lacks", ""),
-      .place = report.value("place", report.value("own_command", "")),
+      .place = report.value("place", report.contains("own_command") ? kCommand : ""),
       .vendored = report.value("vendored", ""),
-      .has_traceback = report.value("has_traceback", !report.contains("own_command"))};
+      .is_command = report.contains("own_command"),
+      .may_be_repaired = report.value("may_be_repaired", !report.contains("own_command"))};
   const std::string causes = report.value("causes", ""), outcome = report.at("outcome");
   const std::string error = summary_of(report.value("error", "")), action = action_of(report);
   if (error.starts_with("AssertionError: its version"))
@@ -203,6 +207,23 @@ bool is_from_a_change(const Failure& failure) {
                              [&](const std::string& each) { return each != failure.package; });
 }
 
+// A project on a cluster often has `data`, or `data/imagenet`, as a link to another file system.
+std::vector<Path> linked_folders(const Path& project) {
+  constexpr size_t kMost = 100;
+  std::vector<Path> folders;
+  boost::system::error_code ignored;
+  const auto options = fs::directory_options::skip_permission_denied;
+  for (fs::recursive_directory_iterator each(project, options), end;
+       each != end && folders.size() < kMost; each.increment(ignored)) {
+    const bool is_hidden = each->path().filename().native().starts_with('.');
+    if (is_hidden || each.depth() == 1) each.disable_recursion_pending();
+    if (!is_hidden && fs::is_symlink(each->symlink_status(ignored)) && is_folder(each->path()) &&
+        !sandbox::links_into_home(each->path(), {project}))
+      folders.push_back(fs::canonical(each->path()));
+  }
+  return folders;
+}
+
 }  // namespace
 
 Report run_trial(const Request& request) {
@@ -220,7 +241,8 @@ Report run_trial(const Request& request) {
     remove_tree(hints_in(request.bytecode));
     sandbox.writable.push_back(request.bytecode);
   }
-  std::vector<Path> sources;
+  std::vector<Path> sources =
+      request.command.empty() ? std::vector<Path>() : linked_folders(request.project);
   if (!request.programs.empty() || !request.command.empty()) sources.push_back(request.project);
   for (const Path& each : request.programs)
     sources.insert(sources.end(), {each, each.parent_path()});
@@ -243,10 +265,8 @@ Report run_trial(const Request& request) {
   }
   std::vector<Failure> failures;
   const Json whole = parse_json(*text, "the trial's report");
-  for (const std::string& each : whole.value("unreadable", Strings()))
-    failures.push_back({.kind = Failure::Kind::not_tried,
-                        .package = std::string(split_once(each, ":").first),
-                        .text = "this Python cannot read " + each});
+  for (const auto& [name, why] : whole.value("unreadable", StringMap()))
+    failures.push_back({.kind = Failure::Kind::not_tried, .package = name, .text = why});
   for (const Json& report : whole.at("failures")) {
     // A part may be there only for those who ask for another extra.
     if (report.contains("part") && report.at("optional").get<bool>()) continue;

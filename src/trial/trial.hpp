@@ -74,8 +74,10 @@ struct Failure {
   std::string asserted_version;
   /// The folder in which the project has a source of its own for what is missing.
   std::string vendored;
-  /// False for a command that fails in another way than by a Python error.
-  bool has_traceback = true;
+  bool is_command = false;
+  /// False for a command that the sandbox stops, or that fails in another way than by a Python
+  /// error.
+  bool may_be_repaired = true;
 };
 
 struct Report {

@@ -101,6 +101,32 @@ def test_the_patch_file_is_the_truth_and_goes_back_with_a_rollback(site):
         assert "patches/aa.patch" in project.envctl("create", status=1).stderr
 
 
+def test_only_edits_that_no_patch_holds_are_warned_of_and_kept(site):
+    project = site.create("aa==1.0")
+    edit(project)
+    project.envctl("patch", "--save", "aa")
+    edit(project, "LINE2 = 2", "LINE2 = 'too'")
+    project.envctl("patch", "--save", "aa")
+    saved = project.generation().name
+    project.envctl("rollback")
+    project.envctl("rollback", saved)
+    (copy,) = (project.folder / "patches").glob("*.unapplied*")
+    assert "'too'" not in copy.read_text()
+    edit(project, "LINE3 = 3", "LINE3 = 'unsaved'")
+    assert "aa has edits that are not saved" in project.envctl("rollback").stderr
+    project.envctl("add", "bb")
+    project.envctl("gc", "--keep", "0")
+    (kept,) = project.folder.glob(".envctl/*.saved/**/*.py")
+    assert "'unsaved'" in kept.read_text()
+
+
+def test_no_other_release_is_sought_for_a_patch_that_breaks_its_package(site):
+    project = site.create("aa<3")
+    edit(project, new="LINE15 = (")
+    said = project.envctl("patch", "--save", "aa", status=1).stderr
+    assert "its patch may be the cause" in said and "Looking for" not in said
+
+
 def test_any_edit_comes_back_as_it_was_saved(site):
     choose = random.Random(0)
 

@@ -149,6 +149,74 @@ def test_the_users_command_feeds_the_repair_and_changes_nothing(world):
     assert "status 3: no data" in said and "Looking for" not in said
 
 
+def test_a_commands_secret_reaches_no_file_and_no_message_of_ours(world):
+    code = (
+        "import sys, einops, leaf\n"
+        "if not hasattr(leaf, 'old'): raise TypeError(f'leaf refuses {sys.argv[1]}')"
+    )
+    project = project_with(world, {"train.py": code}, "2020-06-01")
+    said = project.create("leaf", "--try", "python train.py hunter22").stderr
+    assert project.versions() == {"leaf": "5.0", "einops": "1.0"}
+    assert "train.py hunter22" not in said
+    files = [*project.folder.glob("envctl.*"), *(project.generation() / "envctl").rglob("*")]
+    assert not [each for each in files if each.is_file() and b"hunter22" in each.read_bytes()]
+
+
+def test_a_commands_repair_lasts_until_its_package_is_updated_by_name(world):
+    project = project_with(world, {"train.py": "import leaf\nleaf.call(flag=1)"}, "2020-06-01")
+    project.create("leaf", "einops", "--try", "python train.py")
+    project.envctl("remove", "einops")
+    assert "warning" not in project.envctl("update").stderr
+    assert project.versions() == {"leaf": "5.0"}
+    assert "needed `leaf<=5.0`, which no longer holds" in project.envctl("update", "leaf").stderr
+
+
+def test_a_commands_repair_may_need_a_further_one(world):
+    code = "import leaf, sys\nleaf.old\ndef call(flag=0): pass"
+    world.main.add("stem", "1.0", "2020-01-01", code, requires=["leaf"])
+    world.main.add("stem", "2.0", "2023-06-01", "def call(): pass", requires=["leaf"])
+    project = project_with(world, {"train.py": "import stem\nstem.call(flag=1)"}, "2020-06-01")
+    project.create("stem", "--for", "train.py", "--try", "python train.py")
+    assert project.versions() == {"stem": "1.0", "leaf": "5.0"}
+
+
+def test_a_command_reads_linked_data_and_no_package_is_blamed_for_the_sandbox(world, tmp_path):
+    write_tree(tmp_path, {"scratch/set/a": "1", "other/b": "2"})
+    project = project_with(world, {"data/notes": "", "t.py": "import leaf, sys\nopen(sys.argv[1])"})
+    (project.folder / "data/set").symlink_to(tmp_path / "scratch/set")
+    project.create("leaf", "--try", "python t.py data/set/a")
+    tried = f"python t.py {tmp_path}/other/b"
+    result = project.envctl("create", "--try", tried, "--json", status=1)
+    assert "sandbox" in result.stderr and "Looking for" not in result.stderr
+    report = json.loads(result.stdout)
+    assert not report["ready"] and "other/b" in report["attempts"][0]["problems"][0]
+
+
+def test_a_module_that_the_project_lacks_is_not_ready(world):
+    files = {
+        "train.py": "from ops.kernels import run\nimport ops.plain, lazy.made\n",
+        "ops/__init__.py": "",
+        "ops/plain.py": "try:\n    import ops.fast\nexcept ImportError:\n    pass",
+        "lazy/__init__.py": "import sys\nsys.modules['lazy.made'] = sys",
+    }
+    project = project_with(world, files)
+    said = project.create("--for", "train.py").stderr
+    assert "train.py:1 imports `ops.kernels`, which the project lacks" in said
+    assert said.endswith("not tried: ops.kernels\n")
+    (project.folder / "ops/kernels.py").write_text("run = 1")
+    assert "not tried" not in project.envctl("create").stderr
+    (project.folder / "train.py").rename(project.folder / "main.py")
+    assert "`train.py` is gone; correct `programs`" in project.envctl("create").stderr
+
+
+def test_a_later_scripts_own_list_is_taken(world):
+    code = '# /// script\n# dependencies = ["leaf==3.0"]\n# ///\nimport leaf'
+    project = project_with(world, {"later.py": code})
+    project.create("einops")
+    project.envctl("add", "--for", "later.py")
+    assert project.versions() == {"einops": "1.0", "leaf": "3.0"}
+
+
 def test_what_the_trial_compiled_serves_the_program_and_is_verified(world):
     project = project_with(world, {"train.py": "import skimage"})
     project.write([]).envctl("create", "--for", "train.py")

@@ -56,5 +56,20 @@ TEST(Repair, PythonStaysIfThePackageIsMuchNewerOrTheUserNamedIt) {
   EXPECT_THAT(repairs_for("2022-11-23", {"python"}), ElementsAre());
 }
 
+TEST(Repair, ARemovedModuleOrAnUndatedCondaBuildTakesAnEarlierPython) {
+  const Lock lock{.packages = {*World().manifest.offering("fsspec").front(),
+                               {.name = "python", .version = Version::parse("3.13.1")}}};
+  const auto first_for = [&](const resolve::Fault& fault) {
+    OneRelease history("");
+    return resolve::propose_repairs(fault, lock, {}, World().manifest, history)
+        .at(0)
+        .front()
+        .requirement.str();
+  };
+  EXPECT_EQ(first_for({.missing_module = "imp", .missing_name = "imp", .is_use = true}),
+            "python<3.12");
+  EXPECT_EQ(first_for({"fsspec", "it fails"}), "python<3.13");
+}
+
 }  // namespace
 }  // namespace envctl::testing

@@ -29,8 +29,10 @@ std::vector<Strings> settings_in_force(const sync::Workspace& workspace) {
     const Project project = workspace.parse(read_file(workspace.project_file()));
     const bool is_locked = is_file(workspace.lock_file());
     const std::string origin = workspace.project_file().native();
-    if (is_locked || project.target != Target()) config.target = {project.target, origin};
-    if (is_locked || !project.manifests.empty()) config.manifests = {project.manifests, origin};
+    if (is_locked) config.target = {};
+    if (is_locked) config.manifests = {};
+    if (project.target != Target()) config.target = {project.target, origin};
+    if (!project.manifests.empty()) config.manifests = {project.manifests, origin};
   }
   const auto row = [](const char* name, const std::string& value, const std::string& origin,
                       const char* otherwise) {

@@ -15,7 +15,7 @@ int patch_packages(Arguments arguments, Console& console) {
     throw Error("`--save` and `--drop` exclude each other").hint("give one").usage();
   if (arguments.has("--save") || arguments.has("--drop")) {
     const auto change = arguments.has("--save") ? ops::save_patches : ops::drop_patches;
-    return report_sync(workspace, {}, change(workspace, names), arguments, console);
+    return report_sync(workspace, {}, change(workspace, names), {}, arguments, console);
   }
   console.print(ops::open_for_edits(workspace, names).native() + "\n");
   console.note(fmt::format("Edits there run at once; keep them with `{} --save {}`",
