@@ -9,16 +9,24 @@ struct ShellText {
   std::string text;
   /// Whether it is one program with its arguments.
   bool is_simple = true;
-  /// Whether its last command reads the output of another.
-  bool ends_in_pipe = false;
+  /// What it ends in, if further words would not clearly be its program's arguments.
+  std::string ending;
   /// Whether it has `$1`, `$@` or the like.
   bool places_arguments = false;
 };
+
+bool ends_in_here_document(std::string_view script) {
+  const auto lines = split_lines(script);
+  return lines.size() > 1 && std::ranges::any_of(lines, [&](std::string_view line) {
+           return contains(split_once(line, "<<").second, trim(lines.back()));
+         });
+}
 
 // Fills in `{project}` as one word, whichever quotes it stands in, and drops a last comment.
 ShellText prepare(std::string_view rest, const Path& project) {
   ShellText result;
   std::string quote;
+  size_t after_separator = 0;
   while (!rest.empty()) {
     if (rest.starts_with(launch::kProjectMark)) {
       result.text += quote + shell_quote(project.native()) + quote;
@@ -43,23 +51,27 @@ ShellText prepare(std::string_view rest, const Path& project) {
       result.is_simple = false;
       const bool is_or = rest.starts_with("||") || result.text.ends_with('|');
       if (next == "|" || next == ";" || rest.starts_with("&&"))
-        result.ends_in_pipe = next == "|" && !is_or;
+        result.ending = next == "|" && !is_or ? "a pipe" : "";
+      if (next == ";" || next == "&") after_separator = result.text.size() + 1;
     }
     result.text += next;
     rest.remove_prefix(next.size());
   }
+  if (after_separator > 0 && trim(std::string_view(result.text).substr(after_separator)).empty())
+    result.ending = fmt::format("`{}`", result.text[after_separator - 1]);
   result.text = trim(result.text);
+  if (ends_in_here_document(result.text)) result.ending = "a here-document";
   return result;
 }
 
 }  // namespace
 
 Strings task_command(const std::string& text, const Strings& call, const Path& project) {
-  const auto [script, is_simple, ends_in_pipe, places_arguments] = prepare(text, project);
+  const auto [script, is_simple, ending, places_arguments] = prepare(text, project);
   const bool appends = call.size() > 1 && !places_arguments;
-  if (appends && ends_in_pipe) {
-    throw Error("the task `{}` ends in a pipe, so it is not clear which program gets `{}`", call[0],
-                call[1])
+  if (appends && !ending.empty()) {
+    throw Error("the task `{}` ends in {}, so it is not clear which program gets `{}`", call[0],
+                ending, call[1])
         .hint("write `\"$@\"` in the task where its arguments go");
   }
   // With `exec`, the signals that Slurm sends reach the program rather than a shell. `env` takes

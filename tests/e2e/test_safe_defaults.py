@@ -170,17 +170,23 @@ def test_rollback_keeps_later_tasks(world):
     )
 
 
-def test_a_task_that_ends_in_a_pipe_takes_arguments_only_where_it_says(world):
+def test_a_task_with_no_clear_end_takes_arguments_only_where_it_says(world):
     tasks = """[tasks]
         bare = 'echo | tee log'
         placed = 'echo "$@" | tee log'
         first = 'echo "$1"'
-        later = 'true | true; echo'"""
+        later = 'true | true; echo'
+        closed = 'echo; '
+        behind = 'echo &'
+        here = "cat <<'END'\\nx\\nEND"
+        after = "true <<END\\nx\\nEND\\necho"
+        """
     project = world.project().write([], tasks)
     project.envctl("create")
     (project.folder / "config").write_text("mine")
-    assert '"$@"' in project.envctl("run", "bare", "config", status=1).stderr
-    for task in ("placed", "first", "later"):
+    for task in ("bare", "closed", "behind", "here"):
+        assert '"$@"' in project.envctl("run", task, "config", status=1).stderr
+    for task in ("placed", "first", "later", "after"):
         assert project.envctl("run", task, "config").stdout == "config\n"
     assert project.text("config") == "mine"
 
