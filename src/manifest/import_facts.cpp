@@ -21,6 +21,7 @@ const ImportFacts& import_facts() {
                      .variables = file.string_map("variables"),
                      .providers = file.string_map("providers"),
                      .removed = file.string_map("removed"),
+                     .home = file.string_map("home"),
                      .companions = file.string_map("companions"),
                      .gpu_builds = file.string_map("gpu-builds"),
                      .python_published = file.at("python").string_map("published")};

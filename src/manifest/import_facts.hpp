@@ -26,6 +26,7 @@ struct ImportFacts {
   StringMap providers;
   /// By dotted name, the releases that have it.
   StringMap removed;
+  StringMap home;
   StringMap companions;
   StringMap gpu_builds;
   /// By package, a program and the conda package that has it.

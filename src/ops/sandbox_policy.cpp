@@ -5,6 +5,7 @@
 #include "launch/config.hpp"
 #include "launch/names.hpp"
 #include "launch/node.hpp"
+#include "manifest/import_facts.hpp"
 #include "project/lock.hpp"
 #include "store/location.hpp"
 #include "store/maintenance.hpp"
@@ -122,6 +123,18 @@ void drop_links_into_home(sandbox::Sandbox& sandbox, const Lock& lock, Reporter&
 }
 
 }  // namespace
+
+void move_closed_home_folders(const sandbox::Sandbox& sandbox) {
+  const Path own = launch::scratch_folder(launch::Environment(environ));
+  for (const auto& [name, usual] : own.empty() ? StringMap() : import_facts().home) {
+    const auto opens_it = [&](const Path& each) {
+      return is_within(expand_home("~/" + usual), each);
+    };
+    if (std::ranges::none_of(sandbox.writable, opens_it) &&
+        std::ranges::none_of(sandbox.read_only, opens_it))
+      ::setenv(name.c_str(), (own / usual).c_str(), 0);
+  }
+}
 
 sandbox::Sandbox default_sandbox(const env::Generation& generation, const Path& project,
                                  Reporter& reporter) {

@@ -11,4 +11,7 @@ namespace envctl::ops {
 sandbox::Sandbox default_sandbox(const env::Generation& generation, const Path& project,
                                  Reporter& reporter);
 
+/// Sets the variables of programs that would fail on their directory in the home.
+void move_closed_home_folders(const sandbox::Sandbox& sandbox);
+
 }  // namespace envctl::ops

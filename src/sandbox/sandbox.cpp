@@ -307,7 +307,11 @@ void warn_if_unconfined(std::string_view what, Reporter& reporter) {
                   what));
 }
 
-bool names_a_secret(std::string_view variable) {
+bool holds_a_secret(std::string_view variable, std::string_view value) {
+  for (std::string_view rest = value; !(rest = split_once(rest, "://").second).empty();) {
+    const std::string_view server = rest.substr(0, rest.find_first_of("/ "));
+    if (contains(server, "@")) return true;
+  }
   return glob_match_any(
       Strings{"*token", "*_key", "*_key_id", "*secret*", "*password*", "*credential*"},
       lower(variable));

@@ -40,7 +40,7 @@ Outcome run_confined(const Sandbox& sandbox, const Command& command);
 void warn_if_unconfined(std::string_view what, Reporter& reporter);
 
 /// Whether a variable is named as tokens and passwords are.
-bool names_a_secret(std::string_view variable);
+bool holds_a_secret(std::string_view variable, std::string_view value);
 
 /// The installations of a lock's base and host tools. Within the user's home, where `~/.local` is
 /// an installation too, only the parts that programs need.

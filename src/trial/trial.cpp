@@ -76,7 +76,7 @@ Variables trial_variables(const Request& request, const Path& scratch) {
   Variables variables = current_variables();
   std::erase_if(variables, [&](const auto& each) {
     const std::string& name = each.first;
-    return glob_match_any(cache_variables(), name) || sandbox::names_a_secret(name) ||
+    return glob_match_any(cache_variables(), name) || sandbox::holds_a_secret(name, each.second) ||
            (!request.as_user_has_it && (name.starts_with("PYTHON") || name == "LD_PRELOAD"));
   });
   if (const auto home = variable("HOME"); home && request.as_user_has_it)

@@ -177,6 +177,17 @@ def test_read_paths_and_stores_in_writable_folders_stay_as_they_are(allows, site
         assert not allows(change, *flags), change
 
 
+def test_a_login_in_a_variable_needs_network_and_ipython_has_a_directory(project):
+    need("landlock")
+    project.variables.update(INDEX="a://one b://me:hunter2" + "@two/", PLAIN="a://one/@two")
+    seen = project.envctl("run", "--sandbox", "env").stdout
+    assert "hunter2" not in seen and "PLAIN=" in seen
+    assert "hunter2" in project.envctl("run", "--sandbox", "--network", "env").stdout
+    project.envctl("run", "--sandbox", "sh", "-c", 'mkdir -p "$IPYTHONDIR/profile"')
+    own = write_tree(project.folder.parent / ".ipython", {"history": ""})
+    assert "IPYTHONDIR" not in project.envctl("run", "--sandbox", "--write", own, "env").stdout
+
+
 def test_a_base_in_the_home_opens_only_its_own_parts(allows, site, project):
     local = write_tree(site.root / "home/.local", {"share/keyring": "secret"})
     project.execute(sys.executable, "-m", "venv", "--without-pip", local)

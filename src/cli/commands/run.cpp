@@ -60,9 +60,10 @@ int run_in_environment(const Arguments& arguments, Console& console) {
       ops::default_sandbox(generation, find_project().value_or(fs::current_path()), console);
   add_named_paths(sandbox.read_only, arguments, "--read");
   add_named_paths(sandbox.writable, arguments, "--write");
+  ops::move_closed_home_folders(sandbox);
   sandbox.network = arguments.has("--network");
   for (const auto& [name, value] : current_variables()) {
-    if (!sandbox.network && sandbox::names_a_secret(name)) ::unsetenv(name.c_str());
+    if (!sandbox.network && sandbox::holds_a_secret(name, value)) ::unsetenv(name.c_str());
   }
   argv.insert(argv.begin(), (generation.root / std::string(launch::kRunLauncher)).native());
   sandbox::become_confined(sandbox, argv, console);
