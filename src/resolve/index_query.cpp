@@ -109,8 +109,27 @@ class QuestionBuilder {
     std::vector<Requirement> requirements;
     for (const Dependency& each : record.depends) {
       if (is_for_index(each.requirement.name)) requirements.push_back(each.requirement);
+      // What a conda package needs by conda's name would else escape the date.
+      const Record* needed = each.requirement.is_conda() && !query_.exclude_newer.empty()
+                                 ? from_.outline.lock.provider_of(each.requirement.name)
+                                 : nullptr;
+      if (needed != nullptr && is_dated(*needed) && !manifest_.guards(*needed) &&
+          !needed->distributions().empty())
+        requirements.push_back({.name = needed->distributions().front().name});
     }
     return requirements;
+  }
+
+  bool is_named_by_conda(const Record& record) const {
+    const auto names_it = [&](const Requirement& each) {
+      return each.is_conda() && each.name == record.key();
+    };
+    return std::ranges::any_of(goal_.packages, names_it) ||
+           std::ranges::any_of(goal_.needs, names_it, &Dependency::requirement);
+  }
+
+  bool is_dated(const Record& record) const {
+    return !query_.exclude_newer.empty() && !is_named_by_conda(record);
   }
 
   void add_known(const Record& record) {
@@ -126,10 +145,10 @@ class QuestionBuilder {
         continue;
       }
       // conda-forge's torch counts as PyPI's release of that number, and so has its date.
-      const bool is_from_pypi =
-          record.source() == Source::pypi
-              ? !manifest_.is_from_site(record)
-              : record.source() == Source::conda_forge && manifest_.guards(name);
+      const bool is_from_pypi = record.source() == Source::pypi
+                                    ? !manifest_.is_from_site(record)
+                                    : record.source() == Source::conda_forge &&
+                                          (manifest_.guards(name) || is_dated(record));
       query_.known.push_back({name, version, requirements_of(record), is_from_pypi});
       question_.known.push_back(&record);
     }
@@ -172,12 +191,8 @@ class QuestionBuilder {
     }
     for (size_t i = 0; i < query_.known.size(); ++i) {
       const Record& record = *question_.known[i];
-      const auto names_it = [&](const Requirement& each) {
-        return each.is_conda() && each.name == record.key();
-      };
       const bool is_fixed = (record.source() == Source::base && manifest_.guards(record)) ||
-                            std::ranges::any_of(goal_.packages, names_it) ||
-                            std::ranges::any_of(goal_.needs, names_it, &Dependency::requirement);
+                            is_named_by_conda(record);
       if (is_fixed) constrain(query_.known[i].name, "==" + query_.known[i].version.str());
     }
     for (Requirement each : goal_.overrides) {

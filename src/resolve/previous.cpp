@@ -192,6 +192,16 @@ Preferences versions_in(const Lock& lock) {
 
 bool wants_index(const Input& input, const Kept& kept, const Lock& lock) {
   if (!kept.stale.empty() || departs_from(lock, input.steering.preferred)) return true;
+  // Only an index knows dates.
+  const bool is_new_day = input.previous != nullptr &&
+                          RequestChange::between(input.previous->request, input.project.request())
+                              .touches(Kind::exclude_newer);
+  const auto is_undated = [&](const Record& each) {
+    return each.source() == Source::conda_forge && !each.distributions().empty() &&
+           (is_new_day || !kept.identities.contains(solve::identity_of(each)));
+  };
+  if (!input.project.exclude_newer.empty() && std::ranges::any_of(lock.packages, is_undated))
+    return true;
   // Where a range leaves out a recipe's newest release, its older one may be years behind.
   return std::ranges::any_of(input.project.packages, [&](const Requirement& wanted) {
     const Record* chosen = lock.provider_of(wanted.name);

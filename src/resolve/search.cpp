@@ -249,8 +249,15 @@ Search::Outcome Search::try_conda_builds(const State& state, const Record& host)
     if (conda_host_of(found_.latest(release), state.chosen, manifest_.names) == nullptr) continue;
     if (!with.sought.insert(release.name).second) continue;
     const auto named = std::ranges::find(goal_.packages, release.name, &Requirement::name);
-    const Requirement wanted =
-        named != goal_.packages.end() ? *named : Requirement{.name = release.name};
+    Requirement wanted = named != goal_.packages.end() ? *named : Requirement{.name = release.name};
+    // conda-forge's old builds do not all say which torch they are for, and PyPI's do.
+    const auto pins_host = [&](const Dependency& each) {
+      return each.requirement.name == held.name &&
+             each.requirement.versions.str().starts_with("==");
+    };
+    if (wanted.versions.empty() && contains(manifest_.names.family, release.name) &&
+        std::ranges::any_of(release.depends, pins_host))
+      wanted.versions = Specifier::parse(fmt::format("=={}.*", release.version.leading(2)));
     State trial = with;
     trial.conda_builds.push_back(
         {as_conda(wanted, manifest_.names), "PyPI's build is for PyPI's " + held.name});

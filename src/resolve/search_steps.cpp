@@ -91,6 +91,15 @@ solve::Goal Search::whole_goal(const State& state) const {
       return (each.source() == Source::pypi && !manifest_.is_from_site(each)) ||
              goal_.is_hidden(each);
     };
+    // Nor may conda-forge's build of a later release take the place of that choice.
+    for (const Record& each : state.has_asked ? state.chosen : std::vector<Record>()) {
+      const bool is_torch = goal.is_cpu_only() && each.name == solve::kTorch;
+      if (each.source() != Source::pypi || (!is_torch && !state.conda_names.contains(each.name)))
+        continue;
+      (is_torch ? goal.needs : goal.constraints)
+          .push_back({Requirement::parse(each.name + "<=" + each.version.without_local().str()),
+                      "later ones are from after " + input_.project.exclude_newer});
+    }
   }
   return goal;
 }
@@ -220,6 +229,14 @@ std::optional<Conflict> Search::put_question(State& state, bool for_target) {
   }
   Question question = make_question({input_, kept_, goal, *frame, state.needs, viable});
   question.query.wheels_only = wheels_only_;
+  // Under an old hold-back, a new request could be met by going back to sources with no bounds.
+  for (const Repair& each : input_.previous != nullptr ? input_.previous->repairs : Repairs()) {
+    const Record* locked = input_.previous->provider_of(each.requirement.name);
+    if (each.kind == Repair::Kind::hold_back && locked != nullptr && locked->is_wheel() &&
+        contains(input_.repairs, each.requirement.str(),
+                 [](const Repair& one) { return one.requirement.str(); }))
+      question.query.wheels_only.push_back(locked->name);
+  }
   last_query_ = question.query;
   auto answer = providers_.resolve_on_indexes(question.query);
   if (!answer) return answer.conflict();

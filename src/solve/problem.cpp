@@ -274,7 +274,8 @@ class ProblemBuilder {
 
   // Where the ranges rule out every build that conda-forge has of an ordinary package, an index's
   // release can stand in.
-  bool is_left_to_index(const std::string& name, const Records& reached) const {
+  bool is_left_to_index(const Requirement& range, const Records& reached) const {
+    const std::string& name = range.name;
     if (goal_.gaps != Gaps::outline || !manifest_.is_on_indexes(name) || manifest_.guards(name))
       return false;
     return std::ranges::all_of(reached, [&](const Record* record) {
@@ -282,7 +283,7 @@ class ProblemBuilder {
         return each.requirement.name == name && !record->satisfies(each.requirement);
       };
       return record->source() == Source::conda_forge &&
-             (problem_.nodes[ids_.at({record, ""})].is_ruled_out ||
+             (problem_.nodes[ids_.at({record, ""})].is_ruled_out || !record->satisfies(range) ||
               std::ranges::any_of(goal_.constraints, rules_it_out));
     });
   }
@@ -299,8 +300,7 @@ class ProblemBuilder {
     }
     for (const auto& [id, constraint] : exclusions_) {
       const std::string& name = constraint->requirement.name;
-      if (problem_.nodes[id].role == Role::request && is_left_to_index(name, reached[name]))
-        continue;
+      if (is_left_to_index(constraint->requirement, reached[name])) continue;
       Edge edge{id, Edge::Kind::excludes, constraint};
       for (const Record* record : reached[name]) {
         if (!record->satisfies(constraint->requirement)) edge.others.push_back(node_for(*record));
