@@ -13,7 +13,7 @@ namespace envctl::cli {
 namespace {
 
 bool names_packages(const Arguments& arguments) {
-  constexpr std::array kOptions{"--requirements", "--editable", "--group", "--extra", "--from"};
+  constexpr std::array kOptions{"--requirements", "--editable", "--from"};
   // Beside a program, a profile only says which stack it is to run on.
   return !arguments.operands.empty() || (arguments.has("--profile") && !arguments.has("--for")) ||
          std::ranges::any_of(kOptions, [&](const char* option) { return arguments.has(option); });
@@ -21,7 +21,7 @@ bool names_packages(const Arguments& arguments) {
 
 bool asks_for_packages(const Arguments& arguments) {
   return names_packages(arguments) || arguments.has("--base") || arguments.has("--python") ||
-         arguments.has("--for");
+         arguments.has("--for") || arguments.has("--group") || arguments.has("--extra");
 }
 
 // The nearest project, else a new one here.

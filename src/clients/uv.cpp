@@ -102,8 +102,9 @@ std::optional<Error> refusal_in(const Outcome& outcome) {
     if (status.starts_with("401") || !may_just_lack_it) {
       return Error("an index refuses access to `{}`: {}", without_credentials(url.native()), status)
           .hint(
-              "give the credentials in `~/.netrc`, or as `${{VARIABLE}}` in the index's URL; if it "
-              "answers so for what it lacks, give it `packages` under `[indexes]`")
+              "the credentials are missing or wrong; they come from `~/.netrc`, or a "
+              "`${{VARIABLE}}` in the index's URL. If the index answers so for what it lacks, give "
+              "it `packages` under `[indexes]`")
           .about(status.starts_with("401") ? name : "");
     }
   }

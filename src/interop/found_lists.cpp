@@ -83,13 +83,18 @@ bool has_inline_list(const Path& program) {
   return has_line(program, "# /// script");
 }
 
-Strings choose_lists(const Path& folder, const Strings& programs, const ListContext& context) {
+Strings choose_lists(const Path& folder, const Strings& programs, const PyprojectParts& parts,
+                     const ListContext& context) {
   Strings names;
   for (const std::string& each : programs) {
     if (has_inline_list(folder / each)) names.push_back(each);
   }
-  if (!names.empty()) return names;
+  if (!names.empty() && parts.empty()) return names;
   names = lists_in(folder);
+  // Naming a part of one list chooses that list.
+  if (!parts.empty())
+    std::erase_if(names,
+                  [](const std::string& each) { return each != "pyproject.toml" && each != "."; });
   Strings files = names;
   std::erase(files, ".");
   for (auto one = files.begin(); one != files.end(); ++one) {

@@ -10,7 +10,8 @@ Strings lists_in(const Path& folder);
 
 /// Those to follow, with `.python-version`; or the programs that have lists of their own. Throws if
 /// they disagree.
-Strings choose_lists(const Path& folder, const Strings& programs, const ListContext& context);
+Strings choose_lists(const Path& folder, const Strings& programs, const PyprojectParts& parts,
+                     const ListContext& context);
 
 /// Whether a script has its requirements in a comment (PEP 723).
 bool has_inline_list(const Path& program);

@@ -113,8 +113,9 @@ Project read_environment(const Toml& file, const Toml* own, const Path& director
                   .programs = having("programs").strings("programs"),
                   .tasks = read_tasks(having("tasks"))};
   if (const Toml* lists = file.find("follow")) {
-    lists->allow_only({"files", "digest", "gave"});
-    project.lists = {lists->strings("files"), lists->text("digest"), lists->strings("gave")};
+    lists->allow_only({"files", "extras", "groups", "digest", "gave"});
+    project.lists = {lists->strings("files"), lists->strings("extras"), lists->strings("groups"),
+                     lists->text("digest"), lists->strings("gave")};
   }
   for (const std::string& name : having("editable").strings("editable")) {
     project.editable.push_back(normalize_name(name));

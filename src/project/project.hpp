@@ -14,8 +14,11 @@ inline constexpr uint64_t kProjectFormat = 1;
 /// Other tools' files that stay the truth for the top level's packages.
 struct FollowedLists {
   Strings files;
-  /// Of what they said when they were last taken, and the names of the packages and indexes that
-  /// they gave.
+  /// The further parts of a pyproject.toml among them.
+  Strings extras;
+  Strings groups;
+  /// Of what they said when they were last taken, and what they gave: packages, and `limit NAME`
+  /// and `index NAME`.
   std::string digest;
   Strings gave;
 };

@@ -21,28 +21,18 @@ bool is_same(const Fault& one, const Fault& other) {
   return one.package == other.package && without_numbers(one.text) == without_numbers(other.text);
 }
 
-// A later range for a package takes the place of an earlier one, unless that holds it further back.
-Repairs joined(Repairs repairs, const Repairs& further) {
-  for (const Repair& each : further) {
-    const auto old = std::ranges::find_if(repairs, [&](const Repair& other) {
-      return other.kind == each.kind && other.requirement.name == each.requirement.name;
-    });
-    if (old != repairs.end() && each.kind == Repair::Kind::hold_back && old->bound() < each.bound())
-      continue;
-    const bool is_lasting = each.is_lasting || (old != repairs.end() && old->is_lasting);
-    if (old != repairs.end()) repairs.erase(old);
-    repairs.emplace_back(each).is_lasting = is_lasting;
-  }
-  return repairs;
-}
-
 // An old repair that stands in the way of the new request, or whose package is gone, is given up.
 // The trial finds it again if it is still needed.
 Repairs repairs_that_stand(const Round& round) {
   Repairs repairs = round.attempt.repairs;
   if (round.attempt.aim) return repairs;
+  if (!round.plan) {
+    if (round.plan.conflict().is_final()) return repairs;
+    const std::string text = round.plan.conflict().refusal.what();
+    const auto is_named = [&](const Repair& each) { return mentions(text, each.requirement.name); };
+    return std::erase_if(repairs, is_named) > 0 ? repairs : Repairs();
+  }
   std::erase_if(repairs, [&](const Repair& each) {
-    if (!round.plan) return !round.plan.conflict().is_final();
     const auto [name, version] = split_once(each.mends, " ");
     return round.plan->is_solved && !name.empty() &&
            round.plan->lock.version_of(name) != Version::try_parse(version);
@@ -231,6 +221,24 @@ class Policy {
 };
 
 }  // namespace
+
+Repairs joined(Repairs repairs, const Repairs& further) {
+  for (const Repair& each : further) {
+    const auto old = std::ranges::find_if(repairs, [&](const Repair& other) {
+      return other.kind == each.kind && other.requirement.name == each.requirement.name;
+    });
+    if (old != repairs.end() && each.kind == Repair::Kind::hold_back && old->bound() < each.bound())
+      continue;
+    const bool is_lasting = each.is_lasting || (old != repairs.end() && old->is_lasting);
+    if (old != repairs.end()) repairs.erase(old);
+    repairs.emplace_back(each).is_lasting = is_lasting;
+  }
+  return repairs;
+}
+
+bool lacks_repairs(const Lock& lock, const Repairs& repairs) {
+  return specs_of(joined(lock.repairs, repairs)) != specs_of(lock.repairs);
+}
 
 History drive(Attempt first, Installer& installer, const Rules& rules) {
   History history;

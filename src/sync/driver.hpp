@@ -25,4 +25,9 @@ size_t best_round(const History& history);
 /// Whether a repair's fault is gone, though the same import may now fail further on.
 bool has_mended(const History& history, const Round& round);
 
+/// A later range for a package takes the place of an earlier one, unless that holds it further
+/// back.
+Repairs joined(Repairs repairs, const Repairs& further);
+bool lacks_repairs(const Lock& lock, const Repairs& repairs);
+
 }  // namespace envctl::sync

@@ -2,6 +2,7 @@
 
 #include "solve/platform.hpp"
 #include "spec/cuda.hpp"
+#include "sync/followed_edits.hpp"
 
 namespace envctl::sync {
 namespace {
@@ -96,39 +97,6 @@ void withdraw(const Workspace& workspace, TomlEditor& editor, const std::string&
   throw std::move(error).hint("`envctl list` shows what is installed");
 }
 
-constexpr std::string_view kIndexMark = "index ";
-
-void withdraw_listed(TomlEditor& editor, const FollowedLists& old) {
-  for (const std::string& name : old.gave) {
-    if (name.starts_with(kIndexMark)) {
-      editor.erase("indexes", name.substr(kIndexMark.size()));
-      continue;
-    }
-    for (const char* key : {"packages", "editable", "constraints", "overrides"})
-      editor.remove_items(key, is_named(name));
-    editor.erase("hashes", name);
-  }
-}
-
-void record_lists(TomlEditor& editor, const FollowedLists& lists, const Additions& additions,
-                  const Indexes& before, const Indexes& after) {
-  std::set<std::string> gave;
-  for (const auto* items : {&additions.items, &additions.constraints}) {
-    for (const auto& [wanted, listed] : *items) {
-      if (!listed.place.empty()) gave.insert(wanted.name);
-    }
-  }
-  for (const Requirement& each : additions.overrides) gave.insert(each.name);
-  if (cuda_named_in(additions.flavour)) gave.emplace(solve::kCuda);
-  for (const Index& each : after) {
-    if (!contains(before, each.name, &Index::name))
-      gave.insert(std::string(kIndexMark) + each.name);
-  }
-  editor.set("follow", "files", toml_strings(lists.files));
-  editor.set("follow", "digest", toml_string(lists.digest));
-  editor.set("follow", "gave", toml_strings({gave.begin(), gave.end()}));
-}
-
 }  // namespace
 
 TomlEditor editor_of(const Workspace& workspace, const std::string& text) {
@@ -149,12 +117,11 @@ Edited edit_project(const Workspace& workspace, const std::optional<std::string>
   state_places(workspace, editor, before, settings);
   state_target(editor, before.target, settings.target, settings.is_whole_target);
   for (const std::string& name : settings.removed) withdraw(workspace, editor, name);
-  if (settings.lists) withdraw_listed(editor, before.lists);
-  const Project unlisted = settings.lists ? workspace.parse(editor.text()) : Project();
-  add_to_project(workspace, editor, additions);
-  if (settings.lists)
-    record_lists(editor, *settings.lists, additions, unlisted.indexes,
-                 workspace.parse(editor.text()).indexes);
+  if (settings.lists) {
+    take_lists(workspace, editor, *settings.lists, additions);
+  } else {
+    add_to_project(workspace, editor, additions);
+  }
   for (const Requirement& range : settings.overrides)
     editor.put_item("overrides", range.str(), is_named(range.name));
   for (const auto& [key, hashes] : settings.hashes) editor.set("hashes", key, toml_strings(hashes));

@@ -4,14 +4,42 @@
 #include "interop/found_lists.hpp"
 
 namespace envctl::sync {
+namespace {
+
+bool can_follow_parts(const Workspace& workspace, const Job& job, const Strings& files) {
+  return workspace.environment().empty() && job.wanted.lists.empty() && !job.wanted.adopted &&
+         contains(files, "pyproject.toml");
+}
+
+}  // namespace
+
+bool is_first(const Workspace& workspace, const Job& job, const Stored& stored) {
+  return job.wanted.finds_lists && trim(stored.project_text.value_or("")).empty() &&
+         (job.wanted.parts.empty() ||
+          can_follow_parts(workspace, job, lists_in(workspace.folder())));
+}
+
+bool follows_parts(const Workspace& workspace, const Job& job, const Stored& stored,
+                   const Project& project) {
+  return is_first(workspace, job, stored) || can_follow_parts(workspace, job, project.lists.files);
+}
 
 std::optional<ListChange> changed_lists(const Workspace& workspace, const Job& job,
                                         const Stored& stored, const Project& project,
                                         const ListContext& context) {
-  ListChange change{{project.lists.files}};
-  Strings& files = change.lists.files;
-  const bool is_new = job.wanted.finds_lists && trim(stored.project_text.value_or("")).empty();
-  if (is_new) files = choose_lists(workspace.folder(), project.programs, context);
+  ListChange change{{project.lists.files, project.lists.extras, project.lists.groups}};
+  auto& [files, extras, groups, digest, gave] = change.lists;
+  const bool is_new = is_first(workspace, job, stored);
+  if (follows_parts(workspace, job, stored, project)) {
+    for (const auto& [all, further] :
+         {std::tie(extras, job.wanted.parts.extras), std::tie(groups, job.wanted.parts.groups)}) {
+      for (const std::string& each : further) {
+        if (!contains(all, each)) all.push_back(each);
+      }
+    }
+  }
+  const PyprojectParts parts{extras, groups};
+  if (is_new) files = choose_lists(workspace.folder(), project.programs, parts, context);
   // The user's own choice of a Python goes first.
   if (is_new && (!project.base.empty() || !job.wanted.typed.empty()))
     std::erase(files, ".python-version");
@@ -27,7 +55,8 @@ std::optional<ListChange> changed_lists(const Workspace& workspace, const Job& j
           .hint("restore it, or correct `[follow]` in envctl.toml");
   }
   Sha256 texts;
-  texts.update(fmt::to_string(fmt::join(files, "\n")));
+  texts.update(fmt::format("{}\n{}\n{}", fmt::join(files, "\n"), fmt::join(extras, " "),
+                           fmt::join(groups, " ")));
   Reporter quiet;
   const auto source = [&](const Path& file) {
     std::string text = read_text(file);
@@ -38,9 +67,11 @@ std::optional<ListChange> changed_lists(const Workspace& workspace, const Job& j
     return text;
   };
   change.list = read_package_lists(
-      paths, {}, {context.manifest, context.can_ask_conda, quiet, source}, contains(files, "."));
-  change.lists.digest = texts.hex().substr(0, 16);
-  if (change.lists.digest == project.lists.digest && stored.lock) return std::nullopt;
+      paths, parts, {context.manifest, context.can_ask_conda, quiet, source}, contains(files, "."));
+  digest = texts.hex().substr(0, 16);
+  // The top level's first lock takes the versions of the lists' own locks.
+  if (digest == project.lists.digest && (stored.lock || !workspace.environment().empty()))
+    return std::nullopt;
 
   for (PackageList::Item& item : change.list.items) {
     if (item.folder.empty()) item.folder = workspace.folder();

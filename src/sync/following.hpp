@@ -16,4 +16,11 @@ std::optional<ListChange> changed_lists(const Workspace& workspace, const Job& j
                                         const Stored& stored, const Project& project,
                                         const ListContext& context);
 
+/// Whether the job starts a project from the lists that lie in its folder.
+bool is_first(const Workspace& workspace, const Job& job, const Stored& stored);
+
+/// Whether the job's extras and groups become part of what is followed.
+bool follows_parts(const Workspace& workspace, const Job& job, const Stored& stored,
+                   const Project& project);
+
 }  // namespace envctl::sync

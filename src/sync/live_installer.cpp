@@ -10,6 +10,7 @@
 #include "providers/site_releases.hpp"
 #include "solve/platform.hpp"
 #include "sync/assemble.hpp"
+#include "sync/driver.hpp"
 #include "sync/home.hpp"
 #include "sync/locking.hpp"
 #include "sync/patches.hpp"
@@ -84,18 +85,19 @@ LiveInstaller::~LiveInstaller() {
   }
 }
 
-Attempt LiveInstaller::first_attempt(const Additions& additions) const {
-  if (!stored_.lock || stored_.lock->repairs.empty()) return {additions};
+Attempt LiveInstaller::first_attempt(const Additions& additions, const Repairs& shared) const {
+  if (!stored_.lock || stored_.lock->repairs.empty()) return {additions, joined({}, shared)};
   const Project project =
       edit_project(workspace_, stored_.project_text, job_.settings, additions).project;
-  return {additions, resolve::standing_repairs(*stored_.lock, project, job_.refresh)};
+  return {additions,
+          joined(resolve::standing_repairs(*stored_.lock, project, job_.refresh), shared)};
 }
 
 // Empty if the project's lock serves.
 std::string LiveInstaller::reason_to_solve(const Project& project, const Attempt& attempt) const {
   if (!stored_.lock) return "there is none";
   if (job_.refresh.any()) return "an update is asked for";
-  if (attempt.aim) return "it needs a repair";
+  if (attempt.aim || lacks_repairs(*stored_.lock, attempt.repairs)) return "it needs a repair";
   if (!attempt.shortage.names.empty()) return "this site lacks some of its files";
   if (!workspace_.options().locked &&
       resolve::departs_from(*stored_.lock, attempt.additions.preferences))

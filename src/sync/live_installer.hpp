@@ -26,7 +26,8 @@ class LiveInstaller : public Installer {
   /// Leaves no trace of a first environment that never went live.
   ~LiveInstaller() override;
 
-  Attempt first_attempt(const Additions& additions) const;
+  /// `shared` are repairs that other environments have found.
+  Attempt first_attempt(const Additions& additions, const Repairs& shared) const;
   /// The project as it is, if that is what the job asks for and it is installed.
   std::optional<Plan> plan_in_force(const Additions& additions) const;
 

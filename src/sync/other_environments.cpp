@@ -4,6 +4,7 @@
 #include "solve/platform.hpp"
 #include "sync/driver.hpp"
 #include "sync/locking.hpp"
+#include "sync/outcome.hpp"
 #include "sync/patches.hpp"
 
 namespace envctl::sync {
@@ -55,9 +56,14 @@ void note_torch_apart(const Workspace& chosen, const Lock& lock, const Workspace
       shown_name(chosen), ours->str(), shown_name(other), theirs->str()));
 }
 
+// Only a trial finds a repair, and an environment for a cluster is locked without one.
+Repairs repairs_for(const Project& project, const Project& from, const Lock& lock) {
+  return project.programs == from.programs ? lock.repairs : Repairs();
+}
+
 // What the job has moved in the chosen environment moves in this one too, where it can.
 Plan lock_other(const Workspace& other, const Job& job, const Stored& stored, const Stored& before,
-                const Plan& plan) {
+                const Plan& plan, const Repairs& repairs) {
   Preferences shared;
   prefer(shared, plan.lock, [&](const std::string& name) {
     return !has(stored, name) || !has(before, name) ||
@@ -69,7 +75,7 @@ Plan lock_other(const Workspace& other, const Job& job, const Stored& stored, co
   locking.lock_only = true;
   locking.dry_run = job.dry_run;
   LiveInstaller installer(other, locking, stored, std::move(shared));
-  History history = drive(installer.first_attempt({}), installer, {});
+  History history = drive(installer.first_attempt({}, repairs), installer, {});
   return std::move(history.back().plan).value();
 }
 
@@ -85,6 +91,18 @@ Preferences versions_to_share(const Workspace& workspace, const Stored& stored) 
   return preferred;
 }
 
+Repairs repairs_to_share(const Workspace& workspace, const Stored& stored, const Project& project) {
+  Repairs repairs;
+  const bool is_new = stored.project_text && !stored.lock;
+  for (const std::string& name : is_new ? others_of(workspace, *stored.project_text) : Strings()) {
+    const Workspace other = workspace.of_environment(name);
+    if (const auto its = read_project_lock(other))
+      repairs =
+          joined(repairs, repairs_for(project, other.parse(*stored.project_text), its->first));
+  }
+  return repairs;
+}
+
 std::map<Path, std::string> lock_other_environments(const Workspace& chosen, const Job& job,
                                                     const Stored& stored, const Plan& plan) {
   const bool is_edited = stored.project_text != plan.files.project;
@@ -98,16 +116,20 @@ std::map<Path, std::string> lock_other_environments(const Workspace& chosen, con
     const Project project = other.parse(plan.files.project);
     Stored its = read_stored(other);
     its.project_text = plan.files.project;
+    const Repairs repairs = repairs_for(project, plan.project, plan.lock);
+    const bool has_new_repairs = its.lock && lacks_repairs(stored.lock.value_or(Lock()), repairs) &&
+                                 lacks_repairs(*its.lock, repairs);
     // Its base or its sources may differ on this machine, which need not be the one that it is for.
     if (its.lock && its.lock->request == project.request() &&
         its.lock->patches == patches_for(other, project, *its.lock) && !job.refresh.any() &&
-        !must_lock_all) {
+        !must_lock_all && !has_new_repairs) {
       if (plan.is_solved) note_torch_apart(chosen, plan.lock, other, *its.lock);
       continue;
     }
     try {
       const Step step(chosen.reporter(), fmt::format("Locking `{}`", shown_name(other)), 0);
-      const Plan made = lock_other(other, job, its, stored, plan);
+      const Plan made = lock_other(other, job, its, stored, plan, repairs);
+      if (its.lock) warn_of_lost_repairs(*its.lock, made.lock, chosen.reporter());
       if (made.files.lock != its.lock_text) texts[other.lock_file()] = made.files.lock;
       if (made.is_solved) note_torch_apart(chosen, plan.lock, other, made.lock);
     } catch (Error& error) {

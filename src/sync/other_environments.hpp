@@ -9,6 +9,9 @@ namespace envctl::sync {
 /// What is new to an environment starts from the version that another has.
 Preferences versions_to_share(const Workspace& workspace, const Stored& stored);
 
+/// For an environment's first lock, the repairs of the others that have the same programs.
+Repairs repairs_to_share(const Workspace& workspace, const Stored& stored, const Project& project);
+
 /// The new text of each other lock that the job makes stale, by its file. They prefer the versions
 /// of `plan`. One that cannot be made on this machine is a warning, unless the job is to lock all.
 std::map<Path, std::string> lock_other_environments(const Workspace& chosen, const Job& job,

@@ -100,16 +100,18 @@ void report_round(const History& history, const Round& chosen, Reporter& reporte
   report_verdict(chosen.verdict, reporter);
 }
 
-void warn_of_lost_repairs(const Lock& before, const Lock& after, Reporter& reporter) {
+bool warn_of_lost_repairs(const Lock& before, const Lock& after, Reporter& reporter) {
+  bool has_lost = false;
   for (const Repair& each : before.repairs) {
     const Record* record = after.supplier_of(each.requirement.name);
     const bool is_lost =
         record != nullptr ? !record->satisfies(each.requirement) : each.kind == Repair::Kind::add;
-    if (each.is_lasting && is_lost)
-      reporter.warn(
-          fmt::format("a `--try` command needed `{}`, which no longer holds; try it again",
-                      each.requirement.str()));
+    if (!each.is_lasting || !is_lost) continue;
+    reporter.warn(fmt::format("a `--try` command needed `{}`, which no longer holds; try it again",
+                              each.requirement.str()));
+    has_lost = true;
   }
+  return has_lost;
 }
 
 void report_verdict(const Verdict& verdict, Reporter& reporter) {

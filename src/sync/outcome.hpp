@@ -12,7 +12,8 @@ const Round& choose_round(const Workspace& workspace, const History& history, co
 
 /// Says what was held back or added, and what still does not work.
 void report_round(const History& history, const Round& chosen, Reporter& reporter);
-void warn_of_lost_repairs(const Lock& before, const Lock& after, Reporter& reporter);
+/// Tells whether there were any.
+bool warn_of_lost_repairs(const Lock& before, const Lock& after, Reporter& reporter);
 void report_verdict(const Verdict& verdict, Reporter& reporter);
 
 /// The lock of the last command in this project that ended in an environment that did not work.

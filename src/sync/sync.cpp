@@ -56,15 +56,18 @@ Result change(const Workspace& workspace, Job job, const Additions& additions, H
                     workspace.options().loosen};
 
   LiveInstaller installer(workspace, job, stored, versions_to_share(workspace, stored));
-  history = drive(installer.first_attempt(additions), installer, rules);
+  const Project project = edit_project(workspace, stored.project_text, job.settings, {}).project;
+  history = drive(installer.first_attempt(additions, repairs_to_share(workspace, stored, project)),
+                  installer, rules);
   const Round& chosen = choose_round(workspace, history, rules, installer);
   const Plan& plan = *chosen.plan;
   const auto other_locks = lock_other_environments(workspace, job, stored, plan);
   report_round(history, chosen, workspace.reporter());
-  if (stored.lock && workspace.options().command.empty())
-    warn_of_lost_repairs(*stored.lock, plan.lock, workspace.reporter());
 
   Result result{.lock = plan.lock, .previous = stored.lock, .verdict = chosen.verdict};
+  if (stored.lock && workspace.options().command.empty() &&
+      warn_of_lost_repairs(*stored.lock, plan.lock, workspace.reporter()))
+    result.verdict.untried.emplace_back("the `--try` command");
   if (transaction) {
     result.generation = installer.commit(plan, *transaction);
     if (!result.generation.empty()) forget_failed_lock(workspace);
@@ -86,8 +89,8 @@ Result carry_out(const Workspace& workspace, Job job, History& history) {
   if (!job.dry_run && !job.lock_only) require_this_arch(workspace, arch);
 
   Wanted& wanted = job.wanted;
-  const bool is_first = wanted.finds_lists && trim(stored.project_text.value_or("")).empty();
-  for (const std::string& each : is_first ? Strings() : job.settings.programs) {
+  const bool starts = is_first(workspace, job, stored);
+  for (const std::string& each : starts ? Strings() : job.settings.programs) {
     if (has_inline_list(each) && !contains(project.lists.files, workspace.portable_path(each)) &&
         !contains(wanted.lists, each))
       wanted.lists.push_back(each);
@@ -98,8 +101,10 @@ Result carry_out(const Workspace& workspace, Job job, History& history) {
     return {workspace.manifest_of(project, arch),
             !workspace.options().offline && clients::find_conda(), workspace.reporter()};
   };
-  const bool names_lists = wanted.adopted || !wanted.lists.empty() || !wanted.parts.empty();
-  const bool may_follow = is_first || !project.lists.files.empty();
+  const bool names_lists =
+      wanted.adopted || !wanted.lists.empty() ||
+      (!wanted.parts.empty() && !follows_parts(workspace, job, stored, project));
+  const bool may_follow = starts || !project.lists.files.empty();
   if (auto change =
           may_follow ? changed_lists(workspace, job, stored, project, context()) : std::nullopt) {
     // They belong to the top level, and are kept apart from any other list.

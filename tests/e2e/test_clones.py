@@ -88,6 +88,33 @@ def test_the_list_stays_the_truth(world):
     assert project.versions() == {"aa": "2.0", "einops": "2.0"}
 
 
+def test_what_the_user_overruled_stays_so_until_its_line_changes(world):
+    files = {"requirements.txt": "aa\nbb\n-c limits.txt\n", "limits.txt": "einops<9"}
+    project = clone(world, files)
+    project.create()
+    project.envctl("add", "aa==1.0", "einops")
+    project.envctl("remove", "bb")
+    write_tree(project.folder, {"limits.txt": "einops<8"})
+    project.envctl("update")
+    assert project.versions() == {"aa": "1.0", "einops": "2.0"}
+    write_tree(project.folder, {"requirements.txt": "aa>1\nbb>0\n"})
+    project.envctl("create")
+    assert project.versions() == {"aa": "2.0", "bb": "2.0", "einops": "2.0"}
+
+
+def test_an_extra_is_followed_with_its_package(world):
+    files = project_files("paper")
+    extras = "\n[project.optional-dependencies]\nmore = ['aa']\n"
+    project = clone(world, {**files, "pyproject.toml": files["pyproject.toml"] + extras})
+    project.create("--extra", "more")
+    assert project.versions() == {"paper": "1.0", "aa": "2.0"}
+    text = project.text("pyproject.toml").replace("'aa'", "'bb'")
+    write_tree(project.folder, {"pyproject.toml": text})
+    project.envctl("lock", "--check", status=1)
+    project.envctl("create")
+    assert project.versions() == {"paper": "1.0", "bb": "2.0"}
+
+
 def test_a_package_is_installed_in_place_with_what_its_backend_asks_for(world):
     files = project_files("paper", needs=["aa"], static=False)
     files["backend.py"] += "\ndef get_requires_for_build_editable(settings): return ['bb']\n"

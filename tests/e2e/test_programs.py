@@ -7,7 +7,7 @@ import time
 
 import pytest
 from index_server import World
-from sources import git, project_files, within, write_tree
+from sources import git, make_sdist, project_files, within, write_tree
 
 
 @pytest.fixture
@@ -169,6 +169,30 @@ def test_a_commands_repair_lasts_until_its_package_is_updated_by_name(world):
     assert "warning" not in project.envctl("update").stderr
     assert project.versions() == {"leaf": "5.0"}
     assert "needed `leaf<=5.0`, which no longer holds" in project.envctl("update", "leaf").stderr
+
+
+def test_named_environments_get_the_repairs_though_nothing_tries_them(world):
+    files = {"train.py": "import leaf\nleaf.call(flag=1)", "requirements.txt": "leaf"}
+    project = project_with(world, files, "2020-06-01")
+    project.create("--for", "train.py", "--try", "python train.py")
+    project.envctl("lock", "--env", "cluster", "wandb")
+    with (project.folder / "train.py").open("a") as program:
+        program.write("\nimport einops")
+    project.envctl("create")
+    for change in (["lock", "--check"], ["update"]):
+        project.envctl(*change)
+        project.envctl("create", "--env", "cluster", "--locked")
+        project.envctl("run", "--env", "cluster", "python", "train.py")
+
+
+def test_a_new_request_does_not_turn_a_held_package_into_a_source_build(world):
+    world.main.add("stem", "2.0", "2020-01-01", "old = 1", requires=["leaf<4"])
+    world.main.add("stem", "3.0", "2023-01-01", requires=["leaf"])
+    world.main.publish("stem", make_sdist(world.main.folder, "stem", "1.0", {"setup.py": "1 / 0"}))
+    project = project_with(world, {"train.py": "import stem\nstem.old"}, "2020-06-01")
+    project.create("stem", "--try", "python train.py")
+    said = project.envctl("add", "leaf>4").stderr
+    assert project.versions()["stem"] == "3.0" and said.endswith("not tried: the `--try` command\n")
 
 
 def test_a_commands_repair_may_need_a_further_one(world):

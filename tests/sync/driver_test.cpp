@@ -122,6 +122,11 @@ const std::vector<Case>& cases() {
        .results = {{"x<2", {"conflict"}}},
        .tried = {"x<2", ""},
        .old_repairs = {"x<2"}},
+      {.name = "OnlyTheOldRepairThatTheConflictNamesGivesWay",
+       .results = {{"x<2 y<2", {"conflict:x"}}},
+       .tried = {"x<2 y<2", "y<2"},
+       .chosen = "y<2",
+       .old_repairs = {"x<2", "y<2"}},
       {.name = "AnOptionalPackageThatConflictsIsLeftOut",
        .results = {{"+p +q", {"conflict:p"}}},
        .tried = {"+p +q", "+q"},
@@ -163,7 +168,8 @@ class FakeInstaller : public Installer {
     tried.push_back(name_of(attempt));
     for (const std::string& result : table_.results[tried.back()]) {
       if (result.starts_with("conflict"))
-        return Conflict{Error("no solution"), {std::string(split_once(result, ":").second)}};
+        return Conflict{Error("{}", replace_all(result, ":", " ")),
+                        {std::string(split_once(result, ":").second)}};
     }
     return Plan{.lock = {.repairs = attempt.repairs}, .is_solved = true};
   }
