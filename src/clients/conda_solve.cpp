@@ -1,8 +1,9 @@
 #include "clients/conda_solve.hpp"
 
+#include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/url.hpp"
 #include "clients/clients.hpp"
-#include "fetch/fetch.hpp"
 
 namespace envctl::clients {
 namespace {

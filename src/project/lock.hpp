@@ -35,6 +35,7 @@ struct Repair {
                replace_all(split_once(requirement.versions.str(), "<").second, "=", ""))
         .value_or(Version());
   }
+  std::string spec() const { return requirement.str(); }
   Dependency dependency() const { return {requirement, reason}; }
 };
 

@@ -93,10 +93,10 @@ solve::Goal Search::whole_goal(const State& state) const {
     };
     // Nor may conda-forge's build of a later release take the place of that choice.
     for (const Record& each : state.has_asked ? state.chosen : std::vector<Record>()) {
-      const bool is_torch = goal.is_cpu_only() && each.name == solve::kTorch;
-      if (each.source() != Source::pypi || (!is_torch && !state.conda_names.contains(each.name)))
+      const bool is_held = goal.is_cpu_only() && contains(manifest_.names.held, each.name);
+      if (each.source() != Source::pypi || (!is_held && !state.conda_names.contains(each.name)))
         continue;
-      (is_torch ? goal.needs : goal.constraints)
+      (is_held ? goal.needs : goal.constraints)
           .push_back({Requirement::parse(each.name + "<=" + each.version.without_local().str()),
                       "later ones are from after " + input_.project.exclude_newer});
     }
@@ -233,8 +233,7 @@ std::optional<Conflict> Search::put_question(State& state, bool for_target) {
   for (const Repair& each : input_.previous != nullptr ? input_.previous->repairs : Repairs()) {
     const Record* locked = input_.previous->provider_of(each.requirement.name);
     if (each.kind == Repair::Kind::hold_back && locked != nullptr && locked->is_wheel() &&
-        contains(input_.repairs, each.requirement.str(),
-                 [](const Repair& one) { return one.requirement.str(); }))
+        contains(input_.repairs, each.spec(), &Repair::spec))
       question.query.wheels_only.push_back(locked->name);
   }
   last_query_ = question.query;

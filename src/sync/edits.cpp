@@ -1,6 +1,5 @@
 #include "sync/edits.hpp"
 
-#include "solve/platform.hpp"
 #include "spec/cuda.hpp"
 #include "sync/followed_edits.hpp"
 

@@ -5,6 +5,7 @@
 #include "resolve/index_query.hpp"
 #include "solve/attempt.hpp"
 #include "solve/explain.hpp"
+#include "solve/platform.hpp"
 #include "spec/marker.hpp"
 #include "sync/assemble.hpp"
 #include "sync/targeting.hpp"
@@ -108,8 +109,7 @@ bool is_held_back(const Record& record) {
 Strings notes_of_cpu_builds(const Project& project, const Target& target, const Lock& lock) {
   const auto is_asked_for = [&](const std::string& name) {
     return contains(project.packages, name, &Requirement::name) ||
-           contains(lock.repairs, name,
-                    [](const Repair& each) { return each.requirement.str(); }) ||
+           contains(lock.repairs, name, &Repair::spec) ||
            lock.provider_of(solve::kTorch) == nullptr;
   };
   Strings notes;

@@ -82,12 +82,11 @@ const Round& choose_round(const Workspace& workspace, const History& history, co
 
 void report_round(const History& history, const Round& chosen, Reporter& reporter) {
   const Repairs& before = history[unrepaired_round(history)].plan->lock.repairs;
-  const auto spec_of = [](const Repair& each) { return each.requirement.str(); };
   const Lock& lock = chosen.plan->lock;
   for (const Repair& repair : lock.repairs) {
-    if (contains(before, spec_of(repair), spec_of)) continue;
+    if (contains(before, repair.spec(), &Repair::spec)) continue;
     const Record* record = lock.provider_of(repair.requirement.name);
-    const std::string label = record != nullptr ? record->label() : spec_of(repair);
+    const std::string label = record != nullptr ? record->label() : repair.spec();
     reporter.note(
         repair.kind == Repair::Kind::add
             ? fmt::format("Added {}, because {}", label, repair.reason)

@@ -67,7 +67,7 @@ Result change(const Workspace& workspace, Job job, const Additions& additions, H
   Result result{.lock = plan.lock, .previous = stored.lock, .verdict = chosen.verdict};
   if (stored.lock && workspace.options().command.empty() &&
       warn_of_lost_repairs(*stored.lock, plan.lock, workspace.reporter()))
-    result.verdict.untried.emplace_back("the `--try` command");
+    result.verdict.untried.emplace_back(trial::kCommand);
   if (transaction) {
     result.generation = installer.commit(plan, *transaction);
     if (!result.generation.empty()) forget_failed_lock(workspace);

@@ -20,9 +20,6 @@ std::span<const EmbeddedFile> trial_scripts();
 namespace trial {
 namespace {
 
-// Its own words may hold a secret, and are never repeated.
-constexpr const char* kCommand = "the `--try` command";
-
 // For which no module starts to load. Loading torch's libraries from a cold Lustre takes a while.
 uint64_t patience_seconds() {
   constexpr uint64_t kDefault = 30;

@@ -46,6 +46,9 @@ struct Request {
   Path earlier;
 };
 
+/// The user's command in messages. Its own words may hold a secret, and are never repeated.
+inline constexpr const char* kCommand = "the `--try` command";
+
 struct Failure {
   enum class Kind {
     broken,     ///< It would fail anywhere.
