@@ -123,6 +123,7 @@ class MarkerParser {
 
 std::set<std::string> extras_in(std::string_view marker) {
   std::set<std::string> extras;
+  if (!contains(marker, "extra")) return extras;
   const std::string text = replace_all(marker, "'", "\"");
   const auto parts = split(text, '"');
   // Every second part is a literal, and `extra` stands on one side of it.

@@ -157,12 +157,15 @@ Specifier Specifier::parse(std::string_view text) {
         (words.size() == 2 && words[0].find_first_not_of("<>=!~") != std::string_view::npos)) {
       throw Error("`{}` is not a version range", text).hint("put commas between its parts");
     }
-    specifier.text_ += fmt::format("{}{}", specifier.empty() ? "" : ",", fmt::join(words, ""));
+    if (!specifier.empty()) specifier.text_ += ',';
+    for (const std::string_view word : words) specifier.text_ += word;
   }
   if (specifier.text_ == "*") specifier.text_.clear();
   if (specifier.empty()) return specifier;
+  const auto alternatives = std::make_shared<std::vector<std::vector<Clause>>>();
+  specifier.alternatives_ = alternatives;
   for (const std::string_view alternative : split(specifier.text_, '|')) {
-    auto& clauses = specifier.alternatives_.emplace_back();
+    auto& clauses = alternatives->emplace_back();
     for (const std::string_view each : split(alternative, ','))
       clauses.push_back(parse_clause(each));
   }
@@ -201,9 +204,9 @@ bool Specifier::Clause::holds(const Version& candidate) const {
 }
 
 std::string Specifier::pep440() const {
-  if (alternatives_.size() != 1) return "";
+  if (empty() || alternatives_->size() != 1) return "";
   Strings clauses;
-  for (const auto& [op, version, wildcard] : alternatives_.front()) {
+  for (const auto& [op, version, wildcard] : alternatives_->front()) {
     if (version.release().empty()) continue;
     const bool keeps_star = wildcard && (op == Operator::equal || op == Operator::unequal);
     clauses.push_back(fmt::format("{}{}{}", kOperators.at(static_cast<size_t>(op)), version.str(),
@@ -213,7 +216,7 @@ std::string Specifier::pep440() const {
 }
 
 bool Specifier::contains(const Version& version) const {
-  return empty() || std::ranges::any_of(alternatives_, [&](const auto& clauses) {
+  return empty() || std::ranges::any_of(*alternatives_, [&](const auto& clauses) {
            return std::ranges::all_of(clauses, [&](const Clause& c) { return c.holds(version); });
          });
 }

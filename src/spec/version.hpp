@@ -3,6 +3,7 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -78,7 +79,8 @@ class Specifier {
   static Clause parse_clause(std::string_view text);
 
   std::string text_;
-  std::vector<std::vector<Clause>> alternatives_;
+  /// Null for the empty set. Copies share it, since records are copied often.
+  std::shared_ptr<const std::vector<std::vector<Clause>>> alternatives_;
 };
 
 }  // namespace envctl
