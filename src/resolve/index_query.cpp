@@ -109,13 +109,19 @@ class QuestionBuilder {
     std::vector<Requirement> requirements;
     for (const Dependency& each : record.depends) {
       if (is_for_index(each.requirement.name)) requirements.push_back(each.requirement);
-      // What a conda package needs by conda's name would else escape the date.
-      const Record* needed = each.requirement.is_conda() && !query_.exclude_newer.empty()
+      // What a conda package needs by conda's name would else escape the date, and its range would
+      // not meet the user's.
+      const Record* needed = each.requirement.is_conda()
                                  ? from_.outline.lock.provider_of(each.requirement.name)
                                  : nullptr;
-      if (needed != nullptr && is_dated(*needed) && !manifest_.guards(*needed) &&
-          !needed->distributions().empty())
-        requirements.push_back({.name = needed->distributions().front().name});
+      if (needed == nullptr || manifest_.guards(*needed) || needed->distributions().empty())
+        continue;
+      const std::string name = needed->distributions().front().name;
+      if (contains(goal_.packages, name, &Requirement::name)) {
+        requirements.push_back({.name = name, .versions = each.requirement.versions});
+      } else if (is_dated(*needed)) {
+        requirements.push_back({.name = name});
+      }
     }
     return requirements;
   }

@@ -156,6 +156,23 @@ class Keeper {
   Kept kept_;
 };
 
+// The manifest has few releases of an ordinary package. An index may have one that is in the user's
+// range and new enough for a later torch; and only its answer can stand in for conda's build.
+bool holds_back_torch(const Record& chosen, bool is_pin, const Lock& lock,
+                      const Manifest& manifest) {
+  const Record* torch = lock.provider_of(solve::kTorch);
+  if (torch == nullptr || manifest.guards(chosen)) return false;
+  const auto needs_another = [&](const Dependency& each) {
+    const std::string name = normalize_name(replace_all(each.requirement.name, kCondaPrefix, ""));
+    return name == normalize_name(chosen.name) && (!is_pin || each.requirement.is_conda()) &&
+           !chosen.satisfies(each.requirement);
+  };
+  return std::ranges::any_of(manifest.offering(torch->key()), [&](const Record* each) {
+    return each->source() == torch->source() && each->version > torch->version &&
+           std::ranges::any_of(each->depends, needs_another);
+  });
+}
+
 }  // namespace
 
 bool Refresh::covers(const Record& locked) const {
@@ -202,17 +219,18 @@ bool wants_index(const Input& input, const Kept& kept, const Lock& lock) {
   };
   if (!input.project.exclude_newer.empty() && std::ranges::any_of(lock.packages, is_undated))
     return true;
-  // Where a range leaves out a recipe's newest release, its older one may be years behind.
   return std::ranges::any_of(input.project.packages, [&](const Requirement& wanted) {
     const Record* chosen = lock.provider_of(wanted.name);
-    if (chosen == nullptr || !chosen->covers || chosen->outside ||
-        wanted.versions.str().starts_with("=="))
+    if (chosen == nullptr || chosen->outside || wanted.versions.empty() ||
+        kept.identities.contains(solve::identity_of(*chosen)))
       return false;
+    // Where a range leaves out a recipe's newest release, its older one may be years behind.
     const auto is_left_out = [&](const Record* each) {
       return each->version > chosen->version && !each->satisfies(wanted);
     };
-    return !kept.identities.contains(solve::identity_of(*chosen)) &&
-           std::ranges::any_of(input.manifest.offering(wanted.name), is_left_out);
+    const bool is_pin = wanted.versions.str().starts_with("==");
+    if (!chosen->covers) return holds_back_torch(*chosen, is_pin, lock, input.manifest);
+    return !is_pin && std::ranges::any_of(input.manifest.offering(wanted.name), is_left_out);
   });
 }
 
