@@ -55,19 +55,34 @@ bool agree(const Ranges& one, const Ranges& other) {
   return 2 * common >= std::min(one.size(), other.size());
 }
 
+// It may list the environment, and is not for developers or for another kind of machine.
+bool is_main_list(const Path& file, const Strings& patterns) {
+  static const Strings kOthers{"*dev*", "*doc*",  "*test*",    "*lint*", "*optional*",
+                               "*tpu*", "*rocm*", "*windows*", "*macos*"};
+  const std::string name = file.filename().native();
+  return glob_match_any(patterns, name) && !glob_match_any(kOthers, name) && is_file(file) &&
+         (!contains(name, ".y") || has_line(file, "dependencies:"));
+}
+
+// Several in that directory are parts or variants, and only the user can choose.
+Strings sole_list_below(const Path& folder) {
+  Strings found;
+  for (const std::string& name : list_folder(folder / "requirements")) {
+    if (is_main_list(folder / "requirements" / name, {"*.txt"}))
+      found.push_back("requirements/" + name);
+  }
+  return found.size() == 1 ? found : Strings();
+}
+
 }  // namespace
 
 Strings lists_in(const Path& folder) {
   Strings usual, others;
   for (const std::string& name : list_folder(folder)) {
-    if (!is_file(folder / name)) continue;
-    if (glob_match_any(Strings{"requirements.txt", "environment.yml", "environment.yaml"}, name)) {
-      usual.push_back(name);
-    } else if (glob_match_any(Strings{"requirement*.txt", "env*.yml", "env*.yaml", "conda*.yml",
-                                      "conda*.yaml", "pylock.toml"},
-                              name) &&
-               !glob_match_any(Strings{"*dev*", "*doc*", "*test*", "*lint*", "*optional*"}, name) &&
-               (!contains(name, ".y") || has_line(folder / name, "dependencies:"))) {
+    if (contains(Strings{"requirements.txt", "environment.yml", "environment.yaml"}, name)) {
+      if (is_file(folder / name)) usual.push_back(name);
+    } else if (is_main_list(folder / name, {"*requirement*.txt", "env*.yml", "env*.yaml",
+                                            "conda*.yml", "conda*.yaml", "pylock.toml"})) {
       others.push_back(name);
     }
   }
@@ -76,7 +91,29 @@ Strings lists_in(const Path& folder) {
     usual.emplace_back("pyproject.toml");
   if (usual.empty()) usual = std::move(others);
   if (is_package(folder)) usual.emplace_back(".");
-  return usual;
+  return usual.empty() && is_folder(folder / "requirements") ? sole_list_below(folder) : usual;
+}
+
+Strings packages_in_readme(const Path& folder) {
+  const Path file = folder / "README.md";
+  const std::string text = is_file(file) ? replace_all(read_text(file), "\\\n", " ") : "";
+  Strings names;
+  for (const std::string_view line : split_lines(text)) {
+    const auto [program, rest] = split_once(split_once(line, " #").first, " install ");
+    const auto words = split_words(rest);
+    const auto may_name_a_source = [](std::string_view word) {
+      return contains(word, "/") || (word.starts_with('-') && word != "-U" && word != "--upgrade");
+    };
+    if (!glob_match_any(Strings{"pip", "pip3", "$ pip", "uv pip", "python* -m pip"},
+                        trim(program)) ||
+        std::ranges::any_of(words, may_name_a_source))
+      continue;
+    for (std::string_view word : words) {
+      word.remove_prefix(word.starts_with('"') || word.starts_with('\'') ? 1 : 0);
+      names.push_back(normalize_name(word.substr(0, word.find_first_of("[<>=!~\"'"))));
+    }
+  }
+  return names;
 }
 
 bool has_inline_list(const Path& program) {

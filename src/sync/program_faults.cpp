@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/process.hpp"
+#include "interop/found_lists.hpp"
 #include "manifest/import_facts.hpp"
 
 namespace envctl::sync {
@@ -12,37 +13,43 @@ using resolve::Fault;
 using trial::Failure;
 
 // What to add for a module that the program itself imports; empty if nothing is known to have it.
-std::string provider_for(const Failure& failure, const Lock& lock, const Manifest& manifest) {
-  const auto found = import_facts().providers.find(failure.missing_module);
+std::string provider_for(const Failure& failure, const Lock& lock, const Manifest& manifest,
+                         const Strings& in_readme) {
+  const std::string& module = failure.missing_module;
+  const StringMap& providers = import_facts().providers;
+  const std::string spec = providers.contains(module)                    ? providers.at(module)
+                           : contains(in_readme, normalize_name(module)) ? normalize_name(module)
+                                                                         : "";
   if (!failure.vendored.empty()) {
-    const std::string name = !failure.package.empty()                  ? failure.package
-                             : found != import_facts().providers.end() ? found->second
-                                                                       : failure.missing_module;
+    const std::string name = !failure.package.empty() ? failure.package
+                             : !spec.empty()          ? spec
+                                                      : module;
     const Record* locked = lock.provider_of(name);
     const bool is_taken = locked != nullptr && locked->source() == Source::path;
     return is_taken || failure.is_in_a_part ? "" : fmt::format("{} @ ./{}", name, failure.vendored);
   }
-  if (found == import_facts().providers.end() || !failure.involved.empty()) return "";
-  const Requirement wanted = Requirement::parse(found->second);
+  if (spec.empty() || !failure.involved.empty()) return "";
+  const Requirement wanted = Requirement::parse(spec);
   const Record* locked = lock.supplier_of(wanted.name);
   if (locked != nullptr && !locked->build_only && locked->satisfies(wanted)) return "";
   // Code that may never run is not worth an hour of compiling.
   const bool is_costly =
       glob_match_any(import_facts().costly, wanted.name) ||
       (manifest.guards(wanted.name) && !contains(manifest.names.held, wanted.name));
-  return failure.is_in_a_part && is_costly ? "" : found->second;
+  return failure.is_in_a_part && is_costly ? "" : spec;
 }
 
 }  // namespace
 
 std::vector<Fault> program_faults(const std::vector<Failure>& failures, const Lock& lock,
-                                  const Manifest& manifest) {
+                                  const Manifest& manifest, const Path& project) {
+  const Strings in_readme = failures.empty() ? Strings() : packages_in_readme(project);
   std::vector<Fault> faults{{.package = "the program", .is_use = true},
                             {.package = "the program", .is_minor = true, .is_use = true}};
   std::set<std::string> causes;
   for (const Failure& failure : failures) {
     if (failure.place.empty() || failure.kind != Failure::Kind::broken) continue;
-    const std::string provider = provider_for(failure, lock, manifest);
+    const std::string provider = provider_for(failure, lock, manifest, in_readme);
     if (!causes.emplace(provider.empty() ? split_once(failure.text, " fails: ").second : provider)
              .second)
       continue;

@@ -80,8 +80,9 @@ class Judge {
     } else {
       verdict_.untried = {kAll};
     }
-    std::ranges::move(program_faults(failures_, lock_, workspace_.manifest_of(lock_)),
-                      std::back_inserter(verdict_.faults));
+    std::ranges::move(
+        program_faults(failures_, lock_, workspace_.manifest_of(lock_), workspace_.folder()),
+        std::back_inserter(verdict_.faults));
     for (const Failure& failure : failures_) take(failure);
     for (const Record& record : lock_.packages) review(record);
     std::ranges::move(absent_programs(used_, lock_), std::back_inserter(verdict_.warnings));

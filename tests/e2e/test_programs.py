@@ -57,6 +57,32 @@ def test_imports_are_the_list_but_not_guarded_ones_or_the_projects_own(world):
 
 
 @pytest.mark.parametrize(
+    "line, is_taken",
+    [
+        ("    pip install -U tqdm \\\n 'Leaf>=1' wandb  # once", True),
+        ("Never pip install leaf", False),
+        ("pip install -i https://lab.invalid leaf", False),
+        ("pip install wandb  # not leaf", False),
+    ],
+)
+def test_an_unknown_module_is_taken_only_on_the_readmes_word(world, line, is_taken):
+    project = project_with(world, {"train.py": "import leaf", "README.md": f"# Set-up\n{line}\n"})
+    status = 0 if is_taken else 1
+    project.envctl("create", "--base", sys.executable, "--for", "train.py", status=status)
+    assert world.main.asked_names() & {"leaf", "wandb"} == ({"leaf"} if is_taken else set())
+
+
+def test_the_one_list_of_a_requirements_directory_is_followed(world):
+    lists = {"gpu.txt": "leaf==2.0", "tpu.txt": "leaf==3.0", "dev.txt": "wandb"}
+    project = project_with(world, {f"requirements/{name}": text for name, text in lists.items()})
+    project.envctl("create", "--base", sys.executable)
+    assert project.versions() == {"leaf": "2.0"}
+    (project.folder / "requirements/gpu.txt").write_text("leaf==4.0")
+    project.envctl("create")
+    assert project.versions() == {"leaf": "4.0"}
+
+
+@pytest.mark.parametrize(
     "code",
     [
         "from leaf import old",
