@@ -1,6 +1,6 @@
 // uv.lock, poetry.lock and pylock.toml (PEP 751). Their versions give way where they must, since
-// they were chosen with no knowledge of the target's GPUs. But their indexes hold, and so do a
-// pylock.toml's other sources and its hashes. A hash holds its version.
+// they were chosen with no knowledge of the target's GPUs. But their indexes and commits hold, and
+// so do a pylock.toml's other sources and its hashes. A hash holds its version.
 
 #include "base/files.hpp"
 #include "interop/package_list.hpp"
@@ -65,6 +65,33 @@ void tie_to_its_index(const Toml& package, const std::string& name, const Path& 
   }
 }
 
+// A branch moves. A lock that was made for another revision than the list's says nothing of it.
+void hold_to_its_commit(const Toml& package, const std::string& name, PackageList& list) {
+  const Toml* source = package.find("source");
+  if (source == nullptr) return;
+  // uv writes `URL?branch=NAME#COMMIT`.
+  const std::string uvs = source->text("git");
+  std::string revision = replace_all(source->text("reference"), "HEAD", "");
+  for (const std::string_view part :
+       split(split_once(split_once(uvs, "#").first, "?").second, '&')) {
+    const auto [key, value] = split_once(part, "=");
+    if (key == "rev" || key == "tag" || key == "branch") revision = percent_decode(value);
+  }
+  const std::string commit =
+      uvs.empty() ? source->text("resolved-reference") : std::string(split_once(uvs, "#").second);
+  const std::string repository =
+      uvs.empty() ? source->text("url") : uvs.substr(0, uvs.find_first_of("?#"));
+  const auto plain = [](std::string_view url) { return replace_all(url, ".git", ""); };
+  for (PackageList::Item& item : list.items) {
+    if (commit.empty() || !contains(item.text, " @ git+")) continue;
+    Requirement wanted = Requirement::parse(item.text);
+    const std::string_view address = split_once(wanted.url, "#").first;
+    if (wanted.name != name || plain(address) != plain(git_url(repository, revision, ""))) continue;
+    wanted.url = git_url(repository, commit, "") + wanted.url.substr(address.size());
+    item.text = wanted.str();
+  }
+}
+
 // Empty for a package of an index.
 std::string place_of(const Toml& package, const Path& folder) {
   if (const Toml* vcs = package.find("vcs"))
@@ -109,7 +136,10 @@ void read_foreign_lock(const Path& file, bool as_items, const TextSource& source
     // Where it has several builds of a package, the pyproject.toml chooses.
     if (!has_only_versions || std::ranges::count(names, wanted.name) == 1)
       tie_to_its_index(package, wanted.name, folder, source, list);
-    if (has_only_versions) continue;
+    if (has_only_versions) {
+      hold_to_its_commit(package, wanted.name, list);
+      continue;
+    }
     if (as_items) wanted.url = place_of(package, folder);
     const Strings hashes = hashes_of(package);
     if (version && !hashes.empty() && wanted.url.empty())

@@ -23,9 +23,10 @@ std::string condition_of(const Toml& choice) {
   const std::string pythons = poetry_range(choice.text("python"));
   for (const std::string_view clause : split(pythons, ',')) {
     const size_t digits = clause.find_first_of("0123456789");
-    if (digits != std::string_view::npos)
-      conditions.push_back(
-          fmt::format("python_version {} '{}'", clause.substr(0, digits), clause.substr(digits)));
+    if (digits == std::string_view::npos) continue;
+    const bool is_full = std::ranges::count(clause, '.') > 1;
+    conditions.push_back(fmt::format("python{}_version {} '{}'", is_full ? "_full" : "",
+                                     clause.substr(0, digits), clause.substr(digits)));
   }
   if (choice.find("platform") != nullptr)
     conditions.push_back(fmt::format("sys_platform == '{}'", choice.text("platform")));
@@ -47,9 +48,8 @@ class PoetryReader {
       std::ranges::transform(extras->at(extra).items(), std::back_inserter(optional_),
                              [](const Toml& each) { return normalize_name(each.text()); });
     if (const Toml* table = poetry_.find("dependencies")) add_all(*table);
-    const Toml* groups = poetry_.find("group");
-    for (const std::string& group : groups != nullptr ? parts.groups : Strings()) {
-      if (const Toml* table = groups->find(group)) add_all(table->at("dependencies"));
+    for (const std::string& group : parts.groups) {
+      if (const Toml* table = poetry_group(poetry_, group)) add_all(*table);
     }
   }
 
@@ -125,6 +125,13 @@ std::string poetry_range(std::string_view text) {
   }
   std::erase(clauses, "");
   return fmt::to_string(fmt::join(clauses, ","));
+}
+
+const Toml* poetry_group(const Toml& poetry, const std::string& name) {
+  const Toml* groups = poetry.find("group");
+  if (const Toml* group = groups != nullptr ? groups->find(name) : nullptr)
+    return group->find("dependencies");
+  return name == "dev" ? poetry.find("dev-dependencies") : nullptr;
 }
 
 void read_poetry(const Toml& poetry, const Path& folder, const PyprojectParts& parts,

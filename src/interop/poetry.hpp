@@ -9,6 +9,9 @@ namespace envctl {
 void read_poetry(const Toml& poetry, const Path& folder, const PyprojectParts& parts,
                  const TextSource& source, PackageList& list);
 
+/// The dependencies of one of its groups, or null.
+const Toml* poetry_group(const Toml& poetry, const std::string& name);
+
 /// As pip writes `^1.2`, `~1.2`, `1.2.*` or `>=1 <2`. Of alternatives, the last counts.
 std::string poetry_range(std::string_view text);
 

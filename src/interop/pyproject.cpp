@@ -64,8 +64,9 @@ void read_uv_settings(const Toml& uv, const Path& folder, const TextSource& sour
 class PyprojectReader {
  public:
   PyprojectReader(const Path& file, const PyprojectParts& parts, const TextSource& source,
-                  PackageList& list)
-      : file_(file),
+                  PackageList& list, PyprojectReader* user = nullptr)
+      : user_(user),
+        file_(file),
         parts_(parts),
         source_(source),
         list_(list),
@@ -80,7 +81,7 @@ class PyprojectReader {
       if (below(poetry_, {"extras"}) == nullptr) read_extra(extra, "");
     }
     for (const std::string& group : parts_.groups) {
-      if (below(poetry_, {"group", group}) == nullptr) read_group(group);
+      if (poetry_ == nullptr || poetry_group(*poetry_, group) == nullptr) read_group(group);
     }
     if (const Toml* pythons = below(project_, {"requires-python"})) {
       list_.constraints.push_back({"python" + pythons->as<Specifier>().str(), pythons->place()});
@@ -90,6 +91,8 @@ class PyprojectReader {
   }
 
  private:
+  using Source = std::pair<PyprojectReader*, const Toml*>;
+
   Path folder() const { return absolute_path(file_).parent_path(); }
 
   void read_line(const std::string& line, const Toml& origin) {
@@ -101,10 +104,15 @@ class PyprojectReader {
     if (const Toml* files = below(table, {"file"})) {
       const size_t first = list_.items.size();
       for (const Toml& each : files->items()) read_line("-r " + each.text(), each);
-      for (PackageList::Item& item : std::span(list_.items).subspan(first)) {
-        if (!item.editable)
-          take_source(with_context(item.place, [&] { return Requirement::parse(item.text); }),
-                      item);
+      const std::vector read(list_.items.begin() + static_cast<ptrdiff_t>(first),
+                             list_.items.end());
+      list_.items.resize(first);
+      for (const PackageList::Item& item : read) {
+        if (item.editable) {
+          list_.items.push_back(item);
+        } else {
+          take(with_context(item.place, [&] { return Requirement::parse(item.text); }), item);
+        }
       }
       return;
     }
@@ -162,7 +170,8 @@ class PyprojectReader {
     const Toml* table = root_.find("dependency-groups");
     const Toml* listed = named(table, name);
     const Toml* older = normalize_name(name) == "dev" ? below(uv_, {"dev-dependencies"}) : nullptr;
-    if (listed == nullptr && older == nullptr) throw unknown("dependency group", name, table);
+    if (listed == nullptr && older == nullptr)
+      throw unknown("dependency group", name, table != nullptr ? table : below(poetry_, {"group"}));
     for (const Toml* list : {listed, older}) {
       for (const Toml& each : items_of(list)) {
         if (!each.is_table()) {
@@ -187,29 +196,77 @@ class PyprojectReader {
       return;
     }
     wanted.marker = both_markers(marker, wanted.marker);
-    take_source(wanted, list_.items.emplace_back(
-                            PackageList::Item{.place = item.place(), .folder = folder()}));
+    take(wanted, {.place = item.place(), .folder = folder()});
   }
 
-  void take_source(Requirement wanted, PackageList::Item& listed) {
-    if (const Toml* source = source_of(wanted.name)) apply_source(*source, wanted, listed);
-    listed.text = wanted.str();
+  // A package may have one source for some Pythons, and another or none for the rest.
+  void take(const Requirement& wanted, PackageList::Item listed) {
+    std::vector<std::pair<Source, std::string>> runs;
+    const Toml* allowed = below(project_, {"requires-python"});
+    for (int minor = kOldestMinor; minor <= kNewestMinor; ++minor) {
+      const Version python = Version::parse(fmt::format("3.{}.99", minor));
+      const Source source = source_of(wanted.name, python);
+      if ((allowed == nullptr || allowed->as<Specifier>().contains(python)) &&
+          (runs.empty() || runs.back().first != source))
+        runs.emplace_back(source, python.leading(2));
+    }
+    if (runs.empty()) runs.emplace_back(source_of(wanted.name, Version::parse("3.12")), "");
+    for (size_t i = 0; i < runs.size(); ++i) {
+      const auto [reader, source] = runs[i].first;
+      Requirement each = wanted;
+      if (i > 0)
+        each.marker =
+            both_markers(each.marker, fmt::format("python_version >= '{}'", runs[i].second));
+      if (i + 1 < runs.size())
+        each.marker =
+            both_markers(each.marker, fmt::format("python_version < '{}'", runs[i + 1].second));
+      if (runs.size() > 1 && source != nullptr && source->find("index") != nullptr) {
+        throw source
+            ->error(
+                fmt::format("envctl cannot tie `{}` to an index for only some Pythons", each.name))
+            .hint("narrow `requires-python`, or take the `marker` out");
+      }
+      listed.editable = false;
+      if (source != nullptr) reader->apply_source(*source, each, listed);
+      listed.text = each.str();
+      // A member's ordinary needs come with its own metadata.
+      if (user_ == nullptr || !each.url.empty()) list_.items.push_back(listed);
+      if (!each.url.empty()) read_sources_of(each);
+    }
   }
 
-  const Toml* source_of(const std::string& name) const {
-    const Toml* sources = named(below(uv_, {"sources"}), name);
+  // The metadata of a package in a directory has only the names of what it needs.
+  void read_sources_of(const Requirement& package) {
+    const Path file = Path(package.url) / "pyproject.toml";
+    for (const PyprojectReader* each = this; each != nullptr; each = each->user_) {
+      if (absolute_path(each->file_) == file) return;
+    }
+    if (!is_file(file) || !top().members_.insert(package.str()).second) return;
+    const PyprojectParts parts{.extras = package.extras};
+    PyprojectReader member(file, parts, source_, list_, this);
+    for (const Toml& each : items_of(below(member.project_, {"dependencies"})))
+      member.add(each, package.marker);
+    for (const std::string& extra : package.extras) {
+      if (named(below(member.project_, {"optional-dependencies"}), extra) != nullptr)
+        member.read_extra(extra, package.marker);
+    }
+  }
+
+  PyprojectReader& top() { return user_ != nullptr ? user_->top() : *this; }
+
+  // With the file that states it: this one, or else one that uses it.
+  Source source_of(const std::string& name, const Version& python) {
     const auto is_chosen = [](const Strings& chosen, const std::string& part) {
       return part.empty() || contains(chosen, normalize_name(part), normalize_name);
     };
-    for (const Toml& each : items_of(sources)) {
-      const bool holds = with_context(each.place(), [&] {
-        return marker_holds(each.text("marker"), {Version::parse("3.12"), list_.arch});
-      });
+    for (const Toml& each : items_of(named(below(uv_, {"sources"}), name))) {
+      const bool holds = with_context(
+          each.place(), [&] { return marker_holds(each.text("marker"), {python, list_.arch}); });
       if (holds && is_chosen(parts_.extras, each.text("extra")) &&
           is_chosen(parts_.groups, each.text("group")))
-        return &each;
+        return {this, &each};
     }
-    return nullptr;
+    return user_ != nullptr ? user_->source_of(name, python) : Source();
   }
 
   // Left to PyPI, the name might be a stranger's package.
@@ -234,6 +291,8 @@ class PyprojectReader {
 
   Path workspace_member(const std::string& name, const Toml& source) const {
     const Toml* workspace = below(uv_, {"workspace"});
+    if (workspace == nullptr && user_ != nullptr) return user_->workspace_member(name, source);
+    if (project_ != nullptr && normalize_name(project_->text("name")) == name) return folder();
     for (const std::string& glob :
          workspace != nullptr ? workspace->strings("members") : Strings()) {
       const Path pattern = absolute_path(folder() / glob);
@@ -251,9 +310,10 @@ class PyprojectReader {
   }
 
   void tie(const std::string& package, const Toml& index_name) {
-    const auto indexes = uv_->items("index");
+    const auto indexes = items_of(below(uv_, {"index"}));
     const auto found = std::ranges::find(indexes, index_name.text(),
                                          [](const Toml& each) { return each.text("name"); });
+    if (found == indexes.end() && user_ != nullptr) return user_->tie(package, index_name);
     if (found == indexes.end()) {
       throw index_name.error(fmt::format("there is no index `{}`", index_name.text()))
           .hint("add it as a `[[tool.uv.index]]`");
@@ -269,7 +329,10 @@ class PyprojectReader {
   }
 
   static constexpr int kMostIncludes = 200;
+  static constexpr int kOldestMinor = 8, kNewestMinor = 20;
 
+  /// The project that has this one as a source; null for the top.
+  PyprojectReader* user_;
   const Path& file_;
   const PyprojectParts& parts_;
   const TextSource& source_;
@@ -281,6 +344,7 @@ class PyprojectReader {
   /// Those that have been read, the extras each with its marker.
   std::set<std::pair<std::string, std::string>> extras_;
   std::set<std::string> groups_;
+  std::set<std::string> members_;
   /// By name, the place of each index among the list's.
   std::map<std::string, size_t> tied_;
   int includes_ = 0;
