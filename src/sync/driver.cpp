@@ -10,6 +10,7 @@ using resolve::Fault;
 constexpr int kBudgetForMinorFault = 2;
 constexpr int kBudgetForAdvances = 4;
 constexpr const char* kPythonPath = "PYTHONPATH";
+constexpr const char* kInherited = "${PYTHONPATH}";
 
 // A message that only quotes another version is the same fault.
 bool is_same(const Fault& one, const Fault& other) {
@@ -92,8 +93,7 @@ class Policy {
     const Round& best = history_[best_round(history_)];
     Attempt again = following(best);
     again.aim = best.attempt.aim;
-    const bool is_new = !last.attempt.additions.variables.contains(kPythonPath) &&
-                        again.additions.variables.contains(kPythonPath);
+    const bool is_new = last.attempt.additions.variables != again.additions.variables;
     return is_new && !best.verdict.is_broken() ? std::optional(again) : std::nullopt;
   }
 
@@ -104,8 +104,14 @@ class Policy {
     next.aim.reset();
     next.concession.clear();
     for (const Round& each : history_) {
-      if (!each.verdict.python_path.empty() && !each.plan->project.variables.contains(kPythonPath))
-        next.additions.variables[kPythonPath] = each.verdict.python_path + "${PYTHONPATH}";
+      const std::string& lacking = each.verdict.python_path;
+      if (lacking.empty()) continue;
+      const StringMap& variables = each.plan->project.variables;
+      const std::string old =
+          variables.contains(kPythonPath) ? variables.at(kPythonPath) : kInherited;
+      // A value that shuts out the user's own is theirs to change.
+      if (old.ends_with(kInherited) && !contains(old, lacking))
+        next.additions.variables[kPythonPath] = replace_all(old, kInherited, lacking + kInherited);
     }
     next.shortage = history_.back().attempt.shortage;
     const auto& [names, substitutes] = history_.back().verdict.shortage;

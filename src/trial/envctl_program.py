@@ -31,6 +31,8 @@ GUARDS = (
     "installed",
     "major",
 )
+# What the user chooses, as in `args.model_version`, says nothing of that.
+SETTINGS = {"args", "opt", "opts", "cfg", "config", "FLAGS"}
 MOST_FOLDERS = 5000
 
 
@@ -217,12 +219,12 @@ class Reader(ast.NodeVisitor):
         self.program.note(use, self.need, self.place_of(node))
 
     def read_module(self, folder: str, parts: List[str], node: Any) -> str:
-        if (
-            self.need == CERTAIN
-            and not getattr(node, "level", 0)
-            and self.program.lacks(folder, parts)
-        ):
-            name = ".".join(parts)
+        # A relative import is judged by its whole name.
+        top, whole = folder, parts
+        while getattr(node, "level", 0) and os.path.isfile(f"{top}/__init__.py"):
+            top, whole = os.path.dirname(top), [os.path.basename(top), *whole]
+        if self.need == CERTAIN and self.program.lacks(top, whole):
+            name = ".".join(whole)
             text = f"{self.place_of(node)} imports `{name}`, which the project lacks"
             self.program.unreadable.setdefault(name, text)
         return self.program.read_module(folder, parts, self.need)
@@ -287,9 +289,17 @@ class Reader(ast.NodeVisitor):
         self.visit_all(node.body, GUARDED if any("suppress" in each for each in calls) else CERTAIN)
 
     def visit_If(self, node: Any) -> None:
-        words = " ".join(".".join(dotted(each)) for each in ast.walk(node.test)).lower()
-        if "__name__" in words.split():
-            return self.visit_all(node.body, CERTAIN if self.is_main else GUARDED)
+        names = [dotted(each) for each in ast.walk(node.test)]
+        words = " ".join(
+            ".".join(each) for each in names if each and each[0] not in SETTINGS
+        ).lower()
+        if "__name__" in words.split() and isinstance(node, ast.If):
+            is_denied = isinstance(getattr(node.test, "ops", [None])[0], ast.NotEq)
+            runs, rest = (
+                (node.body, node.orelse) if self.is_main != is_denied else (node.orelse, node.body)
+            )
+            self.visit_all(runs, CERTAIN)
+            return self.visit_all(rest, GUARDED)
         is_guard = any(each in words.replace("cuda.is_available", "") for each in GUARDS)
         self.visit_all([node.test], GUARDED if "hasattr" in words else CERTAIN)
         for branch in (node.body, node.orelse):

@@ -101,6 +101,34 @@ def test_a_program_below_the_top_finds_the_projects_modules(world):
     project.envctl("run", "python", "bin/train.py")
 
 
+def test_a_second_program_finds_its_modules_too(world):
+    files = {"a/run.py": "import top", "top.py": "", "b/run.py": "import low", "src/low.py": ""}
+    project = project_with(world, files)
+    project.create("--for", "a/run.py")
+    assert "Ready" in project.envctl("add", "--for", "b/run.py").stderr
+    for program in ("a/run.py", "b/run.py"):
+        project.envctl("run", "python", program)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "if __name__ != '__main__':\n    import wandb\nelse:\n    import einops",
+        "def run(args):\n    if args.model_version == 1:\n        import einops",
+    ],
+)
+def test_what_only_looks_like_a_guard_is_read(world, code):
+    project = project_with(world, {"train.py": code})
+    project.create("--for", "train.py")
+    assert project.versions() == {"einops": "1.0"}
+
+
+def test_a_relative_import_of_what_the_project_lacks_is_not_ready(world):
+    files = {"train.py": "import own.a", "own/__init__.py": "", "own/a.py": "from .gone import x"}
+    said = project_with(world, files).create("--for", "train.py").stderr
+    assert "`own.gone`" in said and "Ready" not in said
+
+
 def test_a_projects_changed_copy_of_a_package_is_taken(world):
     copy = within("third/leaf-4", {**project_files("leaf"), "leaf/__init__.py": "theirs = 1"})
     project = project_with(world, {"train.py": "from leaf import theirs", **copy})
