@@ -4,9 +4,9 @@ namespace envctl {
 namespace {
 
 bool same_key(std::string_view written, std::string_view key) {
-  return std::ranges::equal(written, key, [](unsigned char a, char b) {
-    return (a == '_' ? '-' : std::tolower(a)) == b;
-  });
+  return written == key || std::ranges::equal(written, key, [](unsigned char a, char b) {
+           return (a == '_' ? '-' : std::tolower(a)) == b;
+         });
 }
 
 template <typename Keys>

@@ -222,6 +222,7 @@ SourceInfo inspect_source(const FileTree& source) {
 void keep_build_inputs(FileTree& tree) {
   const auto is_input = [](const FileTree::Item& item) {
     return is_build_script(item.path) || is_native_source(item.path) ||
+           item.path.starts_with("requirements/") ||
            is_named(item.path, {"*.h", "*.hpp", "*.cuh", "*.pxd", "requirements*.txt", "*.rs",
                                 "Cargo.toml", "Cargo.lock"});
   };
@@ -230,11 +231,16 @@ void keep_build_inputs(FileTree& tree) {
   std::ranges::partition_copy(tree.items, std::back_inserter(inputs), std::back_inserter(others),
                               is_input);
   // A file of any other kind counts if one that counts names it: a template, a generator, an
-  // include.
-  for (size_t i = 0; compiles && i < inputs.size(); ++i) {
+  // include. With nothing to compile, only a list of requirements or a version can matter.
+  const auto may_matter = [&](const std::string& path) {
+    return !is_named(path, {"__init__.py", "README*", "*.so"}) &&
+           (compiles || (is_named(path, {"*.txt", "*.in"}) &&
+                         !is_named(path, {"LICEN*", "NOTICE*", "MANIFEST.in"})));
+  };
+  for (size_t i = 0; i < inputs.size(); ++i) {
     const Path path = inputs[i].path;
-    if (!inputs[i].link.empty()) continue;
     const bool is_script = is_build_script(path.native());
+    if (!inputs[i].link.empty() || (!compiles && !is_script)) continue;
     const std::string text = read_file(tree.root / path, UINT32_MAX);
     std::set<std::string> named;
     for (const std::string_view line : split_lines(text)) {
@@ -250,8 +256,7 @@ void keep_build_inputs(FileTree& tree) {
       }
     }
     const auto found = std::ranges::stable_partition(others, [&](const FileTree::Item& each) {
-      return !named.contains(Path(each.path).filename().native()) ||
-             is_named(each.path, {"__init__.py", "README*", "*.so"});
+      return !named.contains(Path(each.path).filename().native()) || !may_matter(each.path);
     });
     std::ranges::move(found, std::back_inserter(inputs));
     others.erase(found.begin(), found.end());

@@ -112,7 +112,8 @@ int describe_and_sync(sync::Job job, const Arguments& arguments, Console& consol
   const Target stated = stated_target(arguments);
   // A name that comes with nothing else is more likely a misspelling than a new environment.
   job.settings = {
-      .may_be_new = arguments.has("--env") && (asks_for_packages(arguments) || stated != Target()),
+      .may_be_new = arguments.has("--env") && (asks_for_packages(arguments) || stated != Target() ||
+                                               !is_file(workspace.project_file())),
       .base = arguments.value("--base"),
       .manifests = arguments.values("--manifest"),
       .sources = sources_given(arguments),

@@ -17,8 +17,8 @@ struct FollowedLists {
   /// The further parts of a pyproject.toml among them.
   Strings extras;
   Strings groups;
-  /// Of what they said when they were last taken, and what they gave: packages, and `limit NAME`
-  /// and `index NAME`.
+  /// Of what they said when they were last taken, and what they gave: packages, and lines such as
+  /// `constraints: SPEC`.
   std::string digest;
   Strings gave;
 };

@@ -13,17 +13,6 @@
 namespace envctl::sync {
 namespace {
 
-// The item as if it had been typed in the current folder.
-std::string as_typed(const PackageList::Item& item) {
-  const std::string& text = item.text;
-  const bool is_path =
-      !contains(text, "://") && !contains(text, "@") && (item.editable || text.starts_with('.'));
-  if (!is_path || text.starts_with('/') || text.starts_with('~')) return text;
-  return ((item.folder.empty() ? Path(".") : item.folder.lexically_relative(fs::current_path())) /
-          text)
-      .native();
-}
-
 Specifier both(const Specifier& one, const Specifier& other) {
   return one.str() == other.str() ? one : Specifier::parse(one.str() + "," + other.str());
 }
@@ -75,23 +64,27 @@ std::string place_in_project(const Workspace& workspace, const std::string& name
   return "";
 }
 
-bool names_a_place(std::string_view text) {
+bool names_a_place(std::string_view text, const Path& folder) {
   const std::string_view head = text.substr(0, text.find_first_of("@;"));
   return text.starts_with("git+") || head.starts_with('.') || contains(head, "/") ||
-         (is_file(std::string(text)) &&
+         (is_file(folder / std::string(text)) &&
           glob_match_any(Strings{"*.whl", "*.tar.*", "*.tgz", "*.zip"}, text));
 }
 
-// What a user typed for a package, as a requirement with a name: a SPEC, or a directory, a wheel,
-// an sdist or a git URL, each perhaps with `[extras]`. A path is taken from the current directory
-// and becomes the project's.
-Requirement name_package(const Workspace& workspace, const std::string& typed) {
+// What a user wrote for a package, as a requirement with a name: a SPEC, or a directory, a wheel,
+// an sdist or a git URL, each perhaps with `[extras]`. A path becomes the project's.
+Requirement name_package(const Workspace& workspace, const PackageList::Item& item) {
+  const std::string& typed = item.text;
   const size_t bracket = typed.ends_with(']') ? typed.rfind('[') : std::string::npos;
   const std::string place = typed.substr(0, bracket);
+  const Path folder =
+      item.folder.empty() ? "." : item.folder.lexically_relative(fs::current_path());
   const auto from_project = [&](const std::string& url) {
-    return contains(url, "://") ? url : workspace.portable_path(url);
+    if (contains(url, "://")) return url;
+    const bool is_whole = url.starts_with('/') || url.starts_with('~');
+    return workspace.portable_path(is_whole ? url : (folder / url).native());
   };
-  if (!names_a_place(place)) {
+  if (!names_a_place(place, folder) && (!item.editable || contains(place, "@"))) {
     Requirement wanted = Requirement::parse(typed);
     if (!wanted.url.empty()) wanted.url = from_project(wanted.url);
     return wanted;
@@ -111,7 +104,7 @@ bool is_conda_build_path(std::string_view path) {
 }
 
 Additions::Item name_item(const Workspace& workspace, const PackageList::Item& listed) {
-  Additions::Item item{name_package(workspace, as_typed(listed)), listed};
+  Additions::Item item{name_package(workspace, listed), listed};
   Requirement& wanted = item.requirement;
   flavour_of(wanted);
   if (listed.editable && wanted.url.empty()) throw Error("`{}` is not a directory", listed.text);
@@ -225,10 +218,18 @@ void take_index(const Workspace& workspace, Index index, Additions& additions) {
 
 }  // namespace
 
+void Additions::loosen(std::vector<Item>& list, std::vector<Item>::iterator item) {
+  Requirement& wanted = item->requirement;
+  loosened.push_back(wanted.str());
+  hashes.erase(wanted.name);
+  if (std::exchange(wanted.versions, {}).empty() || wanted.name == solve::kCuda) list.erase(item);
+}
+
 Additions name_additions(const Workspace& workspace, const Wanted& wanted, PackageList list) {
   Additions additions{.variables = std::move(list.variables),
                       .preferences = std::move(list.preferences),
                       .flavour = list.flavour};
+  for (const auto& [name, value] : additions.variables) additions.listed_variables.push_back(name);
   if (!list.losses.empty() && !workspace.options().loosen) {
     throw Error("{}", fmt::join(list.losses, "\n  "))
         .hint("name another source for it there, or do without by `--loosen`");
@@ -285,7 +286,7 @@ Additions name_additions(const Workspace& workspace, const Wanted& wanted, Packa
     if (!limit.url.empty()) {
       merge(additions.items,
             with_context(listed.place, [&] { return name_item(workspace, listed); }));
-    } else if (item != additions.items.end()) {
+    } else if (item != additions.items.end() && !item->listed.place.empty()) {
       item->requirement.versions = both(item->requirement.versions, limit.versions);
     } else if (!limit.versions.empty()) {
       additions.constraints.push_back(

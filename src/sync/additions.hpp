@@ -17,6 +17,8 @@ struct Additions {
   std::vector<Item> constraints;
   Hashes hashes;
   StringMap variables;
+  /// The names of those that are from a list.
+  Strings listed_variables;
   std::vector<Requirement> overrides;
   /// Versions to take where they fit, before those of the lock.
   Preferences preferences;
@@ -27,6 +29,11 @@ struct Additions {
   std::string flavour;
   /// The packages whose pins hold torch as much as its own does.
   Strings family;
+  /// What `loosen` has given up, as it was.
+  Strings loosened;
+
+  /// Gives up the range of one of `items` or `constraints`; or the whole, if it has none.
+  void loosen(std::vector<Item>& list, std::vector<Item>::iterator item);
 };
 
 /// Gives a name to each of the list's items, and to what was typed.

@@ -51,14 +51,12 @@ bool loosen_pin(Attempt& next, const Conflict& conflict, bool may_loosen) {
                contains(next.additions.family, wanted.name)));
     });
     if (conflict.is_final() || culprit == items->rend()) continue;
-    Requirement& wanted = culprit->requirement;
+    const Requirement& wanted = culprit->requirement;
     if (!may_loosen && wanted.is_conda()) next.presumed_programs.push_back(wanted);
-    next.additions.hashes.erase(wanted.name);
     next.concession = fmt::format(
         "{}: `{}` cannot be had beside the rest, so {}", culprit->listed.place, wanted.str(),
         wanted.versions.empty() ? "it is left out" : "any version is taken");
-    if (std::exchange(wanted.versions, {}).empty() || wanted.name == solve::kCuda)
-      items->erase(culprit.base() - 1);
+    next.additions.loosen(*items, culprit.base() - 1);
     return true;
   }
   return false;
@@ -88,8 +86,7 @@ bool loosen_failing_pin(Attempt& next, const resolve::Fault& fault) {
     return false;
   next.concession = fmt::format("{}: `{}` does not work, so any version is taken",
                                 culprit->listed.place, culprit->requirement.str());
-  next.additions.hashes.erase(fault.package);
-  culprit->requirement.versions = {};
+  next.additions.loosen(items, culprit);
   return true;
 }
 

@@ -99,7 +99,7 @@ std::string LiveInstaller::reason_to_solve(const Project& project, const Attempt
   if (job_.refresh.any()) return "an update is asked for";
   if (attempt.aim || lacks_repairs(*stored_.lock, attempt.repairs)) return "it needs a repair";
   if (!attempt.shortage.names.empty()) return "this site lacks some of its files";
-  if (!workspace_.options().locked &&
+  if ((!workspace_.options().locked || job_.settings.lists) &&
       resolve::departs_from(*stored_.lock, attempt.additions.preferences))
     return "other versions are preferred";
   return staleness(workspace_, project, *stored_.lock);

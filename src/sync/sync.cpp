@@ -80,6 +80,31 @@ Result change(const Workspace& workspace, Job job, const Additions& additions, H
   return result;
 }
 
+// The user sees one change, and a list's login serves for all of it.
+Result after_lists(const Workspace& workspace, Job job, const Stored& stored,
+                   const PackageList& list, History& history) {
+  carry_out(workspace.of_environment(""), {.lock_only = true});
+  Strings logins;
+  for (const Index& each : list.indexes) {
+    if (without_credentials(each.url) != each.url) logins.push_back(each.url);
+  }
+  Result result = carry_out(workspace.with_logins(logins), std::move(job), history);
+  result.previous = stored.lock;
+  return result;
+}
+
+// Under `--locked`, lists that changed only in their comments or order leave the project file as it
+// is, since that may be read-only.
+bool say_the_same(const Workspace& workspace, const Job& job, const Stored& stored,
+                  const Additions& additions) {
+  if (!workspace.options().locked || !job.settings.lists || !stored.lock || !stored.project_text)
+    return false;
+  const Project old = edit_project(workspace, stored.project_text, {}, {}).project;
+  const Project now = edit_project(workspace, stored.project_text, job.settings, additions).project;
+  return now.request() == old.request() && now.variables == old.variables &&
+         now.hashes == old.hashes && !resolve::departs_from(*stored.lock, additions.preferences);
+}
+
 }  // namespace
 
 Result carry_out(const Workspace& workspace, Job job, History& history) {
@@ -111,8 +136,7 @@ Result carry_out(const Workspace& workspace, Job job, History& history) {
     const bool comes_first =
         names_lists || (!workspace.environment().empty() && stored.project_text);
     if (comes_first && !job.dry_run) {
-      carry_out(workspace.of_environment(""), {.lock_only = true});
-      return carry_out(workspace, std::move(job), history);
+      return after_lists(workspace, std::move(job), stored, change->list, history);
     }
     if (workspace.environment().empty()) job.settings.lists = std::move(change->lists);
     list = std::move(change->list);
@@ -122,6 +146,10 @@ Result carry_out(const Workspace& workspace, Job job, History& history) {
   Additions additions = name_additions(workspace, wanted, std::move(list));
   if (!additions.items.empty())
     additions.family = workspace.manifest_of(project, arch).names.family;
+  if (say_the_same(workspace, job, stored, additions)) {
+    job.settings.lists.reset();
+    additions = {.logins = additions.logins};
+  }
   try {
     std::optional<Result> result = as_it_is(workspace, job, stored, additions);
     if (!result) result = change(workspace.with_logins(additions.logins), job, additions, history);

@@ -36,7 +36,7 @@ Workspace Workspace::of_environment(std::string environment) const {
 
 Workspace Workspace::with_logins(Strings urls) const {
   Workspace other = *this;
-  other.logins_ = std::move(urls);
+  std::ranges::move(urls, std::back_inserter(other.logins_));
   return other;
 }
 
