@@ -166,6 +166,13 @@ void make_folders(const Path& path) {
   if (!is_folder(path)) throw os_error("create the directory", path, cause);
 }
 
+void make_shared_folders(const Path& path) {
+  if (path.empty() || is_folder(path)) return;
+  make_shared_folders(path.parent_path());
+  make_folders(path);
+  share_like_parent(path);
+}
+
 void rename_path(const Path& from, const Path& to) {
   if (::rename(from.c_str(), to.c_str()) != 0) throw os_error("move into place", to);
 }

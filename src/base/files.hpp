@@ -34,6 +34,8 @@ void make_folders(const Path& path);
 /// Lets a group write a new folder of ours, or read a new file, if it may write the parent,
 /// whatever our umask, so that no colleague is locked out of a shared project.
 void share_like_parent(const Path& path);
+/// `make_folders`, with that for each new one.
+void make_shared_folders(const Path& path);
 void rename_path(const Path& from, const Path& to);
 /// Removes a file or a tree, read-only folders too. Links are not followed; absence is no error.
 void remove_tree(const Path& path);

@@ -49,7 +49,7 @@ class ZstdWriter {
 }  // namespace
 
 void write_archive(const FileTree& tree, const Path& file) {
-  make_folders(file.parent_path());
+  make_shared_folders(file.parent_path());
   const TempFolder draft(file.parent_path());
   ZstdWriter out(draft.path() / "archive");
   for (const FileTree::Item& item : tree.items) {

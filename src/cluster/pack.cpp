@@ -42,6 +42,8 @@ class Contents {
     if (is_file(root_ / std::string(launch::kProjectPathFile)))
       add_text(packed_name(std::string(launch::kProjectPathFile)),
                launch::project_of(root_.native()));
+    if (const auto name = read_file_if_exists(root_ / launch::kEnvironmentNameFile))
+      add_text(packed_name(launch::kEnvironmentNameFile), *name);
     add_launchers();
     add_text(std::string(launch::kCurrentFile), fmt::format("{}\n", kPackedGeneration));
   }
@@ -160,10 +162,11 @@ Path editable_folder(const env::Generation& generation, const Record& record) {
     if (fields[i + 1] != record.location()) continue;
     Path built = std::string(fields[i]);
     const Path here = fs::absolute(record.location(), project.value_or("/"));
-    if (!project || !is_folder(here) || fs::canonical(here) == built) return built;
+    if (project ? !is_folder(here) || fs::canonical(here) == built : is_folder(built)) return built;
     throw Error("the project was moved or copied, and a pack would read `{}` from `{}`",
                 record.name, built)
-        .hint("run `envctl create` first");
+        .hint("run `{}` first",
+              launch::command_for("create", generation.root.parent_path().native()));
   }
   return record.location();
 }
@@ -187,10 +190,14 @@ Packed pack(const env::Generation& generation, const Path& file, Reporter& repor
   if (is_folder(file))
     throw Error("`{}` is a directory", file).hint("name a file, such as `env.tar.zst`");
   for (const std::string& key : env::open_packages(generation.root)) {
-    if (!env::edits_to(generation.root, key).empty())
-      throw Error("{} has edits that are not saved", key)
-          .hint("run `{} --save {}`",
-                launch::command_for("patch", generation.root.parent_path().native()), key);
+    const Strings edits = env::edits_to(generation.root, key);
+    if (edits.empty()) continue;
+    if (env::without_saved(generation.root, edits).empty())
+      throw Error("{} was edited in {}", key, generation.name)
+          .hint("pack a later generation, which has the edits as a patch");
+    throw Error("{} has edits that are not saved", key)
+        .hint("run `{} --save {}`",
+              launch::command_for("patch", generation.root.parent_path().native()), key);
   }
   const Contents contents(generation, image_tools.has_value());
   const Lock lock = read_lock(generation.lock_file());

@@ -55,9 +55,7 @@ void add_venv_files(const Path& prefix, const Generation& live) {
     const Path file = prefix / name;
     if (read_if_readable(file) == text || !is_free_or_ours(file)) continue;
     try {
-      make_folders(file.parent_path());
-      for (const Path& each : {file.parent_path().parent_path(), file.parent_path()})
-        if (each != prefix) share_like_parent(each);
+      make_shared_folders(file.parent_path());
       replace_file(file, text);
       share_like_parent(file);
     } catch (const Error&) {

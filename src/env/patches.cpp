@@ -31,8 +31,10 @@ std::vector<Listing::File> sources_of(const Path& generation, const std::string&
 }
 
 bool is_of_an_editor(const std::string& name) {
-  return glob_match_any(
-      Strings{".*", "#*#", "*~", "*.orig", "*.rej", "*.bak", "__pycache__", "*.pyc"}, name);
+  return glob_match_any(Strings{".*.sw?", ".#*", "._*", ".nfs*", ".DS_Store", ".git", ".idea",
+                                ".vscode", ".ipynb_checkpoints", ".*_cache", "#*#", "*~", "*.orig",
+                                "*.rej", "*.bak", "__pycache__", "*.pyc"},
+                        name);
 }
 
 void add_new_files(const Path& generation, const std::string& folder, const Listing& listing,
@@ -87,8 +89,8 @@ void apply_patch(InstallPlan& plan, const Package& package) {
     throw Error("the patch does not apply to {}, so nothing was changed: {}",
                 package.record->label(), error.what())
         .hint(
-            "pin the release that it was made for, correct the patch, or use `patch --drop "
-            "{}`",
+            "pin the release that it was made for, correct the patch, or use `patch --drop {}`, "
+            "with `--env NAME` if this is a named environment",
             package.record->name);
   }
 }
@@ -129,13 +131,12 @@ Strings edits_to(const Path& generation, const std::string& key) {
   for (const Listing::File& file : sources_of(generation, key)) {
     if (std::ranges::binary_search(edited, file.path) || !is_file(generation / file.path))
       paths.push_back(file.path);
-    folders.emplace(launch::folder_of(file.path));
+    for (std::string_view folder = launch::folder_of(file.path); contains(folder, "/site-packages");
+         folder = launch::folder_of(folder))
+      folders.emplace(folder);
   }
   // What is new at the top goes with the package that was opened first.
-  const std::string site =
-      folders.begin()->substr(0, folders.begin()->find("/site-packages")) + "/site-packages";
-  folders.erase(site);
-  if (open_packages(generation).front() == key) folders.insert(site);
+  if (open_packages(generation).front() != key) folders.erase(folders.begin());
   for (const std::string& folder : folders) add_new_files(generation, folder, listing, paths);
   return paths;
 }

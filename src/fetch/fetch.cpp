@@ -31,8 +31,8 @@ void require_clients(const clients::Batch& records, const Options& options) {
   if (options.offline) {
     throw Error("offline, envctl cannot fetch {}", list_files(records, looked))
         .hint(
-            "on a node with network, run `envctl mirror DIR`; then set ENVCTL_MIRROR to that "
-            "directory")
+            "on a node with network, run `envctl mirror DIR`, with the same `--env` if any; then "
+            "set ENVCTL_MIRROR to that directory")
         .with_kind(Error::Kind::missing_file);
   }
   std::set<Source> sources;
@@ -74,6 +74,7 @@ void download(std::span<const Record> records, const Path& folder, const Options
   for (const Record& record : records) {
     if (!record.file.empty() && names.insert(mirror_name(record)).second) wanted.push_back(&record);
   }
+  make_shared_folders(absolute_path(folder));
   const TempFolder scratch(absolute_path(folder));
   Step step(reporter, "Fetching", total_size(wanted), Reporter::Unit::bytes);
   const auto claim = [&](const Record& record) {
@@ -91,7 +92,7 @@ void download(std::span<const Record> records, const Path& folder, const Options
       reporter.warn(fmt::format("the mirror had another `{}`; that is now `{}`", path.filename(),
                                 move_aside(path, "replaced")));
     }
-    make_folders(path.parent_path());
+    make_shared_folders(path.parent_path());
     if (::rename(draft.c_str(), path.c_str()) != 0) {
       FileStream copy(draft);  // The folder may be a link to another disk.
       save(copy, path);

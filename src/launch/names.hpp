@@ -38,6 +38,8 @@ inline constexpr std::string_view kSandboxVariable = "ENVCTL_SANDBOX";
 inline constexpr std::string_view kEditableFile = "envctl/editable";
 /// Where the project was when the generation was made or packed, if a variable needs that.
 inline constexpr std::string_view kProjectPathFile = "envctl/project-path";
+/// A named environment's name, for its tasks.
+inline constexpr const char* kEnvironmentNameFile = "envctl/name";
 /// The launcher that starts any command: `GENERATION/envctl/run CMD…`.
 inline constexpr std::string_view kRunLauncher = "envctl/run";
 /// Every soname in the generation, one a line; read only when LD_PRELOAD is set.

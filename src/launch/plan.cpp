@@ -136,7 +136,8 @@ std::string resolve(const std::string& root, std::string_view path) {
 }
 
 Start Start::here(const std::string& root, const Config& config, Environment variables) {
-  set_project_variables(variables, config.variables, root);
+  const std::string warnings = set_project_variables(variables, config.variables, root);
+  if (!warnings.empty()) sys::call(SYS_write, 2, warnings.data(), warnings.size());
   std::string scratch = scratch_folder(variables);
   return {.root = root, .variables = std::move(variables), .scratch = std::move(scratch)};
 }

@@ -4,7 +4,6 @@
 
 #include "launch/activation.hpp"
 #include "launch/project.hpp"
-#include "launch/system.hpp"
 
 namespace envctl::launch {
 namespace {
@@ -35,7 +34,7 @@ Reference reference_in(std::string_view text, bool starts_path) {
 }
 
 std::optional<std::string> filled_in(const Setting& setting, const Environment& variables,
-                                     const std::string& root) {
+                                     const std::string& root, std::string& warnings) {
   std::string value;
   for (std::string_view rest = setting.value; !rest.empty();) {
     const bool is_project = rest.starts_with(kProjectMark);
@@ -50,16 +49,15 @@ std::optional<std::string> filled_in(const Setting& setting, const Environment& 
     rest.remove_prefix(size);
     const std::string part = is_project ? project_of(root) : variables.get(name);
     if (part.empty() && otherwise) {
-      value += filled_in({setting.name, std::string(*otherwise)}, variables, root).value_or("");
+      value += filled_in({setting.name, std::string(*otherwise)}, variables, root, warnings)
+                   .value_or("");
       continue;
     }
     value += part;
     if (!part.empty()) continue;
     if (name != setting.name) {
-      const std::string text =
-          concat({"warning: ", setting.name, " of envctl.toml is left out, because ", name,
-                  " is not set\n"});
-      sys::call(SYS_write, 2, text.data(), text.size());
+      warnings += concat({"warning: ", setting.name, " of envctl.toml is left out, because ", name,
+                          " is not set\n"});
       return std::nullopt;
     }
     // An empty entry in a list of directories would mean the current one.
@@ -74,16 +72,17 @@ std::optional<std::string> filled_in(const Setting& setting, const Environment& 
 
 }  // namespace
 
-void set_project_variables(Environment& variables, const std::vector<Setting>& settings,
-                           const std::string& root) {
+std::string set_project_variables(Environment& variables, const std::vector<Setting>& settings,
+                                  const std::string& root) {
   const Words earlier = fields(variables.get(kProjectMarksVariable), ":");
-  if (settings.empty() && earlier.empty()) return;
+  if (settings.empty() && earlier.empty()) return "";
+  std::string warnings;
   withdraw_marked(variables, earlier);
   Words marks{digest(root)};
   const bool is_inside = has(earlier, marks.front());
   for (const Setting& setting : settings) {
     if (is_inside && variables.has(setting.name)) continue;
-    const std::optional<std::string> value = filled_in(setting, variables, root);
+    const std::optional<std::string> value = filled_in(setting, variables, root, warnings);
     if (!value) continue;
     variables.set(setting.name, *value);
     // One that adds to the user's value could not be worked out again.
@@ -92,6 +91,7 @@ void set_project_variables(Environment& variables, const std::vector<Setting>& s
       marks.push_back(mark_of(setting.name, *value));
   }
   variables.set_list(kProjectMarksVariable, settings.empty() ? Words() : marks);
+  return warnings;
 }
 
 }  // namespace envctl::launch

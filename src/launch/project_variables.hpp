@@ -14,7 +14,8 @@ inline constexpr std::string_view kProjectMark = "{project}";
 
 /// Sets each in turn, with `{project}` and `${NAME}` filled in. One that uses an unset variable is
 /// left out. What the user has set since entering this generation stays.
-void set_project_variables(Environment& variables, const std::vector<Setting>& settings,
-                           const std::string& root);
+/// Returns a line of warning for each that is left out.
+std::string set_project_variables(Environment& variables, const std::vector<Setting>& settings,
+                                  const std::string& root);
 
 }  // namespace envctl::launch

@@ -54,6 +54,17 @@ std::string diff_of(const sync::Workspace& workspace, const env::Generation& liv
       .hint("take that file out of the package; a patch holds only text");
 }
 
+// The one that the project names; but a named environment leaves the top level's as it is.
+std::string patch_file_for(const sync::Workspace& workspace, const std::string& name) {
+  const std::string text = read_file(workspace.project_file());
+  const std::string own = workspace.parse(text).patches[name];
+  const bool is_inherited = !workspace.environment().empty() &&
+                            own == workspace.of_environment("").parse(text).patches[name];
+  if (!own.empty() && !is_inherited && is_contained(Path(own).lexically_normal().native()))
+    return own;
+  return (Path("patches") / workspace.environment() / (name + ".patch")).native();
+}
+
 }  // namespace
 
 Path open_for_edits(const sync::Workspace& workspace, const Strings& names) {
@@ -85,8 +96,7 @@ sync::Result save_patches(const sync::Workspace& workspace, const Strings& names
     const std::string state = env::state_of(live.root, env::edits_to(live.root, key));
     if (state.empty()) continue;
     const std::string name = record.distributions().front().name;
-    const std::string file =
-        (Path("patches") / workspace.environment() / (name + ".patch")).native();
+    const std::string file = patch_file_for(workspace, name);
     const std::string diff = diff_of(workspace, live, lock, record);
     job.settings.patches[name] = diff.empty() ? "" : file;
     if (diff.empty()) continue;

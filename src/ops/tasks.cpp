@@ -60,6 +60,9 @@ ShellText prepare(std::string_view rest, const Path& project) {
   if (after_separator > 0 && trim(std::string_view(result.text).substr(after_separator)).empty())
     result.ending = fmt::format("`{}`", result.text[after_separator - 1]);
   result.text = trim(result.text);
+  if (glob_match_any(Strings{"(**)", "**; }", "**; done", "**\ndone", "**; fi", "**\nfi", "**esac"},
+                     result.text))
+    result.ending = "a loop or a group of commands";
   if (ends_in_here_document(result.text)) result.ending = "a here-document";
   return result;
 }

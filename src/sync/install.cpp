@@ -70,6 +70,8 @@ Draft make_draft(const Workspace& workspace, const Lock& lock, const ProjectFile
     record_parent(made, is_open ? parent_of(prefix, *live).value_or(*live) : *live);
   }
   record_project(workspace, made);
+  if (!workspace.environment().empty())
+    write_file(made.root / launch::kEnvironmentNameFile, workspace.environment(), 0444);
   if (const std::string builds = editable_builds(workspace, lock); !builds.empty())
     write_file(made.root / kEditableBuildsFile, builds, 0444);
   if (std::ranges::any_of(

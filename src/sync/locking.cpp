@@ -251,6 +251,11 @@ Answer<Lock> make_lock(const Workspace& workspace, const Project& project,
   require_known_extras(workspace, project, manifest, lock, old);
   project.manifests.empty() ? let_host_tools_set_variables(lock) : take_layouts(lock, manifest);
   lock.patches = patches_for(workspace, project, lock);
+  for (const auto& [name, file] : project.environments.empty() ? project.patches : StringMap()) {
+    if (lock.supplier_of(name) == nullptr)
+      workspace.reporter().warn(
+          fmt::format("`{}` is not applied, since no package is named {}", file, name));
+  }
   apply_local_sources(workspace, project, lock);
   drop_unused_build_settings(workspace, lock);
   if (old) require_locked_files(lock, *old, refresh);

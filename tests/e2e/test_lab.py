@@ -30,6 +30,8 @@ def test_environments_live_where_the_settings_say_and_projects_keep_theirs(
     copy = either_python("copy", **settings)
     shutil.copytree(project.folder, copy.folder, symlinks=True, dirs_exist_ok=True)
     assert "envctl create" in copy.envctl("run", "true", status=1).stderr
+    assert "in the copy" in copy.execute("bash", "-c", ". .envctl/bin/activate", status=1).stderr
+    project.execute("bash", "-ec", ". .envctl/bin/activate; python -c 'import aa'")
     copy.envctl("remove", "aa")
     assert copy.python("import sys; print(sys.prefix)").startswith(f"{site.root}/other/")
     project.folder = project.folder.rename(site.root / "moved")

@@ -420,3 +420,12 @@ def test_jit_caches_avoid_a_noexec_tmpdir(project):
     show = "import os, sys; sys.exit(os.environ['TRITON_CACHE_DIR'])"
     said = on_tmpfs(project, "noexec,mode=755", f'TMPDIR=$PWD/disk "$0" run python -c "{show}"')
     assert "triton" in said and "disk" not in said
+
+
+@as_root
+def test_a_colleague_adds_to_a_mirror_in_the_groups_directory(group):
+    first, second = group
+    first.envctl("mirror", "saved")
+    second.envctl("add", "bb")
+    second.envctl("mirror", "saved")
+    assert list(second.folder.glob("saved/pypi/bb-*"))

@@ -2,6 +2,7 @@
 
 import random
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -171,3 +172,30 @@ def test_a_rollback_undoes_a_saved_patch_and_named_environments_follow(site):
     assert (value(project), value(project, ".envctl/envs/dev")) == ("mine", "15")
     project.envctl("rollback")
     assert value(project) == "15"
+
+
+def test_files_added_to_a_namespace_or_with_a_leading_dot_are_saved(site):
+    site.add_wheel("cc", "1.0", files={"space/cc/__init__.py": ""})
+    project = site.project("spaced")
+    project.envctl("create", "--base", sys.executable, "--manifest", site.manifest, "cc")
+    folder = Path(project.envctl("patch", "cc").stdout.strip(), "space")
+    for name in ("mine.py", "cc/.settings"):
+        (folder / name).write_text("X = 1\n")
+    project.envctl("patch", "--save", "cc")
+    code = "import space.mine, space.cc as c; print(open(c.__path__[0] + '/.settings').read())"
+    assert project.python(code) == "X = 1"
+
+
+def test_a_patch_stays_where_the_project_keeps_it_and_a_stale_pack_says_so(site):
+    project = site.project("moved")
+    project.envctl("create", "--base", sys.executable, "--manifest", site.manifest, "aa==1.0")
+    edit(project)
+    project.envctl("patch", "--save", "aa")
+    file, own = project.folder / "envctl.toml", project.folder / "my.diff"
+    (project.folder / "patches/aa.patch").rename(own)
+    file.write_text(file.read_text().replace("patches/aa.patch", "my.diff") + 'typo = "my.diff"\n')
+    edit(project, "'mine'", "'second'")
+    assert "no package is named typo" in project.envctl("patch", "--save", "aa").stderr
+    assert "out of date" not in project.envctl("pack", site.root / "pack").stderr
+    own.write_text(own.read_text().replace("second", "third"))
+    assert "a patch has changed" in project.envctl("pack", site.root / "pack").stderr

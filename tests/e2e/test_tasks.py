@@ -118,3 +118,25 @@ def test_mistakes_get_their_line(site, text, words):
     (project.folder / "envctl.toml").write_text(text)
     said = project.envctl("create", status=1).stderr
     assert all(each in said for each in words), said
+
+
+def test_a_pack_of_a_named_environment_has_its_tasks(site):
+    text = 'tasks.which = "echo top"\n[environments.gpu]\ntasks.which = "echo gpu"'
+    project = make(site, text)
+    project.envctl("create", "--env", "gpu")
+    project.envctl("pack", "--env", "gpu", site.root / "pack")
+    project.envctl("unpack", site.root / "pack", site.root / "unpacked")
+    for prefix in (site.root / "unpacked", ".envctl/envs/gpu"):
+        assert project.envctl("run", "--prefix", prefix, "which").stdout == "gpu\n"
+
+
+def test_only_a_variable_that_is_not_set_draws_a_warning(site):
+    site.add_wheel("aa", "1.0")
+    project = make(site, f'manifests = ["{site.manifest}"]\n[variables]\nHF_HOME = "$SCRATCH/hf"')
+    assert "SCRATCH" not in project.envctl("add", "aa", SCRATCH="/s").stderr
+    assert "SCRATCH is not set" in project.envctl("run", "true").stderr
+
+
+def test_a_loop_takes_arguments_only_where_it_says(site):
+    project = make(site, 'tasks.all = "for n in 1 2; do echo $n; done"')
+    assert 'write `"$@"`' in project.envctl("run", "all", "x", status=1).stderr

@@ -18,6 +18,10 @@ int run_mirror(const Arguments& arguments, Console& console) {
   ops::save_mirror(workspace, folder);
   console.note(fmt::format("Saved; with no network, run: ENVCTL_MIRROR={} {} --locked --offline",
                            shell_quote(folder.native()), workspace.command("create")));
+  const Strings others = workspace.parse(read_file(workspace.project_file())).environments;
+  if (workspace.environment().empty() && !others.empty())
+    console.note(fmt::format("That is the top level. To save {} too, add `--env NAME`",
+                             fmt::join(others, ", ")));
   return kDone;
 }
 

@@ -6,6 +6,8 @@
 #include "cli/options.hpp"
 #include "cli/syncing.hpp"
 #include "cluster/image.hpp"
+#include "sync/locking.hpp"
+#include "sync/other_environments.hpp"
 #include "sync/tools.hpp"
 
 namespace envctl::cli {
@@ -48,6 +50,24 @@ Path image_tools(const sync::Workspace& workspace) {
   }
 }
 
+// Nothing that runs from the pack will say so.
+void warn_if_out_of_date(const sync::Workspace& workspace, const env::Generation& generation) {
+  const std::string file = sync::unapplied_file(workspace, generation);
+  std::string reason = file.empty() ? "" : fmt::format("`{}` has changed", file);
+  try {
+    const Project project = workspace.parse(read_file(workspace.project_file()));
+    if (reason.empty())
+      reason = sync::staleness(workspace.for_project(project), project,
+                               read_lock(generation.lock_file()));
+  } catch (const Error& error) {
+    reason = error.what();
+  }
+  if (!reason.empty())
+    workspace.reporter().warn(
+        fmt::format("the environment is out of date, because {}; run `{}` and pack again", reason,
+                    workspace.command("create")));
+}
+
 int run_pack(const Arguments& arguments, Console& console) {
   const env::Generation generation = locate_generation(arguments);
   Path file = arguments.operands[0];
@@ -60,6 +80,8 @@ int run_pack(const Arguments& arguments, Console& console) {
   const cluster::Packed packed = cluster::pack(
       generation, file, console,
       names_an_image(arguments.operands[0]) ? std::optional(image_tools(workspace)) : std::nullopt);
+  if (!arguments.has("--prefix") && !arguments.has("--generation"))
+    warn_if_out_of_date(workspace, generation);
   console.note(fmt::format("Packed {} ({}) into {} ({})", counted(packed.files, "file"),
                            human_bytes(packed.bytes), file, human_bytes(packed.size)));
   return kDone;

@@ -51,8 +51,12 @@ int run_in_environment(const Arguments& arguments, Console& console) {
           workspace.command("create")));
     }
   }
-  Strings argv =
-      find_project() ? command_to_run(workspace, arguments.operands) : arguments.operands;
+  // A pack or a prefix of a named environment has that one's tasks.
+  const auto packed = read_file_if_exists(generation.root / launch::kEnvironmentNameFile);
+  Strings argv = arguments.operands;
+  if (find_project())
+    argv = command_to_run(
+        packed && !arguments.has("--env") ? workspace.of_environment(*packed) : workspace, argv);
   pass_on_environment(arguments);
   if (!confined) become(generation.root, argv);
 
