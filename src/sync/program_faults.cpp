@@ -49,6 +49,8 @@ std::vector<Fault> program_faults(const std::vector<Failure>& failures, const Lo
   std::set<std::string> causes;
   for (const Failure& failure : failures) {
     if (failure.place.empty() || failure.kind != Failure::Kind::broken) continue;
+    // An import that failed leaves its package half loaded, and later uses stumble over that.
+    if (!causes.empty() && contains(failure.text, "partially initialized module")) continue;
     const std::string provider = provider_for(failure, lock, manifest, in_readme);
     if (!causes.emplace(provider.empty() ? split_once(failure.text, " fails: ").second : provider)
              .second)

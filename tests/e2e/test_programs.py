@@ -101,6 +101,17 @@ def test_a_program_below_the_top_finds_the_projects_modules(world):
     project.envctl("run", "python", "bin/train.py")
 
 
+def test_a_use_that_fails_only_after_another_gets_no_repair_of_its_own(world):
+    code = "import half.part\nhalf.part.version = half.part.V\nfrom leaf import old"
+    files = {"half/__init__.py": code, "half/part.py": "V = 1"}
+    world.main.add("half", "1.0", "2020-01-01", files=files, requires=["leaf"])
+    for version in ("1.0", "2.0"):
+        world.main.add("user", version, f"202{version[0]}-01-01", "import half", requires=["half"])
+    project = project_with(world, {"train.py": "import half\nimport user"}, "2021-06-01")
+    project.create("half", "user", "--for", "train.py")
+    assert project.versions()["user"] == "2.0" and "user<" not in project.text("envctl.lock")
+
+
 def test_a_second_program_finds_its_modules_too(world):
     files = {"a/run.py": "import top", "top.py": "", "b/run.py": "import low", "src/low.py": ""}
     project = project_with(world, files)
