@@ -185,6 +185,9 @@ Search::Outcome Search::try_branches(const State& state, const solve::Explanatio
       if (cause.record->outside || cause.record->source() == Source::base ||
           !manifest_.is_on_indexes(name))
         continue;
+      // The manifest's releases may be in the conflict only as what a limit has ruled out.
+      const auto chosen = std::ranges::find(state.chosen, name, &Record::name);
+      if (chosen != state.chosen.end() && chosen->outside && is_held) continue;
       if (!(is_held || cause.record->recipe) || !filtered.filtered.insert(name).second) continue;
       // With no torch left, releases old enough to do without it would be no answer.
       if (is_held && solve::viable_providers(manifest_, outline_goal(state), name).empty())
