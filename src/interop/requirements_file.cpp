@@ -72,7 +72,9 @@ class RequirementsReader {
     // Text that was copied from a web page has no-break spaces.
     const std::string plain = replace_all(line, "\u00a0", " ");
     line = trim(std::string_view(plain).substr(0, find_word(plain, "#")));
-    if (line.empty()) return;
+    // The `pip:` part of an environment.yml is often pasted as it is.
+    if (line.starts_with("- ")) line = trim(line.substr(2));
+    if (line.empty() || line == "pip:") return;
     with_context(place, [&] {
       line.starts_with('-') ? read_option(line, place, folder) : read_item(line, place, false);
     });

@@ -33,6 +33,7 @@ def clone(world, files):
     [
         ({"requirements.txt": "aa<2", "requirements-dev.txt": "bb"}, "1.5"),
         ({"requirements_gpu.txt": "aa<2"}, "1.5"),
+        ({"requirements.txt": "  - pip:\n    - aa<2"}, "1.5"),
         ({"environment.yml": "dependencies:\n- pip:\n  - aa<2"}, "1.5"),
         ({"pyproject.toml": PROJECT, "requirements.txt": "aa==1.0"}, "1.0"),
         ({"pyproject.toml": "[tool.black]", "requirements.txt": "aa"}, "2.0"),
