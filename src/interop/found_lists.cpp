@@ -1,6 +1,7 @@
 #include "interop/found_lists.hpp"
 
 #include "base/files.hpp"
+#include "launch/words.hpp"
 
 namespace envctl {
 namespace {
@@ -94,11 +95,15 @@ Strings lists_in(const Path& folder) {
   return usual.empty() && is_folder(folder / "requirements") ? sole_list_below(folder) : usual;
 }
 
-Strings packages_in_readme(const Path& folder) {
-  const Path file = folder / "README.md";
-  const std::string text = is_file(file) ? replace_all(read_text(file), "\\\n", " ") : "";
-  Strings names;
-  for (const std::string_view line : split_lines(text)) {
+SetupNotes::SetupNotes(const Path& folder) {
+  for (const char* name : {"README.md", "INSTALL.md", "install.sh", "setup.sh",
+                           "scripts/install.sh", "scripts/setup.sh"}) {
+    if (is_file(folder / name)) text_ += replace_all(read_text(folder / name), "\\\n", " ") + "\n";
+  }
+}
+
+bool SetupNotes::installs(const std::string& package) const {
+  for (const std::string_view line : split_lines(text_)) {
     const auto [program, rest] = split_once(split_once(line, " #").first, " install ");
     const auto words = split_words(rest);
     const auto may_name_a_source = [](std::string_view word) {
@@ -110,10 +115,18 @@ Strings packages_in_readme(const Path& folder) {
       continue;
     for (std::string_view word : words) {
       word.remove_prefix(word.starts_with('"') || word.starts_with('\'') ? 1 : 0);
-      names.push_back(normalize_name(word.substr(0, word.find_first_of("[<>=!~\"'"))));
+      if (normalize_name(word.substr(0, word.find_first_of("[<>=!~\"'"))) == package) return true;
     }
   }
-  return names;
+  return false;
+}
+
+std::optional<Version> SetupNotes::version_of(const std::string& package) const {
+  for (const std::string& word : launch::fields(text_, " \t\n`'\"(),")) {
+    const auto [name, version] = split_once(word, "==");
+    if (!version.empty() && normalize_name(name) == package) return Version::try_parse(version);
+  }
+  return std::nullopt;
 }
 
 bool has_inline_list(const Path& program) {

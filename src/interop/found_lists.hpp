@@ -8,8 +8,19 @@ namespace envctl {
 /// The names of the files in a folder that list packages, and "." if it is a package itself.
 Strings lists_in(const Path& folder);
 
-/// The names in a README.md's `pip install` commands, but for those with a source of their own.
-Strings packages_in_readme(const Path& folder);
+/// What a project's README.md or install script tells its users to install.
+class SetupNotes {
+ public:
+  explicit SetupNotes(const Path& folder);
+
+  /// Whether a `pip install` line with no source of its own names it.
+  bool installs(const std::string& package) const;
+  /// From a `NAME==VERSION` anywhere.
+  std::optional<Version> version_of(const std::string& package) const;
+
+ private:
+  std::string text_;
+};
 
 /// Those to follow, with `.python-version`; or the programs that have lists of their own. Throws if
 /// they disagree.

@@ -52,7 +52,7 @@ class Proposer {
     using Step = void (Proposer::*)();
     for (const Step step :
          {&Proposer::supply_library, &Proposer::supply_module, &Proposer::step_back_as_known,
-          &Proposer::look_up_days,
+          &Proposer::step_back_as_noted, &Proposer::look_up_days,
           is_own_doing ? &Proposer::step_back_to_code : &Proposer::step_back_involved,
           is_own_doing ? &Proposer::step_back_involved : &Proposer::step_back_to_code,
           &Proposer::step_back_all_to_code, &Proposer::step_back_dependencies,
@@ -238,6 +238,12 @@ class Proposer {
     known_ = range;
   }
 
+  void step_back_as_noted() {
+    const auto& noted = fault_.authors_version;
+    if (noted && is_free(fault_.package) && noted < lock_.version_of(fault_.package))
+      offer({hold_back(fault_.package, "<=" + noted->without_local().str(), fault_.package)});
+  }
+
   // Most names go only after years of warnings, so a year before the release that fails comes
   // first.
   Strings likely_days(const std::string& name) const {
@@ -247,7 +253,10 @@ class Proposer {
       return day_text(day_number(day_of(name)) - 365 * years);
     };
     if (days.empty()) return {years_back(1), years_back(3), years_back(5)};
-    days.push_back(day_text(day_number(days.back()) - 365));
+    // Code is often copied from an earlier paper, with the releases that that one used.
+    const int begun = day_number(days.back());
+    days.push_back(day_text(begun - 365));
+    if (!fault_.missing_name.empty() && !fault_.is_minor) days.push_back(day_text(begun - 2 * 365));
     if (days.front() < years_back(2)) days.insert(days.begin(), years_back(1));
     return days;
   }
@@ -284,7 +293,7 @@ class Proposer {
     // The target may not run a torch that old.
     const bool is_for_gpu =
         !lock_.target.gpus.empty() && contains(manifest_.names.family, victim());
-    for (int years = 1; is_for_gpu && !days.empty() && years < 4; ++years) {
+    for (int years = 1; is_for_gpu && !days.empty() && years < 5; ++years) {
       if (const auto repair =
               step_back_to(victim(), day_text(day_number(days.back()) + 365 * years)))
         offer({*repair});

@@ -120,12 +120,21 @@ class Policy {
     return next;
   }
 
+  // An import that fails hides the names that its module lacks, until it is repaired too.
+  bool has_only_hidden(size_t at) const {
+    const Fault& aim = history_[at].attempt.aim->fault;
+    return std::ranges::any_of(history_, [&](const Round& each) {
+      return each.attempt.aim && each.attempt.aim->round == at &&
+             std::ranges::any_of(each.verdict.faults, std::bind_front(is_same, aim));
+    });
+  }
+
   // Depth first: a repair that got a package past one fault is followed up before its rivals.
   std::optional<Attempt> next_repair() {
     if (count_installs(history_) >= rules_.budget) return std::nullopt;
     const size_t best = best_round(history_);
     for (size_t at = history_.size() - 1; at > best; at = history_[at].attempt.aim->round) {
-      if (!has_mended(history_, history_[at])) continue;
+      if (!has_mended(history_, history_[at]) || has_only_hidden(at)) continue;
       if (auto repair = untried_repair(at, *fault_behind(history_, history_[at]))) return repair;
     }
     std::vector<Fault> faults = history_[best].verdict.faults;

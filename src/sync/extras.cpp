@@ -61,7 +61,8 @@ void require_known_extras(const Workspace& workspace, const Project& project,
       const auto newest = is_recipe || is_held_back(*record)
                               ? std::nullopt
                               : newest_release(workspace, {wanted.name, wanted.extras}, lock);
-      if (is_recipe || !is_new || (newest && contains(newest->extras, extra))) {
+      if (is_recipe || !is_new || workspace.options().loosen ||
+          (newest && contains(newest->extras, extra))) {
         workspace.reporter().warn(fmt::format(
             "{}{} has no extra `{}`, so that adds nothing; ask for any further package by name",
             is_recipe ? "the recipe for " : "", record->label(), extra));

@@ -45,6 +45,10 @@ Error refusal(const History& history, const LiveInstaller& installer, bool is_lo
     break;
   }
   const Fault& fault = first_serious(best.verdict);
+  if (const Round& last = history.back(); !last.plan && last.attempt.aim && fault.has_known_cure())
+    lines.push_back(
+        fmt::format("and `{}`, which has it, does not fit this target and these packages",
+                    last.attempt.repairs.back().requirement.str()));
   // Such as that the torch which a program imports needs a target.
   if (const Round& last = history.back(); !last.plan && !fault.undeclared.empty())
     return last.plan.conflict().refusal;

@@ -14,12 +14,13 @@ using trial::Failure;
 
 // What to add for a module that the program itself imports; empty if nothing is known to have it.
 std::string provider_for(const Failure& failure, const Lock& lock, const Manifest& manifest,
-                         const Strings& in_readme) {
+                         const SetupNotes& notes) {
   const std::string& module = failure.missing_module;
   const StringMap& providers = import_facts().providers;
-  const std::string spec = providers.contains(module)                    ? providers.at(module)
-                           : contains(in_readme, normalize_name(module)) ? normalize_name(module)
-                                                                         : "";
+  const std::string spec = providers.contains(module) ? providers.at(module)
+                           : !module.empty() && notes.installs(normalize_name(module))
+                               ? normalize_name(module)
+                               : "";
   if (!failure.vendored.empty()) {
     const std::string name = !failure.package.empty() ? failure.package
                              : !spec.empty()          ? spec
@@ -43,7 +44,8 @@ std::string provider_for(const Failure& failure, const Lock& lock, const Manifes
 
 std::vector<Fault> program_faults(const std::vector<Failure>& failures, const Lock& lock,
                                   const Manifest& manifest, const Path& project) {
-  const Strings in_readme = failures.empty() ? Strings() : packages_in_readme(project);
+  if (failures.empty()) return {};
+  const SetupNotes notes(project);
   std::vector<Fault> faults{{.package = "the program", .is_use = true},
                             {.package = "the program", .is_minor = true, .is_use = true}};
   std::set<std::string> causes;
@@ -51,7 +53,7 @@ std::vector<Fault> program_faults(const std::vector<Failure>& failures, const Lo
     if (failure.place.empty() || failure.kind != Failure::Kind::broken) continue;
     // An import that failed leaves its package half loaded, and later uses stumble over that.
     if (!causes.empty() && contains(failure.text, "partially initialized module")) continue;
-    const std::string provider = provider_for(failure, lock, manifest, in_readme);
+    const std::string provider = provider_for(failure, lock, manifest, notes);
     if (!causes.emplace(provider.empty() ? split_once(failure.text, " fails: ").second : provider)
              .second)
       continue;
@@ -75,7 +77,8 @@ std::vector<Fault> program_faults(const std::vector<Failure>& failures, const Lo
               .may_be_repaired = failure.may_be_repaired,
               .missing_name = failure.missing_name,
               .is_use = true,
-              .is_command = failure.is_command});
+              .is_command = failure.is_command,
+              .authors_version = notes.version_of(failure.package)});
     if (failure.involved.empty() && import_facts().providers.contains(failure.missing_module)) {
       fault.may_be_repaired = false;
       fault.fix = fmt::format("if you need it, run `envctl add {}`",

@@ -151,6 +151,10 @@ class Program:
     def vendored(self, module: str) -> str:
         """The folder of a source of a package that the project carries, and may have changed."""
         for folder in self._all_folders()[1:]:
+            # One that lies deep in another part of the project is that part's.
+            owner = os.path.dirname(os.path.dirname(folder))
+            if not any(f"{each}/".startswith(f"{owner}/") for each in self.folders):
+                continue
             is_source = any(os.path.isfile(f"{folder}/{n}") for n in ("setup.py", "pyproject.toml"))
             if is_source and (file_of(f"{folder}/{module}") or file_of(f"{folder}/src/{module}")):
                 return os.path.relpath(folder, self.root)

@@ -147,6 +147,31 @@ def test_a_projects_changed_copy_of_a_package_is_taken(world):
     project.envctl("run", "python", "train.py")
 
 
+def test_a_copy_deep_in_another_part_of_the_project_is_not_taken(world):
+    files = within("other/bench/third_party/einops", project_files("einops", "0.1"))
+    project = project_with(world, {**files, "mine/train.py": "import einops"})
+    project.create("--for", "mine/train.py")
+    assert project.versions() == {"einops": "1.0"}
+
+
+def test_a_name_from_years_before_the_code_is_found(world):
+    project = project_with(world, {"train.py": "from leaf import old"}, "2022-06-01")
+    assert "Held back leaf 5.0" in project.create("leaf", "--for", "train.py").stderr
+
+
+def test_a_name_that_came_and_went_is_found_in_the_readmes_release(world):
+    for number in range(1, 9):
+        world.main.add("brief", f"{number}.0", f"{2015 + number}-01-01", "x = 1" * (number == 2))
+    files = {"train.py": "from brief import x", "README.md": "Use `pip install brief==2.0`."}
+    project = project_with(world, files, "2023-06-01")
+    assert "Held back brief 2.0" in project.create("brief", "--for", "train.py").stderr
+
+
+def test_an_extra_that_a_loosened_package_has_lost_is_only_a_warning(world):
+    project = project_with(world, {"requirements.txt": "leaf[gone]==0.1"})
+    assert "has no extra `gone`" in project.create("--loosen").stderr
+
+
 def test_a_download_has_only_the_times_of_its_files(world):
     project = project_with(world, {"train.py": "from leaf import old"})
     os.utime(project.folder / "train.py", (time.mktime((2020, 6, 1, 0, 0, 0, 0, 0, 0)),) * 2)
