@@ -119,6 +119,15 @@ setup(name="My_Ops", setup_requires=["ninja",  # it's fast
   EXPECT_FALSE(inspect_source(tree_with(folder.path(), {{"tests/t.c", ""}})).compiles);
 }
 
+TEST(SourceInfo, KernelsThatAreOnlyShippedAskForNoCompiler) {
+  const TempFolder folder;
+  const SourceInfo found = inspect_source(tree_with(folder.path(), {{"k.cu", ""}, {"setup.py", R"(
+setup(install_requires=["scikit-learn", "typing_extensions"], package_data={"": ["*.cu"]},
+      classifiers=["Topic :: Software Development :: Libraries"])
+)"}}));
+  EXPECT_FALSE(found.compiles);
+}
+
 TEST(Git, OnlySshMayNameAUser) {
   refuse_credentials("ssh://git@example.org/a.git");
   refuse_credentials("https://example.org/a@b.git");
