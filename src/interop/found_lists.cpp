@@ -98,8 +98,9 @@ Strings lists_in(const Path& folder) {
 SetupNotes::SetupNotes(const Path& folder) {
   for (const char* name : {"README.md", "INSTALL.md", "install.sh", "setup.sh",
                            "scripts/install.sh", "scripts/setup.sh"}) {
-    if (is_file(folder / name)) text_ += replace_all(read_text(folder / name), "\\\n", " ") + "\n";
+    text_ += replace_all(decode_text(read_if_readable(folder / name)), "\\\n", " ") + "\n";
   }
+  text_ = replace_all(text_, "\u00a0", " ");
 }
 
 bool SetupNotes::installs(const std::string& package) const {

@@ -57,7 +57,7 @@ std::string diff_of(const sync::Workspace& workspace, const env::Generation& liv
 // The one that the project names; but a named environment leaves the top level's as it is.
 std::string patch_file_for(const sync::Workspace& workspace, const std::string& name) {
   const std::string text = read_file(workspace.project_file());
-  const std::string own = workspace.parse(text).patches[name];
+  std::string own = workspace.parse(text).patches[name];
   const bool is_inherited = !workspace.environment().empty() &&
                             own == workspace.of_environment("").parse(text).patches[name];
   if (!own.empty() && !is_inherited && is_contained(Path(own).lexically_normal().native()))
