@@ -118,8 +118,7 @@ void read_setup_script(const Path& path, SourceInfo& found) {
 bool names_extension(const std::string& script) {
   std::string text = replace_all(lower(script), "_", "-");
   // A requirement and a classifier say nothing of how it is built.
-  for (const char* other : {"typing-extensions", ":: libraries"})
-    text = replace_all(text, other, "");
+  for (const char* other : {"-extensions", ":: libraries"}) text = replace_all(text, other, "");
   return std::ranges::any_of(
       std::array{"extension", "ext-modules", "cython", "cmake", "scikit-build", "skbuild", "meson",
                  "cffi", "build-ext", "libraries"},

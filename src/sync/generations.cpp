@@ -1,7 +1,5 @@
 #include "sync/generations.hpp"
 
-#include <set>
-
 #include "base/hash.hpp"
 #include "env/patches.hpp"
 #include "env/receipt.hpp"
@@ -45,14 +43,7 @@ Path keep_unapplied(const Path& file, const std::string& text) {
 void save_unapplied(const Workspace& workspace, const Path& file,
                     const std::optional<std::string>& applied) {
   const auto text = read_file_if_exists(file);
-  // Tables may have changed places.
-  const auto lines_of = [](std::string_view each) {
-    const auto lines = split_lines(each);
-    std::multiset<std::string_view> all(lines.begin(), lines.end());
-    all.erase("");
-    return all;
-  };
-  if (!text || text == applied || (applied && lines_of(*text) == lines_of(*applied))) return;
+  if (!text || text == applied) return;
   workspace.reporter().warn(
       fmt::format("`{}` had changes that were never applied; they are kept in `{}`",
                   file.filename(), keep_unapplied(file, *text)));
