@@ -10,6 +10,7 @@ from typing import Callable
 
 from lab import COMMON_PACKAGES, Lab, Stack
 from measure import Contender, Row
+from programs import program
 from report import duration
 from shell import Command, Failure, files_in, read_into_memory, remove
 from starts import WORKLOADS, start
@@ -325,6 +326,10 @@ GROUPS: list[dict[str, Callable[[Lab], Row]]] = [
         "resolve-cold": lambda lab: resolve(lab, is_cold=True),
         "resolve-warm": lambda lab: resolve(lab, is_cold=False),
         "trial": trial,
+    },
+    {
+        "program-cold": partial(program, is_cold=True),
+        "program-warm": partial(program, is_cold=False),
     },
     {f"start-{name}": partial(start, workload=name) for name in WORKLOADS},
 ]
