@@ -23,6 +23,7 @@ class Error : public std::exception {
     usage,         ///< A wrong command line, which has its own exit status.
     newer_format,  ///< A file that a later envctl wrote.
     outage,        ///< An index is down or refuses the login, or a disk is full.
+    wrong_hash,    ///< A file is not the locked one, or is cut off.
     // These two end an installation from deep inside it. The installer makes a verdict of them.
     missing_file,
     failed_build,

@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
+
 #include "base/error.hpp"
 
 namespace envctl {
@@ -24,6 +26,14 @@ Fd open_file(const Path& path, int flags, mode_t mode) {
 
 Fd open_folder(const Path& path) {
   return open_file(path, O_RDONLY | O_DIRECTORY);
+}
+
+std::pair<Fd, Fd> make_pipe() {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw os_error("create", "a pipe");
+  // With the usual 64 kB, the two sides would mostly wait for each other.
+  ::fcntl(ends[0], F_SETPIPE_SZ, 1 << 20);
+  return {Fd(ends[0]), Fd(ends[1])};
 }
 
 void write_all(const Fd& fd, std::string_view bytes, const Path& path) {

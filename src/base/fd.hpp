@@ -37,6 +37,8 @@ class Fd {
 // `path` in these functions names the file in errors. O_CLOEXEC is always added.
 Fd open_file(const Path& path, int flags = O_RDONLY, mode_t mode = 0666);
 Fd open_folder(const Path& path);
+/// The end that is read, and the end that is written.
+std::pair<Fd, Fd> make_pipe();
 void write_all(const Fd& fd, std::string_view bytes, const Path& path);
 /// Fills `buffer` unless the file ends first; returns the number of bytes read.
 size_t read_full(const Fd& fd, std::span<char> buffer, const Path& path);

@@ -137,8 +137,8 @@ Outcome run(const Command& command) {
   const int errors = command.show_errors ? STDERR_FILENO : logged ? out.get() : err.get();
   const pid_t child = (command.supervised ? spawn_supervised : spawn)(
       {program->c_str(), pointers_to(command.argv).data(), pointers_to(settings).data(),
-       command.folder.c_str(), command.input_fd >= 0 ? command.input_fd : in.get(), out.get(),
-       errors});
+       command.folder.c_str(), command.input_fd >= 0 ? command.input_fd : in.get(),
+       command.output_fd >= 0 ? command.output_fd : out.get(), errors});
 
   Outcome outcome{.status = exit_status_of(child, *program, command.stop)};
   if (!logged) {

@@ -21,6 +21,8 @@ struct Command {
   std::string input;
   /// If set, this is its standard input instead.
   int input_fd = -1;
+  /// If set, its standard output goes here instead of being collected.
+  int output_fd = -1;
   /// If set, both outputs are appended to this file instead of being collected.
   Path log;
   /// Its standard error goes to ours, as it is written.

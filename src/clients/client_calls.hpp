@@ -31,8 +31,12 @@ Error client_failure(std::string_view client, const Batch& batch, const Outcome&
 
 Variables with_pip_settings(Variables variables);
 
-/// Divides records, largest first, among calls of pip.
-std::vector<Batch> pip_batches(const Batch& records, const Indexes& indexes = {});
+/// Divides records, largest first, evenly among the calls of pip that can run `at_once`.
+std::vector<Batch> pip_batches(const Batch& records, const Indexes& indexes, unsigned at_once);
+/// The call that writes a batch of wheels to its output, as pip_hook.py says. It relies on pip's
+/// internals, and ends at its first trouble; `fetch_with_pip` then retries, or gives the reason.
+Command pip_for_stream(const Batch& batch, const Path& folder, const Indexes& indexes,
+                       const Path& tools);
 /// Downloads one of those batches into an empty folder. The results are in its order.
 /// `tools` keeps a newer pip, where the site's is too old.
 std::vector<Fetched> fetch_with_pip(const Batch& batch, const Path& folder, const Indexes& indexes,

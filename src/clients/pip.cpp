@@ -11,16 +11,16 @@
 #include "spec/wheel.hpp"
 
 namespace envctl {
-std::span<const EmbeddedFile> sdist_hook_files();
+std::span<const EmbeddedFile> pip_hook_files();
 }
 
 namespace envctl::clients {
 namespace {
 
-// pip takes a second to start and then fetches one file at a time. Batches of this size spread
-// that cost, and still let several calls run and one's files be unpacked beside the next.
-constexpr uint64_t kBatchBytes = 400 << 20;
-constexpr size_t kBatchFiles = 24;
+// A file costs as much time as this many bytes, for its index page and its request.
+constexpr uint64_t kBytesWorthAFile = 4 << 20;
+// Less work than this does not pay for starting another pip.
+constexpr uint64_t kBytesWorthACall = 32 << 20;
 
 // The minor versions of Python 3 that a wheel's tags admit.
 struct PythonRange {
@@ -56,12 +56,11 @@ struct WheelCall {
       return false;
     const WheelName wheel = WheelName::parse(record.file);
     const PythonRange common = pythons & PythonRange::of(wheel);
-    const bool full = bytes + record.size > kBatchBytes || batch.size() == kBatchFiles;
-    if (!batch.empty() && (full || common.empty() || names.contains(wheel.name))) return false;
+    if (!batch.empty() && (common.empty() || names.contains(wheel.name))) return false;
     batch.push_back(&record);
     pythons = common;
     names.insert(wheel.name);
-    bytes += record.size;
+    bytes += record.size + kBytesWorthAFile;
     return true;
   }
 };
@@ -117,13 +116,17 @@ Outcome pip_download(Command pip, const Batch& batch, const Path& folder, const 
   return outcome;
 }
 
+void add_hook(Command& pip, const Path& folder) {
+  write_file(folder / "hook/sitecustomize.py", pip_hook_files().front().bytes());
+  std::string& path = (*pip.variables)["PYTHONPATH"];
+  path = (folder / "hook").native() + (path.empty() ? "" : ":" + path);
+}
+
 Outcome download_with(Command pip, const Batch& batch, const Path& folder) {
   if (batch[0]->is_wheel())
     return pip_download(std::move(pip), batch, folder, wheel_arguments(batch));
   // With the hook, pip takes an sdist's metadata from the archive and runs none of its code.
-  write_file(folder / "hook/sitecustomize.py", sdist_hook_files().front().bytes());
-  std::string& path = (*pip.variables)["PYTHONPATH"];
-  path = (folder / "hook").native() + (path.empty() ? "" : ":" + path);
+  add_hook(pip, folder);
   (*pip.variables)["PIP_USE_PEP517"] = "1";
   return pip_download(std::move(pip), batch, folder,
                       {"--no-binary=" + batch[0]->name, "--no-build-isolation"});
@@ -174,22 +177,43 @@ Path find_download(const Path& folder, const Record& record) {
 
 }  // namespace
 
-std::vector<Batch> pip_batches(const Batch& records, const Indexes& indexes) {
+std::vector<Batch> pip_batches(const Batch& records, const Indexes& indexes, unsigned at_once) {
   std::vector<WheelCall> calls;
   std::vector<Batch> sdists;
   for (const Record* record : records) {
     if (!record->is_wheel()) {
       sdists.push_back({record});
-    } else if (std::ranges::none_of(
-                   calls, [&](WheelCall& call) { return call.try_add(*record, indexes); })) {
-      calls.emplace_back().try_add(*record, indexes);
+      continue;
     }
+    std::ranges::stable_sort(calls, {}, &WheelCall::bytes);
+    const auto takes_it = [&](WheelCall& call) {
+      return (calls.size() >= at_once || call.bytes < kBytesWorthACall) &&
+             call.try_add(*record, indexes);
+    };
+    if (std::ranges::none_of(calls, takes_it)) calls.emplace_back().try_add(*record, indexes);
   }
+  std::ranges::stable_sort(calls, std::greater(), &WheelCall::bytes);
   std::vector<Batch> batches;
   batches.reserve(calls.size() + sdists.size());
   for (WheelCall& call : calls) batches.push_back(std::move(call.batch));
   batches.insert(batches.end(), sdists.begin(), sdists.end());
   return batches;
+}
+
+Command pip_for_stream(const Batch& batch, const Path& folder, const Indexes& indexes,
+                       const Path& tools) {
+  Command pip = pip_for(*batch[0], indexes, tools);
+  add_hook(pip, folder);
+  (*pip.variables)["ENVCTL_PIP_STREAMS"] = "1";
+  // It names no package, so a pip that the hook does not reach ends at once.
+  pip.argv.insert(pip.argv.end(), {"download", "--quiet", "--no-cache-dir", "--retries=0",
+                                   "--dest=" + (folder / "files").native()});
+  std::ranges::copy(wheel_arguments(batch), std::back_inserter(pip.argv));
+  for (const Record* record : batch) {
+    pip.input += fmt::format("{} {} {}\n", WheelName::parse(record->file).name, record->file,
+                             record->sha256);
+  }
+  return pip;
 }
 
 std::vector<Fetched> fetch_with_pip(const Batch& batch, const Path& folder, const Indexes& indexes,

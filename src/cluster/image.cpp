@@ -94,10 +94,9 @@ void make_file_system(const Index& index, const SliceReader& read, const std::st
                       const Path& file, Reporter& reporter) {
   const TarLayout layout(index.members);
   Step step(reporter, "Packing", layout.size(), Reporter::Unit::bytes);
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw os_error("start", program);
-  auto writing =
-      std::async(std::launch::async, [&] { write_stream(layout, read, Fd(ends[1]), step); });
+  std::pair ends = make_pipe();
+  auto writing = std::async(std::launch::async,
+                            [&] { write_stream(layout, read, Fd(ends.second.release()), step); });
   Variables variables = current_variables();
   for (const char* name : {"SOURCE_DATE_EPOCH", "LD_LIBRARY_PATH"}) variables.erase(name);
   Strings argv{program, "-", file.native(), "-processors", std::to_string(usable_cpus())};
@@ -106,7 +105,7 @@ void make_file_system(const Index& index, const SliceReader& read, const std::st
            "-root-mode 755 -all-root -no-xattrs -no-duplicates -noappend -quiet -no-progress"))
     argv.emplace_back(word);
   const Outcome outcome =
-      run({.argv = argv, .variables = variables, .input_fd = Fd(ends[0]).get()});
+      run({.argv = argv, .variables = variables, .input_fd = Fd(ends.first.release()).get()});
   try {
     writing.get();
   } catch (const Error& error) {

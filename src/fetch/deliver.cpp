@@ -6,6 +6,7 @@
 #include "base/files.hpp"
 #include "base/parallel.hpp"
 #include "fetch/fetch.hpp"
+#include "fetch/pip_stream.hpp"
 #include "fetch/verified.hpp"
 
 namespace envctl::fetch {
@@ -92,15 +93,36 @@ class DownloadScheduler {
     clients::Batch pypi;
     for (const Record* record : left_)
       (record->source() == Source::conda_forge ? conda : pypi).push_back(record);
-    std::vector<clients::Batch> batches = clients::pip_batches(pypi, options_.indexes);
-    if (!conda.empty()) batches.insert(batches.begin(), conda);
     // One more than the cores, since a client spends much of its time waiting.
     const unsigned clients = std::min(usable_jobs(kClientMemory) + 1, kMaxClients);
+    std::vector<clients::Batch> batches = clients::pip_batches(pypi, options_.indexes, clients);
+    if (!conda.empty()) batches.insert(batches.begin(), conda);
     each(batches.size(), clients, [&](size_t index) { ask_client(batches[index]); });
   }
 
-  void ask_client(const clients::Batch& batch) {
+  // The number of files that came whole.
+  ptrdiff_t stream_from_pip(const clients::Batch& batch, const Path& folder) {
+    PipStream pip(batch, folder, usable_indexes(options_.indexes, options_.project),
+                  receiver_.client_cache);
+    const auto comes_whole = [&](const Record* record) {
+      Opened source{.bytes = pip.next_file()};
+      if (!source.bytes) return false;
+      try {
+        hand_over(*record, source, {});
+      } catch (const Error& error) {
+        if (error.kind() != Error::Kind::wrong_hash) throw;
+        return false;
+      }
+      return true;
+    };
+    return std::ranges::find_if_not(batch, comes_whole) - batch.begin();
+  }
+
+  void ask_client(clients::Batch batch) {
     const TempFolder folder(receiver_.scratch, "client-");
+    if (batch[0]->is_wheel())
+      batch.erase(batch.begin(), batch.begin() + stream_from_pip(batch, folder.path()));
+    if (batch.empty()) return;
     const bool conda = batch[0]->source() == Source::conda_forge;
     const std::vector<clients::Fetched> files =
         conda ? clients::fetch_with_conda(batch, folder.path(), receiver_.client_cache)

@@ -26,7 +26,8 @@ std::string_view VerifiedStream::next() {
 void VerifiedStream::refuse(std::string_view difference) const {
   throw Error("`{}` does not match its locked hash: {}", source_.origin, difference)
       .hint(
-          "replace that copy; if the file was meant to change, lock it again with `envctl update`");
+          "replace that copy; if the file was meant to change, lock it again with `envctl update`")
+      .with_kind(Error::Kind::wrong_hash);
 }
 
 }  // namespace envctl::fetch

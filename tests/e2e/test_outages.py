@@ -4,6 +4,7 @@ import errno
 import itertools
 import shutil
 import subprocess
+import sys
 
 import pytest
 from index_server import World
@@ -102,3 +103,33 @@ def test_a_small_store_that_uv_and_pip_fill_too(world, project, stride):
         return "No space", project.execute(*command, status=None, ENVCTL_CACHE=disk)
 
     sweep(project, map(add, itertools.count(0, stride)))
+
+
+def calls_of_pip(project, *packages):
+    """Creates the environment, and gives the command line of each pip that it starts."""
+    log = project.folder / "pip.log"
+    pip = project.folder / "wrapper/pip3"
+    pip.parent.mkdir()
+    pip.write_text(f'#!/bin/sh\necho "$*" >>{log}\nexec {sys.executable} -m pip "$@"\n')
+    pip.chmod(0o755)
+    project.create(*packages, PATH=f"{pip.parent}:{project.variables['PATH']}")
+    return log.read_text().splitlines()
+
+
+def test_wheels_are_unpacked_straight_from_pips_connection(world):
+    project = world.project()
+    (call,) = calls_of_pip(project, "base-tool", "leaf")
+    assert "--requirement" not in call
+    assert project.versions() == {"base_tool": "1.0", "leaf": "2.0"}
+
+
+def test_one_failed_request_for_a_wheel_is_made_again(world):
+    index, project = world.main, world.project(PIP_RETRIES=1)
+
+    def fail_once():
+        wheels = [each for each in index.requests if each.endswith(".whl")]
+        index.status = 503 if wheels == index.requests[-1:] else None
+
+    index.on_request = fail_once
+    assert len(calls_of_pip(project, "base-tool", "leaf")) == 2
+    assert project.versions() == {"base_tool": "1.0", "leaf": "2.0"}

@@ -8,7 +8,7 @@ namespace {
 
 using namespace envctl::testing;
 
-// Each file's content is its name. The clients are scripts that log their calls.
+// Each file's content is its name. The clients are scripts that log their calls; pip cannot stream.
 class Clients : public ::testing::Test {
  protected:
   Record offer(const std::string& file, Source source = Source::pypi) const {
@@ -39,7 +39,8 @@ class Clients : public ::testing::Test {
   }
 
   static constexpr std::string_view kPip =
-      R"(while [ "$1" != --dest ]; do shift; done; cp -r index "$2"; cat "$4" >>pins)";
+      R"([ -z "$ENVCTL_PIP_STREAMS" ] || { rm log; exit 1; }
+         while [ "$1" != --dest ]; do shift; done; cp -r index "$2"; cat "$4" >>pins)";
   static constexpr std::string_view kConda =
       R"(mkdir -p "$CONDA_PKGS_DIRS/channel"; cp index/* "$CONDA_PKGS_DIRS/channel")";
 
@@ -70,11 +71,33 @@ TEST_F(Clients, WheelsThatCannotShareACallGetTheirOwn) {
   std::vector<Record> records{offer("a-1-cp311-cp311-any.whl"), offer("b-1-cp312-cp312-any.whl"),
                               offer("a-2-py3-none-any.whl"), offer("d-1-py3-none-any.whl"),
                               offer("e-1.tar.gz")};
-  records[3].size = 1 << 30;
   const Record* at = records.data();
-  EXPECT_THAT(clients::pip_batches({at, at + 1, at + 2, at + 3, at + 4}),
-              ElementsAre(clients::Batch{at}, clients::Batch{at + 1, at + 2},
-                          clients::Batch{at + 3}, clients::Batch{at + 4}));
+  EXPECT_THAT(clients::pip_batches({at, at + 1, at + 2, at + 3, at + 4}, {}, 1),
+              UnorderedElementsAre(clients::Batch{at, at + 3}, clients::Batch{at + 1, at + 2},
+                                   clients::Batch{at + 4}));
+}
+
+TEST_F(Clients, LargeWheelsAreSharedEvenly) {
+  std::vector<Record> records;
+  for (const uint64_t megabytes : {900, 500, 300, 200}) {
+    records.push_back(offer(fmt::format("w{}-1-py3-none-any.whl", megabytes)));
+    records.back().size = megabytes << 20;
+  }
+  const Record* at = records.data();
+  EXPECT_THAT(clients::pip_batches({at, at + 1, at + 2, at + 3}, {}, 2),
+              ElementsAre(clients::Batch{at + 1, at + 2, at + 3}, clients::Batch{at}));
+}
+
+TEST_F(Clients, PipDownloadsWhatItsStreamBrokeOffIn) {
+  const std::vector records{offer("a-1-py3-none-any.whl"), offer("b-1-py3-none-any.whl"),
+                            offer("c-1-py3-none-any.whl")};
+  install("pip", fmt::format(R"([ -z "$ENVCTL_PIP_STREAMS" ] || exec printf %020d%s 20 {} 20 b-1
+                                {})",
+                             records[0].file, kPip));
+  fetch(records);
+  EXPECT_THAT(split_lines(read_file(root_ / "pins")).size(), 2U);
+  for (const Record& each : records)
+    EXPECT_EQ(read_file(root_ / "out/pypi" / each.file), each.file);
 }
 
 TEST_F(Clients, TheirFilesAreStillChecked) {

@@ -1,13 +1,18 @@
-"""Answers pip's questions about an sdist from its PKG-INFO, so that pip runs none of its code.
+"""`sitecustomize` for pip and its children.
 
 pip asks the build backend for metadata even to download an sdist, and `setup.py` may import torch,
-look for nvcc or use the network. This file is `sitecustomize` for pip and its children, and takes
-the place of the child that would call the backend. The two talk through files in a folder.
+look for nvcc or use the network. So this file takes the place of the child that would call the
+backend, and answers from PKG-INFO. The two talk through files in a folder.
+
+For wheels, it makes `pip download` write to its output rather than to files.
 """
 
 import json
 import os
+import shutil
 import sys
+from importlib import import_module
+from typing import Any
 
 
 def read(path: str) -> str:
@@ -37,6 +42,26 @@ def answer(hook: str, control: str) -> None:
     os._exit(0)
 
 
+def stream(command: Any, options: Any, _: Any) -> int:
+    """Reads lines of a name and a hash, and writes each file after 20 digits that give its size."""
+    output = open(os.dup(1), "wb")  # noqa: SIM115
+    os.dup2(2, 1)
+    session = command.get_default_session(options)
+    target = import_module("pip._internal.cli.cmdoptions").make_target_python(options)
+    finder = command._build_package_finder(options, session, target, True)
+    for name, file, sha256 in map(str.split, sys.stdin):
+        links = [each.link for each in finder.find_all_candidates(name)]
+        links.sort(key=lambda each: each.hash != sha256)
+        link = next(each for each in links if each.hash == sha256 or each.filename == file)
+        headers = {"Accept-Encoding": "identity"}
+        with session.get(link.url_without_fragment, headers=headers, stream=True) as response:
+            response.raise_for_status()
+            output.write(b"%020d" % int(response.headers["Content-Length"]))
+            shutil.copyfileobj(response.raw, output, 1 << 18)
+            output.flush()
+    os._exit(0)
+
+
 def run_hidden_sitecustomize() -> None:
     """A site may set up its certificates or proxies there."""
     # An environment's own looks for a hidden one likewise, and must not find this one again.
@@ -53,3 +78,5 @@ argv = getattr(sys, "argv", None) or read("/proc/self/cmdline").split("\0")[1:-1
 if len(argv) == 3 and argv[0].endswith("_in_process.py") and os.path.isfile("PKG-INFO"):
     answer(argv[1], argv[2])
 run_hidden_sitecustomize()
+if os.environ.get("ENVCTL_PIP_STREAMS"):
+    import_module("pip._internal.commands.download").DownloadCommand.run = stream
