@@ -55,7 +55,9 @@ def program(lab: Lab, is_cold: bool) -> Row:
 
     def conclude(walls: list[float]) -> str:
         ours, theirs, imports = walls
-        return f"envctl takes {ours / (theirs + 1.5 * imports):.2f} of uv plus 1.5 times the imports."
+        return (
+            f"envctl takes {ours / (theirs + 1.5 * imports):.2f} of uv plus 1.5 times the imports."
+        )
 
     contenders = [
         Contender("envctl", create, start_afresh),
