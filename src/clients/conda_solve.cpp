@@ -15,17 +15,21 @@ std::string conda_spec(const Requirement& wanted) {
 // micromamba lists its reasons, and conda has one message.
 Conflict conflict_of(const Outcome& outcome, const std::vector<Requirement>& wanted) {
   const Json report = Json::parse(outcome.out, nullptr, false);
-  std::string reasons;
+  std::string reasons, tree;
   if (report.is_object()) {
-    for (const Json& each : report.value("solver_problems", Json::array()))
-      reasons += each.get<std::string>() + "\n";
-    // micromamba 2.9 names a missing package only here.
-    for (const Json& each :
-         reasons.empty() ? report.value("log_history", Json::array()) : Json::array()) {
+    // Only the logged tree has each package's bare name, and those that do not exist.
+    for (const Json& each : report.value("log_history", Json::array())) {
       const std::string message = each.is_object() ? each.value("message", "") : each.dump();
       if (contains(message, "not solve") || contains(message, "does not exist") ||
           contains(message, "nothing provides"))
-        reasons += message + "\n";
+        tree += message + "\n";
+    }
+    for (const Json& each : report.value("solver_problems", Json::array())) {
+      if (each != "unsupported request") reasons += each.get<std::string>() + "\n";
+    }
+    const bool has_problems = !reasons.empty();
+    for (const std::string_view line : split_lines(tree)) {
+      if (!has_problems || contains(line, "does not exist")) reasons += fmt::format("{}\n", line);
     }
     const std::string kind = report.value("exception_name", "");
     if (contains(kind, "Unsatisfiable") || contains(kind, "NotFound"))
@@ -39,8 +43,10 @@ Conflict conflict_of(const Outcome& outcome, const std::vector<Requirement>& wan
   }
   Strings specs, involved;
   for (const Requirement& each : wanted) {
+    if (contains(specs, conda_spec(each))) continue;
     specs.push_back(conda_spec(each));
-    if (mentions(reasons, each.name.substr(kCondaPrefix.size()))) involved.push_back(each.name);
+    if (mentions(reasons + tree, each.name.substr(kCondaPrefix.size())))
+      involved.push_back(each.name);
   }
   return {Error("conda-forge has no solution for {}:{}", fmt::join(specs, ", "),
                 quote_tail(redact(reasons), 12))

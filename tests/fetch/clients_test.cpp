@@ -1,5 +1,6 @@
 #include "base/hash.hpp"
 #include "clients/client_calls.hpp"
+#include "clients/conda_solve.hpp"
 #include "fetch/fetch.hpp"
 #include "support/testing.hpp"
 
@@ -122,6 +123,22 @@ TEST_F(Clients, CondaIsCalledOnceAndKeepsItsIndex) {
          offer("c-2-0.tar.bz2", Source::conda_forge)});
   EXPECT_THAT(calls(), ElementsAre(AllOf(HasSubstr(" a-b==1.0=h1_0"), HasSubstr(" c==2=0"))));
   EXPECT_TRUE(is_file(root_ / ".conda/pkgs/cache/index"));
+}
+
+TEST_F(Clients, ACondaConflictNamesWhatIsMissingAndWhatDoesNotFit) {
+  write_file(root_ / "report", R"({"log_history": [{"message":
+      "Could not solve\n a =1 * is not installable\n b =1 * does not exist"}],
+      "solver_problems": ["unsupported request", "package a-1-py37_0 requires d"]})");
+  install("micromamba", "cat report; exit 1");
+  std::vector<Requirement> wanted;
+  for (const char* name : {"conda::a", "conda::b", "conda::c", "conda::a"})
+    wanted.push_back(Requirement::parse(name));
+  const auto answer = clients::solve_on_conda(wanted, {}, root_);
+  ASSERT_FALSE(answer);
+  EXPECT_THAT(answer.conflict().involved, ElementsAre("conda::a", "conda::b"));
+  EXPECT_THAT(answer.conflict().refusal.what(),
+              AllOf(HasSubstr("for a, b, c:"), HasSubstr("requires d"),
+                    HasSubstr("b =1 * does not"), Not(HasSubstr("unsupported"))));
 }
 
 TEST_F(Clients, ABatchThatDoesNotSolveIsAskedForInHalves) {
