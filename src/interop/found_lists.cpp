@@ -35,9 +35,9 @@ Ranges ranges_in(const Path& file, const ListContext& context) {
   return ranges;
 }
 
-// Two lists of one environment have most of the shorter one in common, and no pin that the other
-// rules out.
-bool agree(const Ranges& one, const Ranges& other) {
+// Two lists of one environment have no pin that the other rules out. They have most of the shorter
+// one in common, unless they are known to be its parts.
+bool agree(const Ranges& one, const Ranges& other, bool are_parts) {
   const auto rules_out = [](const Specifier& range, const Specifier& pin) {
     const auto version =
         Version::try_parse(replace_all(split_once(pin.str(), "==").second, ".*", ""));
@@ -53,7 +53,7 @@ bool agree(const Ranges& one, const Ranges& other) {
     if (rules_out(theirs->second, range) && !theirs->second.str().starts_with("==")) return false;
     ++common;
   }
-  return 2 * common >= std::min(one.size(), other.size());
+  return are_parts || 2 * common >= std::min(one.size(), other.size());
 }
 
 // It may list the environment, and is not for developers or for another kind of machine.
@@ -148,12 +148,14 @@ Strings choose_lists(const Path& folder, const Strings& programs, const Pyprojec
                   [](const std::string& each) { return each != "pyproject.toml" && each != "."; });
   Strings files = names;
   std::erase(files, ".");
+  const SetupNotes notes(folder);
   for (auto one = files.begin(); one != files.end(); ++one) {
     for (auto other = files.begin(); other != one; ++other) {
       // Such as those for the CPU and for a GPU.
       const bool are_variants = Path(*one).extension() == Path(*other).extension();
       if (!are_variants &&
-          agree(ranges_in(folder / *one, context), ranges_in(folder / *other, context)))
+          agree(ranges_in(folder / *one, context), ranges_in(folder / *other, context),
+                notes.names(*one) && notes.names(*other)))
         continue;
       throw Error("`{}` and `{}` do not list the same environment", *other, *one)
           .hint("choose with `-r FILE`")

@@ -15,6 +15,7 @@ class SetupNotes {
 
   /// Whether a `pip install` line with no source of its own names it.
   bool installs(const std::string& package) const;
+  bool names(const std::string& file) const { return contains(text_, file); }
   /// From a `NAME==VERSION` anywhere.
   std::optional<Version> version_of(const std::string& package) const;
 

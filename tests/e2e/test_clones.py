@@ -71,6 +71,14 @@ def test_lists_that_disagree_need_a_choice(world, other):
     assert "`-r FILE`" in project.create(status=2).stderr
 
 
+def test_lists_that_the_readme_names_together_are_parts_of_one(world):
+    files = {"environment.yml": "dependencies:\n- einops", "requirements.txt": "bb"}
+    readme = {"README.md": "Install `environment.yml` and `requirements.txt`."}
+    assert clone(world, files | readme).plan().keys() == {"einops", "bb"}
+    files |= {"environment.yml": "dependencies:\n- einops==1.0", "requirements.txt": "einops==2.0"}
+    assert "`-r FILE`" in clone(world, files | readme).create(status=2).stderr
+
+
 def test_pins_that_exclude_each_other_give_way_only_on_request(world):
     world.main.add("cc", "1.0", requires=["aa==1.0"])
     world.main.add("cc", "2.0", requires=["aa==2.0"])
