@@ -114,19 +114,29 @@ class Proposer {
     days_[std::string(solve::kPython)] = day_in_use(lock_.version_of(solve::kPython)->leading(2));
   }
 
+  // Their numbers go together, and an index may have lost some releases of one.
+  Repairs with_companions(Repairs repairs) const {
+    Repairs further;
+    for (Repair& each : repairs) {
+      const auto companion = import_facts().companions.find(each.requirement.name);
+      if (each.kind == Repair::Kind::add || companion == import_facts().companions.end() ||
+          !is_free(companion->second))
+        continue;
+      Specifier& range = each.requirement.versions;
+      const auto theirs = history_.newest({.name = companion->second, .versions = range}, "");
+      if (theirs && range.str().starts_with("<=")) range = Specifier::parse("<=" + theirs->str());
+      further.emplace_back(each).requirement.name = companion->second;
+    }
+    repairs.insert(repairs.begin(), further.begin(), further.end());
+    return repairs;
+  }
+
   void offer(Repairs repairs) {
     // Where the releases that have a name are known, no others are worth an install.
     if (known_ &&
         contains(repairs, known_->name, [](const Repair& each) { return each.requirement.name; }))
       return;
-    for (const Repair& each : Repairs(repairs)) {
-      const auto companion = import_facts().companions.find(each.requirement.name);
-      if (each.kind == Repair::Kind::add || companion == import_facts().companions.end() ||
-          !is_free(companion->second))
-        continue;
-      // Their numbers go together.
-      repairs.insert(repairs.begin(), each)->requirement.name = companion->second;
-    }
+    repairs = with_companions(std::move(repairs));
     const auto specs = [](const Repairs& list) {
       Strings texts;
       for (const Repair& each : list) texts.push_back(each.requirement.str());
@@ -257,7 +267,8 @@ class Proposer {
     const int begun = day_number(days.back());
     days.push_back(day_text(begun - 365));
     if (!fault_.missing_name.empty() && !fault_.is_minor) days.push_back(day_text(begun - 2 * 365));
-    if (days.front() < years_back(2)) days.insert(days.begin(), years_back(1));
+    if (days.front() < years_back(2) && !(fault_.is_minor && fault_.is_costly))
+      days.insert(days.begin(), years_back(1));
     return days;
   }
 

@@ -35,6 +35,8 @@ struct Fault {
   /// It is the user's program or command that fails.
   bool is_use = false;
   bool is_command = false;
+  /// Each other release of `package` means gigabytes.
+  bool is_costly = false;
   /// The release of `package` that the program's authors say they used.
   std::optional<Version> authors_version;
 

@@ -155,9 +155,8 @@ class Policy {
       return aim && aim->round == round && is_same(aim->fault, fault);
     };
     const auto first = std::ranges::find_if(history_, is_for_it);
-    if (fault.is_minor &&
-        count_installs({first, history_.end()}) >= kBudgetForMinorFault + (fault.is_use ? 1 : 0))
-      return std::nullopt;
+    const int budget = fault.is_costly ? 1 : kBudgetForMinorFault + (fault.is_use ? 1 : 0);
+    if (fault.is_minor && count_installs({first, history_.end()}) >= budget) return std::nullopt;
     const auto latest = std::find_if(history_.rbegin(), history_.rend(), is_for_it);
     const Plan& plan = *history_[round].plan;
     for (size_t number = latest != history_.rend() ? latest->attempt.aim->proposal + 1 : 0;;

@@ -78,6 +78,7 @@ std::vector<Fault> program_faults(const std::vector<Failure>& failures, const Lo
               .missing_name = failure.missing_name,
               .is_use = true,
               .is_command = failure.is_command,
+              .is_costly = contains(manifest.names.family, failure.package),
               .authors_version = notes.version_of(failure.package)});
     if (failure.involved.empty() && import_facts().providers.contains(failure.missing_module)) {
       fault.may_be_repaired = false;

@@ -7,6 +7,7 @@ most.
 import ast
 import importlib.util
 import os
+import pkgutil
 import re
 import sys
 from importlib.machinery import PathFinder
@@ -57,6 +58,17 @@ def text_of(node: Any) -> Optional[str]:
     except (ValueError, TypeError):
         return None
     return value if isinstance(value, str) else None
+
+
+def leading_text(node: Any) -> str:
+    """What a text is known to start with, however it is put together."""
+    if isinstance(node, ast.JoinedStr):
+        return leading_text(node.values[0]) if node.values else ""
+    if isinstance(node, ast.BinOp):
+        return leading_text(node.left).partition("%")[0]
+    if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "format":
+        return leading_text(getattr(node.func, "value", None)).partition("{")[0]
+    return (text_of(node) or "") if node else ""
 
 
 def file_of(base: str) -> str:
@@ -397,7 +409,25 @@ class Reader(ast.NodeVisitor):
             self.note(Use(name, ()), node)
         if called[-2:] in (["path", "insert"], ["path", "append"]) and path is not None:
             self.program.folders.append(os.path.normpath(os.path.join(self.program.root, path)))
+        if called[-1:] in (["import_module"], ["__import__"]) and node.args:
+            self.import_by_name(*node.args, *(each.value for each in node.keywords))
         self.generic_visit(node)
+
+    def import_by_name(self, name: Any, anchor: Any = None, *_: Any) -> None:
+        """A registry loads the modules of one package, with a name such as f"models.{name}"."""
+        start = leading_text(name)
+        if start.startswith("."):
+            start = (text_of(anchor) or "") + start if anchor else ""
+        *package, prefix = start.split(".")
+        if package[:1] == [""]:
+            is_here = dotted(anchor) in (["__name__"], ["__package__"])
+            folder, package = os.path.dirname(self.file) if is_here else "", package[1:]
+        else:
+            is_public = bool(package) and package[0] in self.public
+            folder = self.program.own_folder(package, is_public, LIKELY) if package else ""
+        for module in pkgutil.iter_modules([os.path.join(folder, *package)] if folder else []):
+            if module.name == prefix or (module.name.startswith(prefix) and not text_of(name)):
+                self.program.read_module(folder, [*package, module.name], max(self.need, LIKELY))
 
     def path_of(self, node: Any) -> Optional[str]:
         """The path that an expression gives, if it is made in one of the usual ways."""

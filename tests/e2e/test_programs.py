@@ -95,6 +95,42 @@ def test_a_removed_name_gets_the_newest_release_that_has_it(world, code):
     assert "Held back leaf 5.0" in project.create("leaf", "--for", "train.py").stderr
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "f'nets.{each}'",
+        "'nets.%s' % each",
+        "'nets.a'",
+        "'.{}'.format(each), 'nets'",
+        "'.' + each, package=__name__",
+    ],
+)
+def test_the_modules_that_a_registry_loads_by_name_are_read(world, name):
+    files = {
+        "train.py": "import nets",
+        "nets/__init__.py": f"import importlib\neach = 'a'\nimportlib.import_module({name})",
+        "nets/a.py": "import einops",
+        "unused.py": "import wandb",
+    }
+    project = project_with(world, files)
+    project.create("--for", "train.py")
+    assert project.versions() == {"einops": "1.0"}
+    project.envctl("run", "python", "train.py")
+
+
+def test_companions_step_back_to_a_release_that_both_have(world):
+    check = "import jaxlib\nassert jaxlib.number == {}\n"
+    for number in range(1, 5):
+        day = f"{2019 + number}-01-01"
+        code = check.format(number) + ("old = 1" if number < 4 else "")
+        world.main.add("jax", f"0.{number}", day, code, requires=["jaxlib"])
+        if number != 3:
+            world.main.add("jaxlib", f"0.{number}", day, f"number = {number}")
+    project = project_with(world, {"train.py": "from jax import old"}, "2022-06-01")
+    report = project.json("create", "--base", sys.executable, "--for", "train.py", "jax")
+    assert project.versions() == {"jax": "0.2", "jaxlib": "0.2"} and len(report["attempts"]) == 2
+
+
 def test_a_program_below_the_top_finds_the_projects_modules(world):
     project = project_with(world, {"bin/train.py": "import paper", "src/paper/__init__.py": ""})
     assert "Ready" in project.create("--for", "bin/train.py").stderr

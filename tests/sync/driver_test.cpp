@@ -98,6 +98,10 @@ const std::vector<Case>& cases() {
        .proposals = {{"a", {"x<2"}}, {"b", {"y<4", "y<3", "y<2"}}},
        .tried = {"", "x<2", "x<2 y<4", "x<2 y<3"},
        .chosen = "x<2"},
+      {.name = "AMinorFaultOfTorchGetsOneInstall",
+       .results = {{"", {"?torch:use"}}, {"torch<4", {"?torch:use"}}},
+       .proposals = {{"use", {"torch<4", "torch<3"}}},
+       .tried = {"", "torch<4"}},
       {.name = "AConflictCostsNoneOfTheBudget",
        .results = {{"", {"p:a"}}, {"x<4", {"conflict"}}, {"x<3", {"p:a"}}},
        .proposals = {{"a", {"x<4", "x<3", "x<2"}}},
@@ -192,7 +196,8 @@ class FakeInstaller : public Installer {
       verdict.faults.push_back({.package = std::string(head),
                                 .text = rest,
                                 .is_minor = is_minor,
-                                .is_use = rest.starts_with("use")});
+                                .is_use = rest.starts_with("use"),
+                                .is_costly = head == "torch"});
     }
     return verdict;
   }
