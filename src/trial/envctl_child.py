@@ -5,6 +5,7 @@ import ctypes
 import faulthandler
 import importlib
 import json
+import logging
 import os
 import re
 import signal
@@ -33,6 +34,18 @@ class Watchdog:
             faulthandler.dump_traceback_later(self.seconds, exit=True, file=self.stack)
 
 
+# By module. One that logs the error of its own import and goes on then lacks names.
+logged_errors: "dict[str, BaseException]" = {}
+
+
+def record_and_remember(*words: Any, **options: Any) -> logging.LogRecord:
+    record = logging.LogRecord(*words, **options)
+    _, error, frames = record.exc_info or (None, None, None)
+    if error and frames and frames.tb_frame.f_code.co_name == "<module>":
+        logged_errors[frames.tb_frame.f_globals["__name__"]] = error
+    return record
+
+
 def start(program: str) -> None:
     """Its status says nothing, since it may not know the option. The loader's and a crash do."""
     done = subprocess.run([program, "--version"], capture_output=True, check=False)
@@ -59,7 +72,7 @@ def look_up(use: Task) -> None:
                     str(error)
                     if " has no attribute " in str(error)
                     else f"module '{found.__name__}' has no attribute '{name}'"
-                ) from None
+                ) from logged_errors.get(found.__name__)
     if use["version"] not in ("", found if use["version"] else ""):
         raise AssertionError(f"its version is {found}")
 
@@ -93,6 +106,7 @@ def work(tasks: "list[Task]", seconds: float, report: "IO[str]", stack: "IO[str]
     faulthandler.enable(stack)
     sys.meta_path.insert(0, Watchdog(seconds, stack))
     faulthandler.dump_traceback_later(seconds, exit=True, file=stack)
+    logging.setLogRecordFactory(record_and_remember)
     broken: dict[str, Report] = {}
     for task in tasks:
         # The import before may have closed them.

@@ -131,6 +131,14 @@ def test_companions_step_back_to_a_release_that_both_have(world):
     assert project.versions() == {"jax": "0.2", "jaxlib": "0.2"} and len(report["attempts"]) == 2
 
 
+def test_an_error_that_a_package_only_logs_is_what_gets_repaired(world):
+    code = "import logging\ntry:\n    import einops\n    load = 1\n"
+    world.main.add("quiet", "1.0", code=code + "except Exception as e:\n    logging.exception(e)")
+    project = project_with(world, {"train.py": "from quiet import load"})
+    project.create("--for", "train.py", "quiet")
+    assert project.versions() == {"quiet": "1.0", "einops": "1.0"}
+
+
 def test_a_program_below_the_top_finds_the_projects_modules(world):
     project = project_with(world, {"bin/train.py": "import paper", "src/paper/__init__.py": ""})
     assert "Ready" in project.create("--for", "bin/train.py").stderr
