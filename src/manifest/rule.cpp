@@ -12,13 +12,14 @@ std::string fill_in(std::string_view pattern, const Version& version) {
 }  // namespace
 
 Rule Rule::read(const Toml& table) {
-  table.allow_only({"match", "versions", "build", "local", "source", "reason", "depends",
+  table.allow_only({"match", "versions", "build", "file", "local", "source", "reason", "depends",
                     "constrains", "prefers", "provides", "drop", "ignore", "notice", "on-request",
                     "layout"});
   Rule rule;
   for (const Toml& name : table.at("match").items()) rule.names_.push_back(lower(name.text()));
   rule.versions_ = table.optional<Specifier>("versions").value_or(Specifier());
   rule.build_ = table.text("build");
+  rule.file_ = table.text("file");
   rule.locals_ = table.strings("local");
   rule.sources_ = table.strings("source");
   rule.reason_ = table.text("reason");
@@ -50,6 +51,7 @@ Rule Rule::read(const Toml& table) {
 const Version* Rule::matched_version(const Record& record) const {
   if (!sources_.empty() && !contains(sources_, source_name(record.source()))) return nullptr;
   if (!build_.empty() && !glob_match(build_, record.build)) return nullptr;
+  if (!file_.empty() && !glob_match(file_, record.file)) return nullptr;
   if (!locals_.empty() && !glob_match_any(locals_, record.version.local())) return nullptr;
   if (glob_match_any(names_, record.key())) return &record.version;
   for (const Capability& capability : record.provides) {

@@ -27,6 +27,7 @@ class Rule {
   Strings names_;  // Globs on the record's key, or on a capability that it provides.
   Specifier versions_;
   std::string build_;
+  std::string file_;
   Strings locals_;  // Globs on what follows the `+` of its version.
   Strings sources_;
 

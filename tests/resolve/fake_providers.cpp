@@ -49,9 +49,10 @@ Record fake_record(const Toml& entry, Source source, const std::string& python) 
   Record record{.name = std::string(words[0]),
                 .version = Version::parse(words[1]),
                 .origin = source == Source::conda_forge ? Origin(CondaFile()) : PypiFile()};
+  const auto platform = record.version.local().empty() ? "manylinux1_x86_64" : "linux_x86_64";
   const std::string tag =
       python.empty() ? "py3-none-any"
-                     : fmt::format("cp{0}-cp{0}-linux_x86_64", replace_all(python, ".", ""));
+                     : fmt::format("cp{0}-cp{0}-{1}", replace_all(python, ".", ""), platform);
   if (source == Source::conda_forge) {
     record.build = words.size() > 2 ? words[2] : "0";
     record.file = fmt::format("{}-{}-{}.conda", record.name, words[1], record.build);
