@@ -53,16 +53,34 @@ void measure_installed(Installed& installed) {
   record.sonames.clear();
 }
 
-// Its plain needs are met already, but those of an extra may not be.
-void add_extras(Record& record, const host::Distribution& distribution) {
+std::vector<Requirement> requirements_of(const host::Distribution& distribution) {
+  std::vector<Requirement> requirements;
   for (const std::string& text : distribution.requirements) {
-    if (!contains(text, "extra")) continue;
     try {
-      Requirement wanted = Requirement::parse(text);
-      if (!extras_in(wanted.marker).empty()) record.depends.push_back({std::move(wanted), ""});
+      requirements.push_back(Requirement::parse(text));
     } catch (const Error&) {
       continue;  // The base is not ours to find fault with.
     }
+  }
+  return requirements;
+}
+
+// Its plain needs are met already, but those of an extra may not be.
+void add_extras(Record& record, const host::Distribution& distribution) {
+  for (Requirement& wanted : requirements_of(distribution)) {
+    if (!extras_in(wanted.marker).empty()) record.depends.push_back({std::move(wanted), ""});
+  }
+}
+
+// A package of the environment hides the base's, also from the stack. Only lower limits count, and
+// only those that the base meets: sites often put later releases beside their torch.
+void add_lower_limits(Installed& installed, const std::vector<Installed>& base) {
+  for (const Requirement& wanted : requirements_of(installed.distribution)) {
+    const Requirement limit{.name = wanted.name, .versions = wanted.versions.or_later()};
+    if (limit.versions.empty() || !marker_holds(wanted.marker, {base[0].record.version, kHostArch}))
+      continue;
+    if (std::ranges::any_of(base, [&](const auto& each) { return each.record.satisfies(limit); }))
+      installed.record.constrains.push_back({limit, "an older one would hide the base's"});
   }
 }
 
@@ -71,10 +89,14 @@ void add_extras(Record& record, const host::Distribution& distribution) {
 std::vector<Record> base_records(const host::Python& python, const Manifest& manifest) {
   std::vector<Record> records;
   std::set<std::string> capabilities;
-  for (Installed& installed : installed_in(python)) {
+  const std::vector<Installed> base = installed_in(python);
+  for (Installed installed : base) {
     Record& record = installed.record;
     const Path& metadata = installed.distribution.metadata;
-    if (!metadata.empty() && manifest.guards(record)) measure_installed(installed);
+    if (!metadata.empty() && manifest.guards(record)) {
+      measure_installed(installed);
+      add_lower_limits(installed, base);
+    }
     manifest.apply_rules(record);
     // An installation may hold two CUDA runtimes; torch's own word decides which counts.
     record.depends.clear();

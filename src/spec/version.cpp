@@ -215,6 +215,18 @@ std::string Specifier::pep440() const {
   return fmt::to_string(fmt::join(clauses, ","));
 }
 
+Specifier Specifier::or_later() const {
+  if (empty() || alternatives_->size() != 1) return {};
+  Strings clauses;
+  for (const auto& [op, version, wildcard] : alternatives_->front()) {
+    if (op == Operator::unequal || op == Operator::at_most || op == Operator::less ||
+        version.release().empty())
+      continue;
+    clauses.push_back((op == Operator::greater ? ">" : ">=") + version.without_local().str());
+  }
+  return parse(fmt::to_string(fmt::join(clauses, ",")));
+}
+
 bool Specifier::contains(const Version& version) const {
   return empty() || std::ranges::any_of(*alternatives_, [&](const auto& clauses) {
            return std::ranges::all_of(clauses, [&](const Clause& c) { return c.holds(version); });

@@ -65,6 +65,8 @@ class Specifier {
   const std::string& str() const { return text_; }
   /// As strict PEP 440, which has no `|`: a set with alternatives becomes empty.
   std::string pep440() const;
+  /// With no upper limit: `==1.2` gives `>=1.2`. A set with alternatives becomes empty.
+  Specifier or_later() const;
 
  private:
   /// In the order of `kOperators`.

@@ -1,5 +1,6 @@
 """One resolution of the whole graph: ranges, overrides, dates, sdists and what a change moves."""
 
+import shutil
 import sys
 
 import pytest
@@ -139,6 +140,20 @@ def test_python_must_be_the_bases(project):
     assert project.plan("leaf", "--python", PYTHON) == {"leaf": "2.0"}
     said = project.refusal("leaf", "--python", "3.8")
     assert "3.8" in said and PYTHON in said
+
+
+def test_nothing_older_than_a_bases_torch_asks_for_hides_its_dependency(project, index):
+    project.execute(sys.executable, "-m", "venv", "--without-pip", "base")
+    (packages,) = project.folder.glob("base/lib/*/site-packages")
+    for name, needs in (("torch", ["symbols==2", "unmet>=3"]), ("symbols", []), ("unmet", [])):
+        wheel = make_wheel(index.folder, name, "2", requires=needs)
+        shutil.unpack_archive(wheel, packages, "zip")
+    for name, version in (("symbols", "1"), ("symbols", "3"), ("unmet", "1")):
+        index.add(name, version)
+    create = ("create", "--base", "base/bin/python", "--dry-run", "torch")
+    assert "only with symbols>=2" in project.envctl(*create, "symbols==1", status=1).stderr
+    project.envctl(*create, "symbols==3", "unmet==1")
+    project.envctl(*create, "symbols==1", "--override", "symbols==1")
 
 
 def test_yanked_releases_and_those_for_another_python_are_passed_over(project, index):

@@ -50,6 +50,15 @@ TEST(Specifier, TakesCondaForms) {
   EXPECT_FALSE(within("3.11", "3.11.9"));
 }
 
+TEST(Specifier, CanLoseItsUpperLimit) {
+  const auto or_later = [](const char* text) { return Specifier::parse(text).or_later().str(); };
+  EXPECT_EQ(or_later("==1.13.1+cpu"), ">=1.13.1");
+  EXPECT_EQ(or_later("~=1.4,!=1.5,<2"), ">=1.4");
+  EXPECT_EQ(or_later(">1,==2.*"), ">1,>=2");
+  EXPECT_EQ(or_later("<=3"), "");
+  EXPECT_EQ(or_later("1.2.*|>=3"), "");
+}
+
 TEST(Requirement, IsNormalizedAndRoundTrips) {
   for (const auto& [written, normal] : std::map<std::string, std::string>{
            {"Transformer_Engine [PyTorch] (>= 2.0)", "transformer-engine[pytorch]>=2.0"},
