@@ -45,10 +45,15 @@ Error refusal(const History& history, const LiveInstaller& installer, bool is_lo
     break;
   }
   const Fault& fault = first_serious(best.verdict);
-  if (const Round& last = history.back(); !last.plan && last.attempt.aim && fault.has_known_cure())
-    lines.push_back(
-        fmt::format("and `{}`, which has it, does not fit this target and these packages",
-                    last.attempt.repairs.back().requirement.str()));
+  // A known cure is the first to be tried.
+  const auto cure = std::ranges::find_if(history, [&](const Round& each) {
+    const auto& aim = each.attempt.aim;
+    return aim && aim->round == at && aim->fault.text == fault.text;
+  });
+  if (cure != history.end() && !cure->plan && fault.has_known_cure())
+    lines.push_back(fmt::format("and `{}`, which has it, does not fit this {} and these packages",
+                                cure->attempt.repairs.back().requirement.str(),
+                                best.plan->lock.base.empty() ? "target" : "base"));
   // Such as that the torch which a program imports needs a target.
   if (const Round& last = history.back(); !last.plan && !fault.undeclared.empty())
     return last.plan.conflict().refusal;

@@ -95,6 +95,21 @@ def test_a_removed_name_gets_the_newest_release_that_has_it(world, code):
     assert "Held back leaf 5.0" in project.create("leaf", "--for", "train.py").stderr
 
 
+def test_a_refusal_names_the_known_cure_that_cannot_be_had(world):
+    world.main.add("transformers", "4.49", "2025-01-01", "AdamW = 1")
+    world.main.add("transformers", "4.50", "2025-03-01")
+    for version, day in (("1.0", "2025-04-01"), ("2.0", "2025-06-01")):
+        world.main.add(
+            "tuner", version, day, "from transformers import AdamW", requires=["transformers>=4.50"]
+        )
+    world.main.add("paper", "1.0", "2025-07-01", requires=["tuner>=2"])
+    project = project_with(world, {"train.py": "import tuner"})
+    said = project.envctl(
+        "create", "--base", sys.executable, "paper", "--for", "train.py", status=1
+    ).stderr
+    assert "`transformers<4.50`, which has it, does not fit" in said
+
+
 @pytest.mark.parametrize(
     "name",
     [
