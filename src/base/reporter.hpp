@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <mutex>
+#include <set>
+#include <string>
 #include <string_view>
 
 namespace envctl {
@@ -15,6 +18,11 @@ class Reporter {
 
   /// A line worth reading: a sentence that starts with a capital and has no final stop.
   virtual void note(std::string_view /*text*/) {}
+  /// For what each round of a repair would say again.
+  void note_once(std::string_view text) {
+    const std::lock_guard lock(noted_mutex_);
+    if (noted_.emplace(text).second) note(text);
+  }
   /// Worded like an Error, and says what to do about it.
   virtual void warn(std::string_view /*text*/) {}
 
@@ -24,6 +32,10 @@ class Reporter {
   /// Restates a step that learns its size as it goes. A `total` of 0 is unknown.
   virtual void update(std::string_view /*title*/, uint64_t /*done*/, uint64_t /*total*/) {}
   virtual void end() {}
+
+ private:
+  std::mutex noted_mutex_;
+  std::set<std::string> noted_;
 };
 
 /// A long step, from construction to destruction.

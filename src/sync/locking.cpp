@@ -242,11 +242,11 @@ Answer<Lock> make_lock(const Workspace& workspace, const Project& project,
                          return lock.version_of(name) && !old->version_of(name);
                        });
   for (const std::string& notice : is_news ? answer->notices : Strings())
-    workspace.reporter().note(trim(notice));
+    workspace.reporter().note_once(trim(notice));
   note_held_back(workspace, project, input.target, answer->reasons, old, lock);
   for (const std::string& note : notes_of_cpu_builds(project, input.target, lock)) {
     if (!old || notes_of_cpu_builds(project, input.target, *old).empty())
-      workspace.reporter().note(note);
+      workspace.reporter().note_once(note);
   }
   require_known_extras(workspace, project, manifest, lock, old);
   project.manifests.empty() ? let_host_tools_set_variables(lock) : take_layouts(lock, manifest);

@@ -30,6 +30,19 @@ std::string hint_for(const Fault& fault, const std::vector<Requirement>& suggest
   return "envctl found no release that works; `envctl why NAME` says what needs a package";
 }
 
+// A known cure is the first repair to be tried.
+void add_unmet_cure(Strings& lines, const History& history, const Round& round) {
+  const Fault& fault = first_serious(round.verdict);
+  const auto cure = std::ranges::find_if(history, [&](const Round& each) {
+    const auto& aim = each.attempt.aim;
+    return aim && &history[aim->round] == &round && aim->fault.text == fault.text;
+  });
+  if (cure == history.end() || cure->plan || !fault.has_known_cure()) return;
+  lines.push_back(fmt::format("and `{}`, which has it, does not fit this {} and these packages",
+                              cure->attempt.repairs.back().requirement.str(),
+                              round.plan->lock.base.empty() ? "target" : "base"));
+}
+
 Error refusal(const History& history, const LiveInstaller& installer, bool is_locked) {
   const size_t at = best_round(history);
   const Round& best = history[at];
@@ -37,23 +50,16 @@ Error refusal(const History& history, const LiveInstaller& installer, bool is_lo
   for (const Fault& fault : best.verdict.faults) {
     if (!fault.is_minor) lines.push_back(fault.text);
   }
+  add_unmet_cure(lines, history, best);
   // A repair may have got past a fault, only to meet one that could not be repaired.
   for (const Round& later : std::span(history).subspan(at + 1) | std::views::reverse) {
     if (!has_mended(history, later) || !later.verdict.is_broken()) continue;
     lines.push_back(fmt::format("and with `{}`, {}", later.attempt.repairs.back().requirement.str(),
                                 first_serious(later.verdict).text));
+    add_unmet_cure(lines, history, later);
     break;
   }
   const Fault& fault = first_serious(best.verdict);
-  // A known cure is the first to be tried.
-  const auto cure = std::ranges::find_if(history, [&](const Round& each) {
-    const auto& aim = each.attempt.aim;
-    return aim && aim->round == at && aim->fault.text == fault.text;
-  });
-  if (cure != history.end() && !cure->plan && fault.has_known_cure())
-    lines.push_back(fmt::format("and `{}`, which has it, does not fit this {} and these packages",
-                                cure->attempt.repairs.back().requirement.str(),
-                                best.plan->lock.base.empty() ? "target" : "base"));
   // Such as that the torch which a program imports needs a target.
   if (const Round& last = history.back(); !last.plan && !fault.undeclared.empty())
     return last.plan.conflict().refusal;

@@ -90,12 +90,12 @@ void introduce_records(const Workspace& workspace, const Lock& lock) {
   for (const Record& record : lock.packages) {
     if (contains(known, record.label())) continue;
     if (!record.notice.empty()) {
-      workspace.reporter().note(fmt::format("{}: {}", record.label(), trim(record.notice)));
+      workspace.reporter().note_once(fmt::format("{}: {}", record.label(), trim(record.notice)));
     }
     if (record.recipe && record.evidence == Evidence::solved) unproved.push_back(record.label());
   }
   if (unproved.empty()) return;
-  workspace.reporter().note(fmt::format(
+  workspace.reporter().note_once(fmt::format(
       "Untested recipes, never built from the upstream source: {}. Run `envctl selftest` on a GPU "
       "node before a long job",
       fmt::join(unproved, ", ")));

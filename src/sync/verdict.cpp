@@ -291,7 +291,9 @@ Verdict judge(const Workspace& workspace, const Lock& lock, const Path& generati
 
 std::string Verdict::reservations() const {
   std::set<std::string> partial;
-  for (const resolve::Fault& each : faults) partial.insert(each.package);
+  // A name that a package lacks may be a slip of the program's.
+  for (const resolve::Fault& each : faults)
+    partial.insert(each.missing_name.empty() || !each.is_use ? each.package : "the program");
   std::string text;
   if (!partial.empty()) text += fmt::format("; not working in full: {}", fmt::join(partial, ", "));
   if (!untried.empty()) text += fmt::format("; not tried: {}", fmt::join(untried, ", "));

@@ -95,6 +95,14 @@ def test_a_removed_name_gets_the_newest_release_that_has_it(world, code):
     assert "Held back leaf 5.0" in project.create("leaf", "--for", "train.py").stderr
 
 
+def test_a_repair_does_not_repeat_the_notes_of_its_first_round(world):
+    world.main.add("jax", "1.0")
+    project = project_with(world, {"train.py": "import jax, leaf\nleaf.old"}, "2017-06-01")
+    target = ("--gpu", "A100", "--driver", "580.95.05")
+    said = project.create("jax", "leaf", "--for", "train.py", *target).stderr
+    assert "Held back leaf" in said and said.count("Plain jax") == 1
+
+
 def test_a_refusal_names_the_known_cure_that_cannot_be_had(world):
     world.main.add("transformers", "4.49", "2025-01-01", "AdamW = 1")
     world.main.add("transformers", "4.50", "2025-03-01")
@@ -256,7 +264,7 @@ def test_what_only_looks_like_a_use_asks_for_nothing(world, code):
 def test_dead_code_is_reported_and_a_certain_use_is_refused(world):
     project = project_with(world, {"train.py": "import leaf\ndef dead():\n    leaf.never"})
     said = project.create("leaf", "--for", "train.py").stderr
-    assert "train.py:3: `leaf.never` fails" in said and "not working in full: leaf" in said
+    assert "train.py:3: `leaf.never` fails" in said and "not working in full: the program" in said
     assert project.versions() == {"leaf": "8.0"}
     write_tree(project.folder, {"train.py": "import helpers"})
     assert "`envctl add helpers`" in project.envctl("create", status=1).stderr
