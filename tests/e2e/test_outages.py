@@ -95,10 +95,11 @@ def test_a_small_store_that_uv_and_pip_fill_too(world, project, stride):
     disk = world.root / "disk"
     disk.mkdir()
 
+    # Given no source, a remount repeats the old `uid=`, which the namespace does not know.
     def add(pages):
         script = f"""mount -t tmpfs none {disk} && cp -a {world.root}/first-cache/. {disk}
             size=$(($(du -sk {disk} | cut -f1) + 4 * {pages}))
-            mount -o remount,size=${{size}}k {disk} && exec "$@" """
+            mount -o remount,size=${{size}}k none {disk} && exec "$@" """
         command = ["unshare", "-Urm", "sh", "-c", script, "sh", *ADD]
         return "No space", project.execute(*command, status=None, ENVCTL_CACHE=disk)
 
